@@ -1,0 +1,16 @@
+"""Stage one: read a cluster or a dump into a snapshot."""
+
+from ghostgpu.snapshot.errors import GhostgpuError
+from ghostgpu.snapshot.format import Snapshot
+from ghostgpu.snapshot.options import ClusterOptions
+from ghostgpu.snapshot.sources import read_snapshot
+from ghostgpu.snapshot.stage import capture_cluster, write_snapshot
+
+__all__ = [
+    "ClusterOptions",
+    "GhostgpuError",
+    "Snapshot",
+    "capture_cluster",
+    "read_snapshot",
+    "write_snapshot",
+]

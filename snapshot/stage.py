@@ -1,0 +1,89 @@
+"""Stage one, end to end: from a cluster or from rows to a snapshot."""
+
+import io
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import IO
+
+import msgspec
+
+from ghostgpu.snapshot.format import Metadata, ParquetSink, Row, Snapshot, read_parquet
+from ghostgpu.snapshot.options import ClusterOptions
+from ghostgpu.snapshot.output import Destination, explained_write_errors, publish, scratch_file
+
+_Progress = Callable[[str, int], None]
+
+
+@dataclass(frozen=True)
+class Written:
+    counts: Counter[str]
+    metadata: Metadata
+    size_bytes: int
+
+
+def capture_cluster(
+    options: ClusterOptions, *, usage: bool = False, progress: _Progress | None = None
+) -> Snapshot:
+    """Read a cluster into a snapshot that is held, compressed, in memory."""
+    memory = io.BytesIO()
+    _list_into(memory, options, usage, progress)
+    return read_parquet(memory)
+
+
+def capture_cluster_to(
+    path: Destination, options: ClusterOptions, *, usage: bool, progress: _Progress | None
+) -> Written:
+    """Read a cluster into a raw snapshot file, in flat memory."""
+    with explained_write_errors(path), scratch_file(path) as file:
+        written = _list_into(file, options, usage, progress)
+        publish(file, path, private=True)
+    return written
+
+
+def write_snapshot(snapshot: Snapshot, path: Destination) -> Written:
+    """Write a snapshot whole or not at all, zipped if `path` ends in `.zip`.
+
+    The file has mode 0600 unless it is fully redacted.
+    """
+    with explained_write_errors(path), scratch_file(path) as file, scratch_file(path) as spool:
+        metadata = snapshot.metadata
+        with ParquetSink(file) as sink:
+            sink.add(_sorted_rows(snapshot.rows, spool))
+            sink.finish(metadata)
+        written = Written(sink.counts, metadata, file.tell())
+        publish(file, path, private=not metadata.redacted or bool(metadata.keep))
+    return written
+
+
+def _list_into(
+    file: IO[bytes], options: ClusterOptions, usage: bool, progress: _Progress | None
+) -> Written:
+    # Imported here so that nothing offline loads `kubernetes`.
+    from ghostgpu.snapshot.client import ReadOnlyCluster
+    from ghostgpu.snapshot.listing import Listing
+
+    cluster = ReadOnlyCluster(options)
+    with ParquetSink(file) as sink:
+        listing = Listing(cluster, sink, options.selector, progress or (lambda _kind, _count: None))
+        metadata = listing.run(usage=usage)
+        sink.finish(metadata)
+    return Written(sink.counts, metadata, file.tell())
+
+
+def _sorted_rows(rows: Iterable[Row], spool: IO[bytes]) -> Iterator[Row]:
+    """Sort and drop exact repeats, with only an index in memory."""
+    index: list[tuple[str, str, int]] = []
+    for row in rows:
+        record = msgspec.msgpack.encode(row)
+        index.append((row.kind, row.name, spool.tell()))
+        spool.write(len(record).to_bytes(4) + record)
+    index.sort()
+
+    def load(offset: int) -> Row:
+        spool.seek(offset)
+        return msgspec.msgpack.decode(spool.read(int.from_bytes(spool.read(4))), type=Row)
+
+    for _, namesakes in groupby(index, key=lambda entry: entry[:2]):
+        yield from sorted({load(offset) for _, _, offset in namesakes})
