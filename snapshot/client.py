@@ -122,7 +122,11 @@ class ReadOnlyCluster:
             headers["Accept-Encoding"] = "gzip"
         started = time.monotonic()
         response = self._transport.request(
-            "GET", self._server + path, headers=headers, timeout=self._timeout, preload_content=False
+            "GET",
+            self._server + path,
+            headers=headers,
+            timeout=self._timeout,
+            preload_content=False,
         )
         self._has_answered = True
         body = bytearray()

@@ -108,7 +108,9 @@ def _run_plugin(plugin: Exec, cluster: Cluster) -> Credential:
             [plugin.command, *map(str, plugin.args)],
             stdin=None if interactive else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            env=os.environ | environment | {"KUBERNETES_EXEC_INFO": json.dumps(request, default=str)},
+            env=os.environ
+            | environment
+            | {"KUBERNETES_EXEC_INFO": json.dumps(request, default=str)},
             timeout=_PLUGIN_SECONDS,
             check=False,
         )

@@ -7,3 +7,16 @@ class GhostgpuError(Exception):
 
 class MisuseError(GhostgpuError):
     """The options make no sense, whatever the input."""
+
+
+def printable(value: object, *, multiline: bool = False) -> str:
+    """With control and bidirectional characters spelled out, so that a terminal obeys none."""
+    text = str(value)
+    if text.isprintable():
+        return text
+    return "".join(
+        character
+        if character.isprintable() or (multiline and character == "\n")
+        else ascii(character)[1:-1]
+        for character in text
+    )

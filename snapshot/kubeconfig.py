@@ -81,7 +81,9 @@ _Files = list[tuple[Path, dict[str, Any]]]
 
 def find_endpoint(options: ClusterOptions) -> Endpoint:
     files = [(path, _load(path)) for path in _paths(options.kubeconfig)]
-    current = (str(config["current-context"]) for _, config in files if config.get("current-context"))
+    current = (
+        str(config["current-context"]) for _, config in files if config.get("current-context")
+    )
     name = options.context or next(current, None)
     endpoint = _from_context(files, name) if name else _in_cluster(bool(files))
     user = endpoint.user
@@ -117,7 +119,9 @@ def _load(path: Path) -> dict[str, Any]:
     try:
         config = yaml.safe_load(path.read_bytes()) or {}
     except OSError as error:
-        raise GhostgpuError(f"cannot read the kubeconfig {path}: {error.strerror}.", _MEND) from None
+        raise GhostgpuError(
+            f"cannot read the kubeconfig {path}: {error.strerror}.", _MEND
+        ) from None
     except (yaml.YAMLError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f" (line {mark.line + 1})" if mark else ""

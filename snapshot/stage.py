@@ -9,6 +9,8 @@ from typing import IO
 
 import msgspec
 
+from ghostgpu.snapshot.dump_text import DUMP_ADVICE
+from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.format import Metadata, ParquetSink, Row, Snapshot, read_parquet
 from ghostgpu.snapshot.options import ClusterOptions
 from ghostgpu.snapshot.output import Destination, explained_write_errors, publish, scratch_file
@@ -51,6 +53,8 @@ def write_snapshot(snapshot: Snapshot, path: Destination) -> Written:
         metadata = snapshot.metadata
         with ParquetSink(file) as sink:
             sink.add(_sorted_rows(snapshot.rows, spool))
+            if not sink.counts:
+                raise GhostgpuError("the input holds no Nodes or ResourceSlices.", DUMP_ADVICE)
             sink.finish(metadata)
         written = Written(sink.counts, metadata, file.tell())
         publish(file, path, private=not metadata.redacted or bool(metadata.keep))

@@ -125,7 +125,7 @@ def _tls_context(cluster: Cluster, credential: Credential) -> ssl.SSLContext:
 def _briefly_as_file(secret: bytes) -> Iterator[str]:
     """OpenSSL takes keys only by path. On Linux the path names memory, not disk."""
     if hasattr(os, "memfd_create") and Path("/proc/self/fd").is_dir():
-        with open(os.memfd_create("key"), "wb", buffering=0) as memory:
+        with os.fdopen(os.memfd_create("key"), "wb", buffering=0) as memory:
             memory.write(secret)
             yield f"/proc/self/fd/{memory.fileno()}"
     else:

@@ -1,0 +1,94 @@
+"""What ghostgpu guessed, could not reproduce, or thinks worth knowing."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+import msgspec
+
+from ghostgpu.snapshot.format import Gap
+
+
+class Finding(msgspec.Struct, frozen=True):
+    """`pool` is None for the fleet as a whole. `nodes` counts the nodes concerned."""
+
+    code: str
+    severity: Literal["warning", "note"]
+    pool: str | None
+    nodes: int
+    message: str
+
+
+def warning(code: str, message: str, pool: str | None = None, nodes: int = 0) -> Finding:
+    return Finding(code, "warning", pool, nodes, message)
+
+
+def note(code: str, message: str, pool: str | None = None, nodes: int = 0) -> Finding:
+    return Finding(code, "note", pool, nodes, message)
+
+
+GAPS = {
+    gap.code: gap
+    for gap in (
+        warning(
+            "list-forbidden",
+            "The snapshot was not allowed to list {subject}, so they are missing. "
+            "Ask for the role that `ghostgpu rbac` prints, and take it again.",
+        ),
+        warning(
+            "dra-version-unknown",
+            "The cluster serves only a resource.k8s.io version that this ghostgpu does not know, "
+            "so slices and classes are missing. Upgrade ghostgpu.",
+        ),
+        warning(
+            "object-unreadable",
+            "{count} object(s) had no name or no usable spec and are left out. "
+            "Slices from before Kubernetes 1.31 cannot be read; otherwise dump them again.",
+        ),
+        warning(
+            "field-dropped",
+            "{count} field(s) were malformed, or newer than this ghostgpu, and are left out. "
+            "Check any hand edits, or upgrade ghostgpu.",
+        ),
+        warning(
+            "object-repeated",
+            "{count} object(s) appear again with different content; the newest is used. "
+            "Give the files of one cluster and one moment.",
+        ),
+        warning(
+            "slice-orphaned",
+            "{count} ResourceSlice(s) belong to nodes that are not in the input and are left out. "
+            "Take nodes and slices together, with `ghostgpu snapshot`.",
+        ),
+        warning(
+            "class-dropped",
+            "{count} DeviceClass(es) select on something not known to be generic and are left out, "
+            "so claims for them will not schedule. Pass {keep} with the raw input to keep them.",
+        ),
+        note("kinds-ignored", "{count} object(s) of other kinds were ignored."),
+        note("selector-used", "The snapshot holds only the nodes that matched its -l selector."),
+    )
+}
+
+
+def gap_findings(gaps: Iterable[Gap]) -> list[Finding]:
+    by_code: dict[str, list[Gap]] = {}
+    for gap in gaps:
+        if gap.code in GAPS:
+            by_code.setdefault(gap.code, []).append(gap)
+    findings = []
+    for code, alike in by_code.items():
+        subjects = sorted({gap.subject for gap in alike})
+        globs = [f"--keep {subject}" for subject in subjects]
+        message = GAPS[code].message.format(
+            count=sum(gap.count for gap in alike),
+            subject=" or ".join(filter(None, subjects)) or "some kinds",
+            keep=" ".join(globs) if all(subjects) else "--keep CLASS_NAME or --keep '*'",
+        )
+        findings.append(msgspec.structs.replace(GAPS[code], message=message))
+    return findings
+
+
+def one_per_pool_and_code(findings: Iterable[Finding]) -> list[Finding]:
+    """Warnings first. A later finding replaces an earlier one, so a target can raise a note."""
+    latest = {(finding.pool or "", finding.code): finding for finding in findings}
+    return sorted(latest.values(), key=lambda f: (f.severity != "warning", f.pool or "", f.code))

@@ -1,0 +1,1 @@
+"""The reasoning: one relation per file, in layers. `ghostgpu.transform` runs it."""

@@ -1,0 +1,24 @@
+-- Intel's labels. Its plugin multiplies cards by -shared-dev-num.
+with labelled as (
+    select
+        shape,
+        labels['gpu.intel.com/product'] as product,
+        positive(labels['gpu.intel.com/device.count']) as cards
+    from src_shapes
+)
+
+select
+    labelled.shape,
+    'intel' as source,
+    50 as rank,
+    'intel' as vendor,
+    labelled.product,
+    cards,
+    'observed' as cards_basis,
+    case when units > cards and units % cards = 0 then 'time-slicing' end as sharing,
+    case when sharing is not null then units // cards end as replicas,
+    'labels gpu.intel.com/*' as detail
+from labelled
+left join stg_advertised as advertised
+    on advertised.shape = labelled.shape and advertised.vendor = 'intel'
+where labelled.product is not null or cards is not null

@@ -1,0 +1,32 @@
+-- One row per shape, with the name of its pool.
+-- Names never depend on node counts, so they survive a fleet growing or shrinking.
+with keyed as (
+    select
+        shape,
+        concat_ws(
+            '-',
+            coalesce(
+                nullif(rtrim(left(regexp_replace(slug(product), '^(nvidia|amd)-', ''), 32), '-'), ''),
+                nullif(left(slug(vendor), 32), ''),
+                if(has_accelerator, 'unknown', 'cpu')
+            ),
+            case when has_accelerator then cards || 'gpu' end,
+            case when mig_strategy is not null then 'mig' end,
+            case when sharing is distinct from 'none' then 'shared' end
+        ) as stem,
+        (
+            has_dra, architecture, vendor, product, dra_products, memory_mib, compute_capability,
+            cards, cards_basis, mig_strategy, mig_basis, map_entries(mig_instances), card_profiles,
+            whole_cards, partition_mode, sharing, replicas, is_renamed, map_entries(numa),
+            pcie_groups, nvlink_groups
+        ) as pool_key
+    from shapes
+),
+
+numbered as (
+    select shape, stem, dense_rank() over (partition by stem order by pool_key) as variant
+    from keyed
+)
+
+select shape, if(variant = 1, stem, stem || '-v' || variant) as pool
+from numbered

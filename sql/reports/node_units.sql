@@ -1,0 +1,69 @@
+-- One row per node and kind of unit that a pod can ask for: a resource, or a DRA device by
+-- driver and profile. `free` is null without usage, and 0 on a node that is out of service.
+with held as (
+    select node, shape, driver, device, card, first_slice, slice_count, has_counters,
+        allocations.shares as shares_held
+    from src_allocations as allocations
+    inner join node_pools using (node)
+    inner join stg_devices using (shape, driver, device)
+),
+
+-- Under dynamic MIG, an allocated device also takes the others that cover its memory slices.
+taken as (
+    select
+        node,
+        devices.driver,
+        devices.device,
+        max(if(devices.device = held.device, shares_held, null)) as shares_held
+    from held
+    inner join stg_devices as devices using (shape, driver, card)
+    where devices.device = held.device or (
+        held.has_counters and devices.has_counters and coalesce(
+            devices.first_slice < held.first_slice + held.slice_count
+            and held.first_slice < devices.first_slice + devices.slice_count,
+            devices.profile is null or held.first_slice is null
+        )
+    )
+    group by node, devices.driver, devices.device
+),
+
+units as (
+    select
+        node,
+        resource as unit,
+        capacity,
+        allocatable,
+        greatest(allocatable - coalesce(requested, 0), 0) as free
+    from node_pools
+    inner join stg_resources using (shape)
+    left join src_requests using (node, resource)
+    where is_live
+
+    union all
+
+    select
+        node,
+        concat_ws(' ', driver, coalesce(profile, case when type = 'vfio' then type end)) as unit,
+        sum(coalesce(shares, 1)),
+        sum(if(is_tainted, 0, coalesce(shares, 1))),
+        sum(case
+            when is_tainted then 0
+            when taken.node is null then coalesce(shares, 1)
+            else coalesce(greatest(shares - coalesce(shares_held, shares), 0), 0)
+        end)
+    from node_pools
+    inner join stg_devices using (shape)
+    left join taken using (node, driver, device)
+    group by node, unit
+)
+
+select
+    node,
+    pool,
+    unit,
+    capacity::bigint as capacity,
+    allocatable::bigint as allocatable,
+    case when has_usage then if(is_ready and not is_cordoned, free, 0)::bigint end as free
+from units
+inner join node_pools using (node)
+cross join src_settings

@@ -1,0 +1,10 @@
+-- One row per shape: what inference reads of a node, less the names that set nodes apart.
+select unnest(from_json($rows, '[{
+    "shape": "int",
+    "architecture": "varchar",
+    "labels": "map(varchar, varchar)",
+    "annotations": "map(varchar, varchar)",
+    "capacity": "map(varchar, bigint)",
+    "allocatable": "map(varchar, bigint)",
+    "slice_pools": [{"driver": "varchar", "seen": "bigint", "expected": "bigint"}]
+}]'), max_depth := 2)

@@ -1,0 +1,18 @@
+-- Helpers that every relation may use.
+create macro slug(name) as
+    trim(regexp_replace(lower(name), '[^a-z0-9]+', '-', 'g'), '-');
+
+-- Labels and resources spell 1g.10gb+me as 1g.10gb.me.
+create macro profile_name(suffix) as replace(suffix, 'gb.', 'gb+');
+
+-- Zero means unknown in labels, and a count too large to be real would overflow later sums.
+create macro positive(text) as
+    case when try_cast(text as int) between 1 and 9999999 then try_cast(text as int) end;
+
+create macro divide_up(dividend, divisor) as (dividend + divisor - 1) // divisor;
+
+create macro part(text, pattern) as nullif(regexp_extract(text, pattern, 1), '');
+
+create macro warning(code, message) as { 'code': code, 'severity': 'warning', 'message': message };
+
+create macro note(code, message) as { 'code': code, 'severity': 'note', 'message': message };

@@ -1,0 +1,19 @@
+-- One row per node.
+select
+    name,
+    pool,
+    cards as gpus,
+    is_ready,
+    is_cordoned,
+    zone,
+    clique as nvlink_domain,
+    kubelet_version,
+    cpu,
+    memory_bytes,
+    labels,
+    taints
+from node_pools
+inner join src_node_names using (node)
+inner join src_node_details using (node)
+inner join shapes using (shape)
+order by pool, node

@@ -1,0 +1,22 @@
+"""Stage two: redact a snapshot, and infer what its nodes really hold."""
+
+from ghostgpu.snapshot.findings import Finding
+from ghostgpu.transform.diff import Comparison, Difference, diff
+from ghostgpu.transform.fleet import Fleet, Mig, Pool, load_fleet
+from ghostgpu.transform.query import query
+from ghostgpu.transform.sharing import redact
+from ghostgpu.transform.synth import synth
+
+__all__ = [
+    "Comparison",
+    "Difference",
+    "Finding",
+    "Fleet",
+    "Mig",
+    "Pool",
+    "diff",
+    "load_fleet",
+    "query",
+    "redact",
+    "synth",
+]

@@ -1,0 +1,285 @@
+"""Applies the policy to every field of a cluster. Nothing is copied without passing through it."""
+
+import operator
+import re
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain
+from typing import TypeVar
+
+from ghostgpu.snapshot.findings import GAPS
+from ghostgpu.snapshot.format import Gap, Metadata
+from ghostgpu.transform import cel, keep_list
+from ghostgpu.transform.aliases import Aliases
+from ghostgpu.transform.keep_list import rules, version_numbers
+from ghostgpu.transform.objects import (
+    HOSTNAME,
+    Capacity,
+    Cluster,
+    Consumption,
+    CounterSet,
+    Device,
+    DeviceClass,
+    DeviceUsage,
+    Node,
+    NodeSelector,
+    NodeUsage,
+    PoolRef,
+    Requirement,
+    Slice,
+    Taint,
+    Term,
+)
+from ghostgpu.transform.policy import Policy
+from ghostgpu.transform.registrations import redact_registration
+
+_Value = TypeVar("_Value")
+_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", re.ASCII)
+_COMPARISONS = {"Gt": operator.gt, "Lt": operator.lt}
+_GAP_SUBJECTS = ("resourceslices", "deviceclasses", "resourceclaims")
+
+
+def redact_clusters(
+    clusters: Sequence[Cluster], keep: Sequence[str] = (), *, exact: bool = False
+) -> tuple[list[Cluster], Aliases]:
+    """Redact with one table of aliases. The first pass only learns what needs one."""
+    aliases = Aliases()
+    for cluster in clusters:
+        _Redactor(cluster, Policy(aliases, keep, exact=exact)).survey()
+    aliases.number()
+    return [_Redactor(c, Policy(aliases, keep, exact=exact)).run(keep) for c in clusters], aliases
+
+
+def _mapped(
+    decide: Callable[[tuple[str, _Value]], tuple[str, _Value] | None], mapping: dict[str, _Value]
+) -> dict[str, _Value]:
+    return dict(sorted(filter(None, map(decide, mapping.items())), key=operator.itemgetter(0)))
+
+
+class _Redactor:
+    def __init__(self, cluster: Cluster, policy: Policy) -> None:
+        self._source = cluster
+        self._policy = policy
+        self._alias = policy.alias
+        self._node_names = {node.name for node in cluster.nodes}
+
+    def survey(self) -> None:
+        """Visit everything that `run` will, keeping nothing."""
+        source = self._source
+        visits = chain(
+            map(self._node, source.nodes),
+            map(self._slice, source.slices),
+            map(self._class, source.classes),
+            map(self._node_usage, source.node_usage),
+            map(self._device_usage, source.device_usage),
+        )
+        deque(visits, maxlen=0)
+
+    def run(self, keep: Sequence[str]) -> Cluster:
+        source = self._source
+        return replace(
+            source,
+            nodes=list(map(self._node, source.nodes)),
+            slices=sorted(map(self._slice, source.slices), key=lambda s: (s.driver, s.pool.name)),
+            classes=sorted(filter(None, map(self._class, source.classes)), key=lambda c: c.name),
+            node_usage=list(map(self._node_usage, source.node_usage)),
+            device_usage=list(map(self._device_usage, source.device_usage)),
+            # Last, because it reports what the others dropped.
+            metadata=self._metadata(keep),
+        )
+
+    def _metadata(self, keep: Sequence[str]) -> Metadata:
+        given = self._source.metadata
+        gaps = Counter(self._policy.gaps)
+        for gap in given.gaps:
+            is_generic = gap.subject in _GAP_SUBJECTS or gap.subject in rules("names.classes")
+            if gap.code in GAPS:
+                gaps[gap.code, gap.subject if is_generic else ""] += gap.count
+        return Metadata(
+            captured_at=given.captured_at
+            if _TIMESTAMP.fullmatch(given.captured_at or "")
+            else None,
+            server_version=version_numbers(given.server_version or ""),
+            redacted=True,
+            keep=sorted(set(keep)),
+            usage=given.usage,
+            gaps=[Gap(*key, count) for key, count in sorted(gaps.items())],
+        )
+
+    def _node_name(self, name: str) -> str:
+        return name and self._alias("node" if name in self._node_names else "value", name)
+
+    def _node(self, node: Node) -> Node:
+        policy, name = self._policy, self._alias("node", node.name)
+        labels = node.labels.copy()
+        labels.pop(HOSTNAME, None)
+        annotations = {
+            key: safe
+            for key, text in sorted(node.annotations.items())
+            if (safe := redact_registration(text, policy)) is not None
+        }
+        return Node(
+            name=name,
+            labels={HOSTNAME: name} | _mapped(policy.label, labels),
+            annotations=annotations,
+            taints=self._taints(node.taints),
+            unschedulable=node.unschedulable,
+            ready=node.ready,
+            capacity=_mapped(policy.resource, node.capacity),
+            allocatable=_mapped(policy.resource, node.allocatable),
+            info=_mapped(policy.info, node.info),
+        )
+
+    def _taints(self, taints: list[Taint]) -> list[Taint]:
+        return taints and sorted(filter(None, map(self._policy.taint, taints)))
+
+    def _pool_name(self, name: str) -> str:
+        return self._alias("node" if name in self._node_names else "pool", name)
+
+    def _slice(self, piece: Slice) -> Slice:
+        policy, driver, pool = self._policy, piece.driver, piece.pool
+        return Slice(
+            driver=policy.driver(driver),
+            pool=PoolRef(self._pool_name(pool.name), pool.generation, pool.resource_slice_count),
+            node_name=self._node_name(piece.node_name),
+            node_selector=self._selector(piece.node_selector),
+            all_nodes=piece.all_nodes,
+            per_device_node_selection=piece.per_device_node_selection,
+            shared_counters=[
+                CounterSet(
+                    policy.device_name(driver, shared.name),
+                    _mapped(policy.counter(driver), shared.counters),
+                )
+                for shared in piece.shared_counters
+            ],
+            devices=[self._device(driver, device) for device in piece.devices],
+        )
+
+    def _device(self, driver: str, device: Device) -> Device:
+        policy = self._policy
+        return Device(
+            name=policy.device_name(driver, device.name),
+            attributes=_mapped(policy.attribute(driver), device.attributes),
+            capacity=_mapped(policy.capacity(driver), device.capacity),
+            consumes_counters=[
+                Consumption(
+                    policy.device_name(driver, consumed.counter_set),
+                    _mapped(policy.counter(driver), consumed.counters),
+                )
+                for consumed in device.consumes_counters
+            ],
+            node_name=self._node_name(device.node_name),
+            node_selector=self._selector(device.node_selector),
+            all_nodes=device.all_nodes,
+            taints=self._taints(device.taints),
+            allow_multiple_allocations=device.allow_multiple_allocations,
+            binds_to_node=device.binds_to_node,
+            binding_conditions=self._conditions(driver, device.binding_conditions),
+            binding_failure_conditions=self._conditions(driver, device.binding_failure_conditions),
+        )
+
+    def _conditions(self, driver: str, names: list[str]) -> list[str]:
+        if not names or self._policy.is_kept(driver):
+            return names
+        return [self._alias("condition", name) for name in names]
+
+    def _selector(self, selector: NodeSelector | None) -> NodeSelector | None:
+        if selector is None:
+            return None
+        terms = [
+            Term(
+                [new for old in term.match_expressions for new in self._on_label(old)],
+                [
+                    Requirement(
+                        "metadata.name", old.operator, list(map(self._node_name, old.values))
+                    )
+                    for old in term.match_fields
+                    if self._is_legal(old, "In", "NotIn")
+                ],
+            )
+            for term in selector.node_selector_terms
+        ]
+        return NodeSelector(terms)
+
+    def _is_legal(self, requirement: Requirement, *operators: str) -> bool:
+        if requirement.operator not in operators:
+            self._policy.malformed()
+        return requirement.operator in operators
+
+    def _on_label(self, old: Requirement) -> list[Requirement]:
+        if not self._is_legal(old, "In", "NotIn", "Exists", "DoesNotExist", *_COMPARISONS):
+            return []
+        if old.key == HOSTNAME:
+            names = [self._hosts.get(host) or self._alias("value", host) for host in old.values]
+            return [Requirement(HOSTNAME, old.operator, names)]
+        key, how, values = self._policy.key(old.key), old.operator, old.values
+        is_integer = keep_list.labels().form_of(old.key) in ("int", "version_part")
+        if how in _COMPARISONS and not is_integer and not self._policy.is_kept(old.key):
+            # An alias is no number, so name the values that passed the comparison.
+            how, values = "In", self._values_passing(old)
+            if not values:
+                return [Requirement(key, "Exists"), Requirement(key, "DoesNotExist")]
+        pairs = filter(None, (self._policy.label((old.key, value)) for value in values))
+        return [Requirement(key, how, [value for _, value in pairs])]
+
+    def _values_passing(self, comparison: Requirement) -> list[str]:
+        def passes(value: str) -> bool:
+            try:
+                return bool(
+                    _COMPARISONS[comparison.operator](int(value), int(comparison.values[0]))
+                )
+            except (ValueError, IndexError):
+                return False
+
+        return sorted(
+            filter(passes, {n.labels.get(comparison.key, "") for n in self._source.nodes})
+        )
+
+    @cached_property
+    def _hosts(self) -> dict[str, str]:
+        return {n.labels.get(HOSTNAME, n.name): self._node_name(n.name) for n in self._source.nodes}
+
+    @cached_property
+    def _products(self) -> set[str]:
+        return {
+            attribute.text
+            for piece in self._source.slices
+            if piece.driver in rules("names.drivers")
+            for device in piece.devices
+            if (attribute := device.attributes.get("productName"))
+            and keep_list.has_form(attribute.text, "hardware_name")
+        }
+
+    def _class(self, given: DeviceClass) -> DeviceClass | None:
+        policy = self._policy
+        unsafe = [
+            text
+            for text in given.expressions
+            if not policy.is_kept(given.name)
+            and not cel.is_generic(text, lambda: self._products, policy.is_kept)
+        ]
+        if unsafe and not policy.exact:
+            is_public = given.name in rules("names.classes")
+            policy.gaps["class-dropped", given.name if is_public else ""] += 1
+            return None
+        resource = given.extended_resource_name
+        return DeviceClass(
+            policy.name("names.classes", "class", given.name),
+            [self._alias("expression", t) if t in unsafe else t for t in given.expressions],
+            resource and policy.name("names.resources", "resource", resource),
+        )
+
+    def _node_usage(self, used: NodeUsage) -> NodeUsage:
+        return NodeUsage(self._node_name(used.node), _mapped(self._policy.resource, used.requests))
+
+    def _device_usage(self, held: DeviceUsage) -> DeviceUsage:
+        policy, driver = self._policy, held.driver
+        consumed = {name: Capacity(value) for name, value in held.consumed.items()}
+        return DeviceUsage(
+            policy.driver(driver),
+            self._pool_name(held.pool),
+            policy.device_name(driver, held.device),
+            {k: v.value for k, v in _mapped(policy.capacity(driver), consumed).items()},
+        )

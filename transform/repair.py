@@ -1,0 +1,63 @@
+"""Fits odd JSON to a declared shape, so that one bad field does not cost a whole object."""
+
+from typing import Any
+
+from msgspec import inspect
+
+_UNFIT = object()
+
+
+class Repair:
+    """Turns scalars into text where text is due, and counts what it has to leave out."""
+
+    def __init__(self) -> None:
+        self.dropped = 0
+
+    def fit(self, value: Any, shape: inspect.Type) -> Any:
+        fitted = self._fit(value, shape)
+        return None if fitted is _UNFIT else fitted
+
+    def _fit(self, value: Any, shape: inspect.Type) -> Any:
+        match shape, value:
+            case inspect.StrType(), None:
+                return ""
+            case _, None:
+                return _UNFIT
+            case inspect.UnionType(types=(first, *_)), _:
+                return self._fit(value, first)
+            case inspect.StrType(), bool():
+                return str(value).lower()
+            case inspect.StrType(), str() | int() | float():
+                return str(value)
+            case inspect.BoolType(), bool():
+                return value
+            case inspect.IntType(), int() if not isinstance(value, bool):
+                return value
+            case inspect.ListType(item_type=item) | inspect.VarTupleType(item_type=item), list():
+                return [each for raw in value if (each := self._fit(raw, item)) is not _UNFIT]
+            case inspect.DictType(value_type=item), dict():
+                pairs = ((key, self._fit(raw, item)) for key, raw in value.items())
+                return {key: each for key, each in pairs if each is not _UNFIT}
+            case inspect.StructType() as struct, dict():
+                return self._fit_struct(value, struct)
+            case inspect.StructType(fields=(inspect.Field(name="value"), *_)), str() | int():
+                # v1alpha3 gives a capacity as a bare quantity.
+                return {"value": str(value)}
+        self.dropped += 1
+        return _UNFIT
+
+    def _fit_struct(self, value: dict[str, Any], shape: inspect.StructType) -> Any:
+        fields = {field.encode_name: field for field in shape.fields}
+        if shape.forbid_unknown_fields:
+            self.dropped += sum(key not in fields for key, item in value.items() if item)
+        fitted = {}
+        for name, field in fields.items():
+            item = _UNFIT if value.get(name) is None else self._fit(value[name], field.type)
+            if item is not _UNFIT:
+                fitted[name] = item
+            elif field.required and isinstance(field.type, inspect.IntType):
+                fitted[name] = 0
+            elif field.required:
+                self.dropped += 1
+                return _UNFIT
+        return fitted
