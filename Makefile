@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PACKAGES := cli render snapshot sql transform
+
+.PHONY: demo test lint format bench docs
+.DEFAULT_GOAL := demo
+
+$(VENV)/installed: pyproject.toml requirements-dev.txt
+	@$(PYTHON) -m venv $(VENV)
+	@echo "Installing into $(VENV)" >&2
+	@$(BIN)/pip install --quiet --disable-pip-version-check -r requirements-dev.txt -e . >&2
+	@touch $@
+
+demo: $(VENV)/installed
+	$(BIN)/ghostgpu inspect examples/demo.json
+	$(BIN)/ghostgpu render examples/demo.json > twin.yaml
+	@echo "The manifests are in twin.yaml."
+
+test: $(VENV)/installed
+	$(BIN)/pytest $(ARGS)
+
+# mypy cannot follow setuptools' package-dir, so it reads the packages through links.
+lint: $(VENV)/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	@mkdir -p .cache/mypy-path/ghostgpu
+	@for name in $(PACKAGES); do ln -sfn ../../../$$name .cache/mypy-path/ghostgpu/$$name; done
+	$(BIN)/mypy
+
+format: $(VENV)/installed
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+bench: $(VENV)/installed
+	PYTHONPATH=tests $(BIN)/python benchmarks/run.py $(ARGS)
+
+docs: $(VENV)/installed
+	PYTHONPATH=tests $(BIN)/python -m support.reference > docs/commands.md

@@ -1,0 +1,3 @@
+from ghostgpu.cli import main
+
+main(prog_name="ghostgpu")

@@ -1,0 +1,163 @@
+"""Options that several commands share, so that they are spelled and behave alike."""
+
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+TARGETS = ("kwok", "operator", "kai", "kueue", "stages", "karpenter", "kind", "kind-nodes")
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+_DURATION_PART = re.compile(r"(\d{1,6}(?:\.\d+)?)(ms|s|m|h)")
+_DEFAULT_TIMEOUT = 60
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+# Existence is checked on opening: a missing file is a failure, not misuse.
+FILE = click.Path(readable=False, allow_dash=True)
+
+
+def _together(*decorators: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
+    def decorate(command: _Command) -> _Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def _seconds(text: str) -> float:
+    parts = f"{text}s" if text[-1:].isdecimal() else text
+    if not parts or _DURATION_PART.sub("", parts):
+        raise click.BadParameter(f"{text!r} is not a duration such as 30s, 5m or 1h30m.")
+    return sum(float(number) * _SECONDS[unit] for number, unit in _DURATION_PART.findall(parts))
+
+
+def _timeout(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
+    return None if text is None else _seconds(text) or _DEFAULT_TIMEOUT
+
+
+def _run_time(_context: click.Context, _option: click.Parameter, text: str) -> tuple[float, float]:
+    shortest, _, longest = text.partition("-")
+    bounds = _seconds(shortest), _seconds(longest or shortest)
+    if bounds[0] > bounds[1]:
+        raise click.BadParameter("give the shorter time first, as in 30s-5m.")
+    return bounds
+
+
+def output(**settings: Any) -> Callable[[_Command], _Command]:
+    text = "The snapshot to write: zipped if it ends in .zip, standard output if it is -."
+    return click.option(
+        "-o", "--output", type=FILE, metavar="OUT", help=text, show_default=True, **settings
+    )
+
+
+def formats(*names: str) -> Callable[[_Command], _Command]:
+    return click.option(
+        "--format",
+        type=click.Choice(names),
+        default=names[0],
+        show_default=True,
+        help="How to print.",
+    )
+
+
+keep = click.option(
+    "--keep",
+    multiple=True,
+    metavar="GLOB",
+    help="Leave matching label, taint, resource, class, driver and attribute names, and their "
+    "values, as they are. Repeatable.",
+)
+all_nodes = click.option("--all-nodes", is_flag=True, help="Include nodes with no accelerator.")
+real_names = click.option(
+    "--real-names", is_flag=True, help="Show the source's node names. For private use."
+)
+usage = click.option(
+    "--usage", is_flag=True, help="Also sum the requests of Pods, and note allocated devices."
+)
+inference = _together(
+    keep,
+    all_nodes,
+    click.option(
+        "--gpus-per-node",
+        type=click.IntRange(1, 1024),
+        metavar="N",
+        help="The card count of nodes where nothing reveals it. Never overrides evidence.",
+    ),
+)
+source = _together(
+    click.option(
+        "--from",
+        "files",
+        multiple=True,
+        type=FILE,
+        metavar="FILE",
+        help="Read a kubectl dump or a snapshot instead of a cluster. Repeatable.",
+    ),
+    click.option("--kubeconfig", type=FILE, metavar="FILE", help="The kubeconfig to use."),
+    click.option("--context", metavar="NAME", help="The kubeconfig context to read."),
+    click.option("--as", "as_user", metavar="USER", help="The user to impersonate."),
+    click.option(
+        "--as-group",
+        "as_groups",
+        multiple=True,
+        metavar="GROUP",
+        help="A group to impersonate. Repeatable.",
+    ),
+    click.option("-l", "--selector", metavar="SELECTOR", help="Read only nodes with these labels."),
+    click.option(
+        "--request-timeout",
+        metavar="DURATION",
+        callback=_timeout,
+        help=f"How long one request may take.  [default: {_DEFAULT_TIMEOUT}s]",
+    ),
+    usage,
+    click.option("-v", "--verbose", is_flag=True, help="Log each request."),
+)
+rendering = _together(
+    click.option(
+        "--target",
+        "targets",
+        multiple=True,
+        type=click.Choice(TARGETS),
+        default=["kwok"],
+        metavar="TARGET",
+        help=f"What to print for: {', '.join(TARGETS)}. Repeatable.  [default: kwok]",
+    ),
+    click.option(
+        "--nodes",
+        type=bool,
+        default=True,
+        metavar="true|false",
+        help="With false, print only the description of each pool.",
+    ),
+    click.option("--no-nodes", is_flag=True, help="The same as --nodes=false."),
+    inference,
+    click.option("--no-kwok-taint", is_flag=True, help="Let pods run without tolerating kwok."),
+    click.option(
+        "--kube-version",
+        metavar="VERSION",
+        help="The release that the twin runs on.  [default: the source's, at least 1.34]",
+    ),
+    click.option(
+        "--scale",
+        multiple=True,
+        metavar="POOL=N|P%",
+        help="Resize one pool, or the whole fleet by a percentage. Repeatable.",
+    ),
+    click.option(
+        "--occupied", is_flag=True, help="Start as full as the source was. Needs --usage."
+    ),
+    click.option("--node-class", metavar="[KIND/]NAME", help="For karpenter: the node class."),
+    click.option(
+        "--run-time",
+        "run_seconds",
+        default="60s",
+        show_default=True,
+        metavar="TIME[-TIME]",
+        callback=_run_time,
+        help="For stages: how long a GPU Job runs, or a range to draw from.",
+    ),
+    click.option("--strict", is_flag=True, help="Fail, and print no manifest, on any warning."),
+)

@@ -1,0 +1,42 @@
+"""Where `snapshot` and `capture` read from: files, or a cluster."""
+
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ghostgpu.cli import console
+
+if TYPE_CHECKING:
+    from ghostgpu.snapshot import ClusterOptions, Snapshot
+
+
+@dataclass
+class Origin:
+    files: tuple[str, ...]
+    cluster: "ClusterOptions"
+    usage: bool
+    verbose: bool
+
+    @classmethod
+    def take(cls, options: dict[str, Any]) -> "Origin":
+        """Remove its own options from those of a command."""
+        from ghostgpu.snapshot import ClusterOptions
+
+        flags = {field.name: options.pop(field.name) for field in fields(ClusterOptions)}
+        given = {name: value for name, value in flags.items() if value}
+        files = options.pop("files")
+        if files and given:
+            parameters = click.get_current_context().command.params
+            clashing = ", ".join(each.opts[-1] for each in parameters if each.name in given)
+            raise click.UsageError(f"--from reads a file, so it cannot go with {clashing}.")
+        return cls(files, ClusterOptions(**given), options.pop("usage"), options.pop("verbose"))
+
+    def read(self) -> "Snapshot":
+        """Nothing that is read touches the disk."""
+        from ghostgpu.snapshot import capture_cluster, read_snapshot
+
+        if self.files:
+            return read_snapshot(*self.files, usage=self.usage)
+        with console.activity(verbose=self.verbose) as progress:
+            return capture_cluster(self.cluster, usage=self.usage, progress=progress)

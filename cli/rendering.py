@@ -1,0 +1,90 @@
+"""The commands that print manifests."""
+
+import os
+import stat
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ghostgpu.cli import console, options
+from ghostgpu.cli.origin import Origin
+
+if TYPE_CHECKING:
+    from ghostgpu.snapshot import Snapshot
+
+
+@click.command()
+@click.argument("file", type=options.FILE)
+@options.rendering
+def render(file: str, **rest: Any) -> None:
+    """Print manifests for a twin of the fleet, offline.
+
+    FILE is a snapshot or a kubectl dump, plain or in .gz or .zip, or - for standard input.
+
+    \b
+      ghostgpu render snapshot.parquet | kubectl --context kwok-kwok apply -f -
+    """
+    from ghostgpu.snapshot import read_snapshot
+
+    _print_twin(read_snapshot(file), **rest)
+
+
+@click.command()
+@options.source
+@options.rendering
+@click.option(
+    "--redact", is_flag=True, expose_value=False, help="As for snapshot; output is always redacted."
+)
+def capture(**rest: Any) -> None:
+    """Run `snapshot` and then `render`, leaving no file behind.
+
+    \b
+      ghostgpu capture --context prod | kubectl --context kwok-kwok apply -f -
+    """
+    origin = Origin.take(rest)
+    origin.usage |= rest["occupied"] and not origin.files
+    snapshot = origin.read()
+    if not origin.files and not origin.cluster.context and _is_piped():
+        console.say(
+            "warning: this read the current context, and a plain `kubectl apply` would go to that "
+            "same cluster. Give kubectl the --context of the simulator."
+        )
+    _print_twin(snapshot, **rest)
+
+
+def _is_piped() -> bool:
+    try:
+        mode = os.fstat(sys.stdout.fileno()).st_mode
+    except OSError:
+        return False
+    return stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)
+
+
+def _print_twin(
+    snapshot: "Snapshot",
+    *,
+    keep: tuple[str, ...],
+    all_nodes: bool,
+    gpus_per_node: int | None,
+    nodes: bool,
+    no_nodes: bool,
+    no_kwok_taint: bool,
+    strict: bool,
+    **rest: Any,
+) -> None:
+    from ghostgpu.render import RenderOptions, render
+    from ghostgpu.transform import load_fleet
+
+    fleet = load_fleet(snapshot, keep=keep, all_nodes=all_nodes, gpus_per_node=gpus_per_node)
+    chosen = RenderOptions(nodes=nodes and not no_nodes, kwok_taint=not no_kwok_taint, **rest)
+    rendering = render(fleet, chosen)
+    console.say_findings(rendering.findings)
+    if strict and (count := sum(finding.severity == "warning" for finding in rendering.findings)):
+        raise click.ClickException(
+            f"--strict found {count} warning(s), so no manifest was printed.\n\n"
+            "Deal with them as each says, or go on without --strict."
+        )
+    for hint in rendering.hints:
+        console.say(hint)
+    console.emit(rendering.chunks())

@@ -1,0 +1,85 @@
+"""The commands that answer questions about a fleet."""
+
+from typing import Any
+
+import click
+
+from ghostgpu.cli import console, options
+
+
+@click.command()
+@click.argument("file", type=options.FILE)
+@options.formats("table", "json", "markdown", "html")
+@click.option("--explain", metavar="POOL", help="Show the evidence behind each figure of a pool.")
+@options.real_names
+@options.inference
+def inspect(file: str, format: str, explain: str | None, real_names: bool, **rest: Any) -> None:
+    """Show what each node really has: cards, MIG layouts, sharing and findings.
+
+    \b
+      ghostgpu inspect snapshot.parquet --format html > fleet.html
+    """
+    from ghostgpu.render import report
+    from ghostgpu.snapshot import read_snapshot
+    from ghostgpu.transform import load_fleet
+
+    snapshot = read_snapshot(file)
+    fleet = load_fleet(snapshot, **rest)
+    if real_names and snapshot.metadata.redacted:
+        console.say(
+            "The input is redacted, so --real-names shows aliases. Its --map translates them."
+        )
+    console.emit([report(fleet, format, real_names=real_names, explain=explain)])
+
+
+@click.command()
+@click.argument("file", type=options.FILE)
+@click.argument("sql")
+@options.formats("table", "json", "csv")
+@options.real_names
+@options.inference
+def query(file: str, sql: str, format: str, real_names: bool, **rest: Any) -> None:
+    """Run SQL over the views nodes, pools, cards, devices, units and findings.
+
+    \b
+      ghostgpu query snapshot.parquet 'select product, count(*) from cards group by product'
+    """
+    from ghostgpu.render.reports import rows
+    from ghostgpu.snapshot import read_snapshot
+    from ghostgpu.transform import load_fleet, query
+
+    fleet = load_fleet(read_snapshot(file), **rest)
+    console.emit([rows.write(*query(fleet, sql, real_names=real_names), format)])
+
+
+@click.command()
+@click.argument("a", type=options.FILE)
+@click.argument("b", type=options.FILE)
+@options.formats("table", "json")
+@options.keep
+@options.all_nodes
+def diff(a: str, b: str, format: str, keep: tuple[str, ...], all_nodes: bool) -> None:
+    """Show what differs for a scheduler. Exit 0 if nothing, 1 if something, 2 on trouble.
+
+    \b
+      ghostgpu diff before.parquet after.parquet
+    """
+    import msgspec
+
+    from ghostgpu.render.reports import as_json, differences
+    from ghostgpu.snapshot import read_snapshot
+    from ghostgpu.transform import diff
+
+    if a == b == "-":
+        raise click.UsageError("Only one of A and B can be standard input.")
+    comparison = diff(read_snapshot(a), read_snapshot(b), keep=keep, all_nodes=all_nodes)
+    console.say_findings(comparison.findings)
+    is_json = format == "json"
+    console.emit(
+        [
+            as_json.write(msgspec.to_builtins(comparison))
+            if is_json
+            else differences.write(comparison)
+        ]
+    )
+    click.get_current_context().exit(0 if comparison.same else 1)

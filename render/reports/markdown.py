@@ -1,0 +1,47 @@
+"""The inventory for pasting into an issue."""
+
+from collections.abc import Iterable, Sequence
+
+from ghostgpu.render.reports import phrases
+from ghostgpu.render.reports.text import markdown
+from ghostgpu.transform.inventory import Inventory
+
+
+def write(inventory: Inventory) -> str:
+    pools = phrases.shown_pools(inventory)
+    lines = ["## GPU fleet", "", f"{phrases.headline(inventory)}.", ""]
+    lines += _table(phrases.SUMMARY_COLUMNS, map(phrases.summary, pools))
+    for pool in pools:
+        lines += ["", f"### {pool['name']}", ""]
+        lines += [
+            f"- **{topic}:** {markdown(text)}" for topic, text in phrases.details(inventory, pool)
+        ]
+    if "evidence" in inventory:
+        lines += [
+            "",
+            "### Evidence",
+            "",
+            *_table(phrases.EVIDENCE_COLUMNS, phrases.evidence(inventory)),
+        ]
+    lines += [
+        "",
+        "### Schedulable in all",
+        "",
+        *_table(("UNIT", "COUNT"), inventory["totals"]["units"].items()),
+    ]
+    if inventory["findings"]:
+        rows = [
+            (f["severity"], f["code"], phrases.concerning(f), f["message"])
+            for f in inventory["findings"]
+        ]
+        lines += ["", "### Findings", "", *_table(("SEVERITY", "CODE", "WHERE", "MESSAGE"), rows)]
+    return "\n".join(lines) + "\n"
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
+    cells = [
+        map(str.capitalize, header),
+        ["---"] * len(header),
+        *(map(markdown, row) for row in rows),
+    ]
+    return [f"| {' | '.join(row)} |" for row in cells]

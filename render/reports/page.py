@@ -1,0 +1,258 @@
+"""The inventory as one HTML page, with no script and nothing to fetch."""
+
+import html
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from importlib.resources import files
+from itertools import groupby
+from typing import Any
+
+from ghostgpu.render.reports import phrases
+from ghostgpu.render.reports.phrases import Pool, counted
+from ghostgpu.snapshot.errors import printable
+from ghostgpu.transform.inventory import Inventory
+
+_Node = dict[str, Any]
+
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+_HEALTH = {
+    "healthy": ("ok", "", "healthy"),
+    "degraded": ("bad", "!", "devices missing or unhealthy"),
+    "cordoned": ("off", "/", "cordoned"),
+    "not-ready": ("down", "&times;", "NotReady"),
+}
+_FREE = {"f0": "nothing free", "f1": "up to half free", "f2": "over half free", "f3": "all free"}
+_FEW_POOLS = 12
+_FEW_NODES = 200
+# Past this many, nodes are counted rather than drawn, which keeps the page small.
+_DRAWN_NODES = 8000
+
+
+def write(inventory: Inventory) -> str:
+    style = (files("ghostgpu.render.reports") / "page.css").read_text(encoding="utf-8")
+    source = inventory["source"]
+    facts = [
+        source["captured_at"] and f"captured {source['captured_at']}",
+        source["server_version"] and f"Kubernetes {source['server_version']}",
+        "real node names: do not share" if source["real_names"] else "node names are synthetic",
+    ]
+    nodes: dict[str, list[_Node]] = {}
+    for node in inventory["nodes"]:
+        nodes.setdefault(node["pool"], []).append(node)
+    pools = phrases.shown_pools(inventory)
+    parts = [
+        f'<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
+        f'<meta name="viewport" content="width=device-width,initial-scale=1">'
+        f"<title>GPU fleet</title><style>{style}</style></head><body>",
+        f'<h1>GPU fleet</h1><p class="quiet">{_text(" · ".join(filter(None, facts)))}</p>',
+        _totals(inventory),
+        _overview(pools, nodes, source["usage"]),
+        _findings(inventory["findings"]),
+        f"<h2>Pools</h2>{_legend(source['usage'])}",
+        *(_pool(inventory, pool, nodes[pool["name"]], len(pools) <= _FEW_POOLS) for pool in pools),
+        _evidence(inventory),
+        "</body></html>",
+    ]
+    return "\n".join(parts).encode("ascii", "xmlcharrefreplace").decode() + "\n"
+
+
+def _text(value: object) -> str:
+    return html.escape(printable(value))
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]], kind: str = "") -> str:
+    head = "".join(f"<th>{name}" for name in header)
+    body = "".join("<tr>" + "".join(f"<td>{cell}" for cell in row) for row in rows)
+    return f'<div class="scroll"><table class="{kind}"><tr>{head}{body}</table></div>'
+
+
+def _badge(word: str) -> str:
+    return f'<span class="badge {_text(word)}">{_text(word)}</span>'
+
+
+def _totals(inventory: Inventory) -> str:
+    totals = inventory["totals"]
+    figures = {
+        "cards": f"{'&ge; ' if totals['gpus_is_lower_bound'] else ''}{totals['gpus']:,}",
+        "nodes": f"{totals['nodes']:,}",
+        "pools": f"{totals['pools']:,}",
+        "nodes need attention": f"{sum(n['health'] != 'healthy' for n in inventory['nodes']):,}",
+        "warnings": f"{sum(f['severity'] == 'warning' for f in inventory['findings']):,}",
+    }
+    tiles = "".join(f"<div><b>{figure}</b>{label}</div>" for label, figure in figures.items())
+    return f'<div class="totals">{tiles}</div>'
+
+
+def _overview(pools: list[Pool], nodes: dict[str, list[_Node]], has_usage: bool) -> str:
+    def row(pool: Pool) -> list[str]:
+        name, count, per_node, basis, cards, memory = map(_text, phrases.summary(pool))
+        units = [sum(unit[key] or 0 for unit in pool["units"]) for key in ("allocatable", "free")]
+        unwell = sum(node["health"] != "healthy" for node in nodes[pool["name"]])
+        return [
+            f'<a href="#{name}">{name}</a>',
+            count,
+            f"{_badge(basis)} {per_node}",
+            cards,
+            memory,
+            *(f"{count:,}" for count in units[: 1 + has_usage]),
+            f"{unwell:,}" if unwell else "",
+        ]
+
+    header = ["Pool", "Nodes", "Cards per node", "Cards", "Memory", "Schedulable units"]
+    return _table([*header, *["Free"] * has_usage, "Need attention"], map(row, pools), "figures")
+
+
+def _findings(findings: list[dict[str, Any]]) -> str:
+    if not findings:
+        return '<h2>Findings</h2><p class="quiet">None: nothing was guessed or left out.</p>'
+
+    def key(finding: dict[str, Any]) -> tuple[bool, str, str]:
+        return finding["severity"] != "warning", finding["code"], finding["message"]
+
+    items = []
+    for (_, code, message), group in groupby(sorted(findings, key=key), key=key):
+        alike = list(group)
+        places = phrases.some(
+            [place for finding in alike if (place := phrases.concerning(finding))]
+        )
+        items.append(
+            f"<li><div>{_badge(alike[0]['severity'])} <code>{_text(code)}</code></div>"
+            f'<div>{_text(message)}<div class="quiet">{_text(places)}</div></div>'
+        )
+    return f'<h2>Findings</h2><ul class="findings">{"".join(items)}</ul>'
+
+
+def _legend(has_usage: bool) -> str:
+    keys = [(kind, mark, meaning) for kind, mark, meaning in _HEALTH.values()]
+    if has_usage:
+        keys[:1] = [(kind, "", meaning) for kind, meaning in _FREE.items()]
+    entries = "".join(
+        f'<span><i class="{kind}">{mark}</i> {meaning}</span>' for kind, mark, meaning in keys
+    )
+    return f'<p class="legend quiet"><span>Each square is a node:</span>{entries}</p>'
+
+
+def _pool(inventory: Inventory, pool: Pool, nodes: list[_Node], is_open: bool) -> str:
+    lines = groupby(phrases.details(inventory, pool), key=lambda line: line[0])
+    facts = "".join(
+        f"<dt>{topic}<dd>{'<br>'.join(_text(text) for _, text in group)}" for topic, group in lines
+    )
+    size = f"{counted(pool['nodes'], 'node')} &times; {counted(pool['gpus_per_node'], 'card')}"
+    name = _text(pool["name"])
+    is_drawn = len(inventory["nodes"]) <= _DRAWN_NODES
+    return (
+        f'<details id="{name}"{" open" * is_open}><summary><b>{name}</b>'
+        f'<span class="quiet">{size}</span></summary><div class="pool"><dl>{facts}</dl>'
+        f"<div>{_cards(pool)}</div></div>{_zones(nodes, is_drawn)}</details>"
+    )
+
+
+def _cards(pool: Pool) -> str:
+    mig, count = pool["mig"], pool["gpus_per_node"]
+    if not count:
+        return ""
+    shared = f" &times;{pool['replicas']}" if (pool["replicas"] or 1) > 1 else ""
+    whole = f'<span class="whole">whole card{shared and f", shared{shared}"}</span>'
+    if not mig:
+        drawings = [
+            f'<span class="whole">{_text(pool["partition_mode"])}</span>'
+            if pool["partition_mode"]
+            else whole
+        ]
+        kinds = Counter({drawings[0]: count})
+    elif mig["placements"] is None:
+        words = "cut on demand" if mig["strategy"] == "dynamic" else "MIG on, layout unknown"
+        kinds = Counter({f'<span class="vacant">{words}</span>': count})
+    else:
+        cut = mig["placements"][: len(mig["placements"]) - mig["whole_cards"]]
+        kinds = Counter(
+            [_slices(card, mig["memory_slices"]) for card in cut] + [whole] * mig["whole_cards"]
+        )
+    rows = "".join(
+        f'<div class="card"><span>{cards} &times;</span><div>{drawing}</div></div>'
+        for drawing, cards in kinds.items()
+    )
+    has_layout = mig and mig["placements"] is not None
+    basis = f" &nbsp; layout {_badge(mig['basis'])}" if has_layout else ""
+    counting = _badge(pool["gpus_per_node_basis"])
+    return f'<p class="quiet">In each node &nbsp; count {counting}{basis}</p>{rows}'
+
+
+def _slices(card: list[dict[str, Any]], memory_slices: int | None) -> str:
+    """Instances at their real width and place, with a blank cell for each unused memory slice."""
+    if not card:
+        return '<span class="vacant">MIG on, no instances</span>'
+    vacant = '<span class="vacant"></span>'
+    cells, position = [], 0
+    places = Counter((each["start"], each["size"] or 1, each["profile"]) for each in card)
+    for (start, size, profile), count in places.items():
+        gap = min(max((start or 0) - position, 0), 16)
+        label = _text(profile) + (f" &times;{count}" if count > 1 else "")
+        cells.append(f'{vacant * gap}<span class="part" style="flex:{int(size)}">{label}</span>')
+        position += gap + size
+    return "".join(cells) + vacant * ((memory_slices or 7) - position)
+
+
+def _zones(nodes: list[_Node], is_drawn: bool) -> str:
+    zones: dict[str, dict[str, list[_Node]]] = {}
+    for node in nodes:
+        zones.setdefault(node["zone"] or "", {}).setdefault(node["nvlink_domain"] or "", []).append(
+            node
+        )
+    rows = []
+    for zone, domains in sorted(zones.items()):
+        count = sum(map(len, domains.values()))
+        if is_drawn:
+            groups = "".join(
+                f'<div class="domain" title="{_text(domain)}">{_squares(members)}</div>'
+                if domain
+                else _squares(members)
+                for domain, members in sorted(domains.items())
+            )
+        else:
+            groups = _tally(node for members in domains.values() for node in members)
+        boxes = (
+            f"<br>{counted(boxed, 'NVLink domain')}"
+            if (boxed := len(domains.keys() - {""}))
+            else ""
+        )
+        rows.append(
+            f'<div class="zone"><div>{_text(zone or "no zone")}<div class="quiet">'
+            f'{counted(count, "node")}{boxes}</div></div><div class="nodes">{groups}</div></div>'
+        )
+    return f'<div class="{"dense" if len(nodes) > _FEW_NODES else "roomy"}">{"".join(rows)}</div>'
+
+
+def _look(node: _Node) -> tuple[str, str]:
+    kind, mark, _ = _HEALTH[node["health"]]
+    if kind == "ok" and node["free"] is not None:
+        free, total = node["free"], node["allocatable"]
+        kind = "f0" if not free else "f3" if free == total else "f1" if free * 2 <= total else "f2"
+    return kind, mark
+
+
+def _squares(nodes: list[_Node]) -> str:
+    def square(node: _Node) -> str:
+        kind, mark = _look(node)
+        free = "" if node["free"] is None else f", {node['free']} of {node['allocatable']} free"
+        return f'<i class="{kind}" title="{_text(node["name"])}: {node["health"]}{free}">{mark}</i>'
+
+    return "".join(map(square, nodes))
+
+
+def _tally(nodes: Iterable[_Node]) -> str:
+    looks = sorted(Counter(map(_look, nodes)).items())
+    return "".join(
+        f'<span><i class="{kind}">{mark}</i> {count:,} &nbsp;</span>'
+        for (kind, mark), count in looks
+    )
+
+
+def _evidence(inventory: Inventory) -> str:
+    if "evidence" not in inventory:
+        return ""
+    rows = [list(map(_text, row)) for row in phrases.evidence(inventory)]
+    return (
+        f"<h2>Evidence</h2>{_table([name.capitalize() for name in phrases.EVIDENCE_COLUMNS], rows)}"
+    )

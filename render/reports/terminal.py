@@ -1,0 +1,52 @@
+"""The inventory for a terminal 100 columns wide."""
+
+import textwrap
+
+from ghostgpu.render.reports import phrases
+from ghostgpu.render.reports.text import columns
+from ghostgpu.snapshot.errors import printable
+from ghostgpu.transform.inventory import Inventory
+
+_WIDTH = 100
+
+
+def write(inventory: Inventory) -> str:
+    pools = phrases.shown_pools(inventory)
+    lines = [phrases.headline(inventory), ""]
+    lines += columns([phrases.SUMMARY_COLUMNS, *map(phrases.summary, pools)])
+    for pool in pools:
+        lines += ["", pool["name"]]
+        previous = ""
+        for topic, text in phrases.details(inventory, pool):
+            lines += _wrapped(f"  {'' if topic == previous else topic:<13}", text)
+            previous = topic
+    if "evidence" in inventory:
+        lines += ["", "Evidence, best first. The first line for a figure is the one used, unless a"]
+        lines += ["lower bound is above it or an exact count follows."]
+        for figure, value, source, nodes, detail in phrases.evidence(inventory):
+            lines += _wrapped(
+                f"  {figure!s:<20}", f"{value}, from {source} on {nodes} node(s): {detail}"
+            )
+    else:
+        lines += ["", "Schedulable in all"]
+        totals = inventory["totals"]["units"]
+        lines += [f"  {count:>9,}  {printable(unit)}" for unit, count in totals.items()]
+    names = {None, *(pool["name"] for pool in pools)}
+    if findings := [finding for finding in inventory["findings"] if finding["pool"] in names]:
+        lines += ["", "Findings"]
+    for finding in findings:
+        lines += _wrapped(
+            "  ", f"{finding['severity']} [{finding['code']}] {phrases.concerning(finding)}"
+        )
+        lines += _wrapped("    ", finding["message"])
+    return "\n".join(lines) + "\n"
+
+
+def _wrapped(lead: str, text: str) -> list[str]:
+    return textwrap.wrap(
+        printable(text),
+        _WIDTH,
+        initial_indent=lead,
+        subsequent_indent=" " * len(lead),
+        break_on_hyphens=False,
+    )

@@ -1,0 +1,94 @@
+"""Stage three, end to end."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from importlib import import_module
+from itertools import chain
+from pkgutil import iter_modules
+
+from ghostgpu.render import targets as targets_package
+from ghostgpu.render.options import RenderOptions
+from ghostgpu.render.targets import Output
+from ghostgpu.render.yaml_writer import YamlWriter
+from ghostgpu.snapshot.errors import GhostgpuError, MisuseError
+from ghostgpu.snapshot.findings import Finding, one_per_pool_and_code
+from ghostgpu.transform.fleet import Fleet, paused_gc
+from ghostgpu.transform.inventory import inventory
+from ghostgpu.transform.objects import Manifest
+from ghostgpu.transform.twin import Twin, build_twin
+
+TARGETS = sorted(module.name.replace("_", "-") for module in iter_modules(targets_package.__path__))
+_NODE_TARGETS = ("kwok", "operator", "kind-nodes")
+_REPORTS = {"table": "terminal", "json": "as_json", "markdown": "markdown", "html": "page"}
+
+
+@dataclass
+class Rendering:
+    """Everything that can fail has run; `chunks` only writes, and can be read once."""
+
+    findings: list[Finding]
+    hints: list[str]
+    _documents: Iterable[Manifest]
+
+    def chunks(self) -> Iterator[str]:
+        """The YAML, a document at a time."""
+        writer = YamlWriter()
+        with paused_gc():
+            for document in self._documents:
+                yield f"---\n{writer.write(document)}"
+
+
+def render(fleet: Fleet, options: RenderOptions | None = None) -> Rendering:
+    """Manifests for each target, with what could not be reproduced."""
+    options = options or RenderOptions()
+    targets = list(dict.fromkeys(options.targets))
+    _check(targets, options, fleet)
+    with paused_gc():
+        twin = build_twin(fleet, options.scale)
+        outputs = [_target(name)(twin, options) for name in targets]
+    findings = chain(fleet.findings, twin.findings, *(output.findings for output in outputs))
+    return Rendering(
+        one_per_pool_and_code(findings),
+        [hint for output in outputs for hint in output.hints],
+        chain.from_iterable(output.documents for output in outputs),
+    )
+
+
+def report(
+    fleet: Fleet, format: str = "table", *, real_names: bool = False, explain: str | None = None
+) -> str:
+    """The inventory as `table`, `json`, `markdown` or `html`."""
+    if format not in _REPORTS:
+        raise MisuseError(f"there is no format {format}.", "Use table, json, markdown or html.")
+    found = inventory(fleet, real_names=real_names, explain=explain)
+    text: str = import_module(f"ghostgpu.render.reports.{_REPORTS[format]}").write(found)
+    return text
+
+
+def _target(name: str) -> Callable[[Twin, RenderOptions], Output]:
+    module = import_module(f"ghostgpu.render.targets.{name.replace('-', '_')}")
+    function: Callable[[Twin, RenderOptions], Output] = module.render
+    return function
+
+
+def _check(targets: list[str], options: RenderOptions, fleet: Fleet) -> None:
+    if unknown := [name for name in targets if name not in TARGETS]:
+        raise MisuseError(f"there is no target {unknown[0]}.", f"Use {', '.join(TARGETS)}.")
+    if "kind" in targets and len(targets) > 1:
+        raise MisuseError(
+            "--target kind prints a kind config, which kubectl cannot apply.",
+            "Render it by itself, and the other targets in a second command.",
+        )
+    makers = [name for name in targets if name in _NODE_TARGETS]
+    if options.nodes and len(makers) > 1:
+        raise MisuseError(
+            f"--target {makers[0]} and --target {makers[1]} both print the fleet's Nodes.",
+            "Choose one of them.",
+        )
+    if options.occupied and not ("kwok" in targets and options.nodes):
+        raise MisuseError("--occupied fills the Nodes of --target kwok.", "Render those too.")
+    if options.occupied and not fleet.cluster.metadata.usage:
+        raise GhostgpuError(
+            "--occupied needs usage, and this snapshot has none.",
+            "Take it again with `ghostgpu snapshot --usage`.",
+        )

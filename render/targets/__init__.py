@@ -1,0 +1,52 @@
+"""One module per `--target`, each with `render(twin, options) -> Output`."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+from ghostgpu.snapshot.findings import Finding
+from ghostgpu.snapshot.quantity import amount
+from ghostgpu.transform.keep_list import rules
+from ghostgpu.transform.objects import HOSTNAME, KWOK, Manifest, Node, Taint
+
+KWOK_TAINT = Taint(KWOK, "fake", "NoSchedule")
+
+
+@dataclass
+class Output:
+    """`documents` may be lazy, but must not fail: by then the first has been printed."""
+
+    documents: Iterable[Manifest]
+    findings: list[Finding] = field(default_factory=list)
+    hints: list[str] = field(default_factory=list)
+
+
+def total_allocatable(nodes: Iterable[Node]) -> dict[str, Fraction]:
+    totals: dict[str, Fraction] = {}
+    for (name, text), count in Counter(p for n in nodes for p in n.allocatable.items()).items():
+        totals[name] = totals.get(name, Fraction(0)) + amount(text) * count
+    return totals
+
+
+def lasting_taints(nodes: list[Node]) -> list[Taint]:
+    """Those that every node has, and that no controller or simulator put there."""
+    passing = (
+        "node.kubernetes.io/",
+        "node.cloudprovider.",
+        "karpenter.sh/",
+        "ToBeDel",
+        "Deletion",
+        KWOK,
+    )
+    return [
+        taint
+        for taint in nodes[0].taints
+        if not taint.key.startswith(passing) and all(taint in node.taints for node in nodes)
+    ]
+
+
+def topology_levels(nodes: list[Node]) -> tuple[str, ...]:
+    """The placement labels that every one of the nodes has, widest first."""
+    known = rules("labels.topology").exact
+    return (*(key for key in known if all(key in node.labels for node in nodes)), HOSTNAME)

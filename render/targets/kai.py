@@ -1,0 +1,89 @@
+"""Queues and a Topology for KAI Scheduler."""
+
+import re
+from collections import Counter
+from fractions import Fraction
+
+from ghostgpu.render.options import RenderOptions
+from ghostgpu.render.targets import Output, topology_levels, total_allocatable
+from ghostgpu.snapshot.findings import Finding, warning
+from ghostgpu.transform.fleet import Pool
+from ghostgpu.transform.hardware import is_accelerator_resource
+from ghostgpu.transform.keep_list import rules
+from ghostgpu.transform.objects import HOSTNAME, Manifest, manifest
+from ghostgpu.transform.twin import Twin
+
+_PARENT = "ghostgpu"
+_MIG = re.compile(r"nvidia\.com/mig-(\d+)g\.\d+gb")
+_MOST_LEVELS = 16
+_UNLIMITED = -1
+
+
+def render(twin: Twin, options: RenderOptions) -> Output:
+    devices = {
+        node: sum("gpu" in piece.driver for piece, _ in found)
+        for node, found in twin.cluster.local_devices().items()
+    }
+    fleet: Counter[str] = Counter()
+    leaves, findings = [], []
+    for pool, nodes in twin.pools:
+        allocatable = total_allocatable(nodes)
+        advertised = int(sum(_gpu_cost(name) * count for name, count in allocatable.items()))
+        published = sum(devices.get(node.name, 0) for node in nodes)
+        # Under dynamic MIG most devices overlap, so the cards are the honest quota.
+        is_dynamic = pool.mig and pool.mig.strategy == "dynamic"
+        quota = {
+            "gpu": advertised or (pool.gpus_per_node * len(nodes) if is_dynamic else published),
+            "cpu": int(allocatable.get("cpu", 0) * 1000),
+            "memory": int(allocatable.get("memory", 0) / 10**6),
+        }
+        fleet.update(quota)
+        leaves.append(_queue(pool.name, quota, parentQueue=_PARENT))
+        findings += _miscounts(pool, len(nodes), allocatable, advertised, published)
+    seen = {level for _, nodes in twin.pools for level in topology_levels(nodes)}
+    levels = [key for key in rules("labels.topology").exact if key in seen][: _MOST_LEVELS - 1]
+    spec = {"levels": [{"nodeLabel": level} for level in (*levels, HOSTNAME)]}
+    topology = manifest("kai.scheduler/v1alpha1", "Topology", _PARENT, spec=spec)
+    return Output([_queue(_PARENT, fleet), *leaves, topology], findings)
+
+
+def _gpu_cost(resource: str) -> int:
+    if mig := _MIG.fullmatch(resource):
+        return int(mig[1])
+    return int(resource in ("nvidia.com/gpu", "amd.com/gpu"))
+
+
+def _queue(name: str, quota: dict[str, int], **more: str) -> Manifest:
+    # Whatever is unset is 0, which would be a hard cap of nothing.
+    resources = {
+        resource: {"quota": value, "limit": _UNLIMITED, "overQuotaWeight": 1}
+        for resource, value in quota.items()
+    }
+    return manifest("scheduling.run.ai/v2", "Queue", name, spec={**more, "resources": resources})
+
+
+def _miscounts(
+    pool: Pool, nodes: int, allocatable: dict[str, Fraction], advertised: int, published: int
+) -> list[Finding]:
+    findings = []
+    if published and (advertised or (pool.mig and pool.mig.strategy == "dynamic")):
+        message = (
+            "KAI adds every DRA device to the advertised GPUs, so it counts these cards twice or "
+            "more. The quota counts them once; offer each card one way only."
+        )
+        findings.append(warning("kai-double-count", message, pool.name, nodes))
+    uncounted = [
+        name
+        for name, count in sorted(allocatable.items())
+        if count and not _gpu_cost(name) and is_accelerator_resource(name)
+    ]
+    if uncounted:
+        message = f"KAI does not count {', '.join(uncounted)} as GPUs, so no quota covers them."
+        findings.append(warning("kai-uncounted", message, pool.name, nodes))
+    if pool.mig and pool.mig.strategy == "mixed" and allocatable.get("nvidia.com/gpu"):
+        message = (
+            "On a node with mixed MIG, KAI refuses pods that ask for the whole cards. "
+            "Put whole cards on nodes of their own."
+        )
+        findings.append(warning("kai-whole-cards-refused", message, pool.name, nodes))
+    return findings
