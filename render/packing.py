@@ -118,9 +118,15 @@ class Packer:
 
     def _apart(self, devices: list[Device], sets: list[CounterSet]) -> list[_Bundle]:
         counters = [_Bundle(sets=sets[i : i + _SETS]) for i in range(0, len(sets), _SETS)]
-        return counters + self._filled([_Bundle([pair]) for pair in enumerate(devices)])
+        everything = _Bundle(list(enumerate(devices)))
+        if devices and self._fits(everything):
+            return [*counters, everything]
+        return counters + self._filled([_Bundle([pair]) for pair in everything.devices])
 
     def _combined(self, devices: list[Device], sets: list[CounterSet]) -> list[_Bundle]:
+        everything = _Bundle(list(enumerate(devices)), sets)
+        if self._fits(everything):
+            return [everything]
         bundles = self._filled(_inseparable(devices, sets))
         for bundle in bundles:
             bundle.devices.sort(key=lambda pair: pair[0])
@@ -129,12 +135,6 @@ class Packer:
         return bundles
 
     def _filled(self, bundles: list[_Bundle]) -> list[_Bundle]:
-        everything = _Bundle(
-            [pair for bundle in bundles for pair in bundle.devices],
-            [shared for bundle in bundles for shared in bundle.sets],
-        )
-        if bundles and self._fits(everything):
-            return [everything]
         slices: list[_Bundle] = []
         for bundle in bundles:
             if slices and self._fits(joined := slices[-1] + bundle):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import attrgetter
 
 from ghostgpu.snapshot.errors import MisuseError
 from ghostgpu.transform.objects import Cluster, Device
@@ -10,6 +11,7 @@ from ghostgpu.transform.objects import Cluster, Device
 OLDEST_MINOR = 34
 GATES_ON_SINCE = 36
 LISTS_SINCE = 36
+_LISTS = attrgetter("strings", "ints", "bools", "versions")
 _VERSION = re.compile(r"v?1\.(\d{1,2})(?:\.(\d{1,3}))?")
 
 _DEVICE_GATES: dict[str, Callable[[Device], object]] = {
@@ -45,7 +47,7 @@ def _parse(text: str) -> Release | None:
 
 
 def has_lists(device: Device) -> bool:
-    return any(attribute.listed for attribute in device.attributes.values())
+    return any(map(any, map(_LISTS, device.attributes.values())))
 
 
 def create_command(cluster: Cluster, release: Release) -> str:

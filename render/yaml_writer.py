@@ -6,16 +6,22 @@ cannot be anything else. A fleet repeats the same few thousand lines, so each is
 
 import re
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import cache, partial
+from itertools import compress
+from operator import ne
 from typing import Any
 
 import msgspec
+
+from ghostgpu.transform.memo import EntryMemo, Memo
+from ghostgpu.transform.objects import Attribute, Capacity
 
 _BARE = re.compile(r"[A-Za-z][A-Za-z0-9_./-]*")
 _KEYWORDS = frozenset(["y", "n", "yes", "no", "on", "off", "true", "false", "null"])
 _NEEDS_ESCAPE = re.compile(r'[^ -~]|["\\]')
 _BLOCK_TEXT = re.compile(r"[!-~](?:[ -~]*[!-~])?\n(?:[ -~]*[!-~]\n)*")
-_CACHED_LINES = 1 << 16
+# Numbers are not among these because 1, 1.0 and True are one key to a cache, but three spellings.
+_REPEATED = frozenset([str, Attribute, Capacity])
 
 
 def _escape(match: re.Match[str]) -> str:
@@ -25,14 +31,19 @@ def _escape(match: re.Match[str]) -> str:
     return f"\\u{ord(character):04x}" if ord(character) <= 0xFFFF else f"\\U{ord(character):08x}"
 
 
+def _text(text: str) -> str:
+    if _BARE.fullmatch(text) and text.lower() not in _KEYWORDS:
+        return text
+    return f'"{_NEEDS_ESCAPE.sub(_escape, text)}"'
+
+
 def _inline(value: Any) -> str:
     if isinstance(value, str):
-        is_bare = _BARE.fullmatch(value) and value.lower() not in _KEYWORDS
-        return value if is_bare else f'"{_NEEDS_ESCAPE.sub(_escape, value)}"'
+        return _text(value)
     if isinstance(value, msgspec.Struct):
-        value = _fields(value)
+        value = msgspec.to_builtins(value)
     if isinstance(value, dict):
-        return f"{{{', '.join(f'{_inline(key)}: {_inline(item)}' for key, item in value.items())}}}"
+        return f"{{{', '.join([f'{_text(key)}: {_inline(item)}' for key, item in value.items()])}}}"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_inline, value))}]"
     if isinstance(value, float):
@@ -40,79 +51,64 @@ def _inline(value: Any) -> str:
     return "null" if value is None else str(value).lower()
 
 
-@lru_cache
-def _declared(shape: type[msgspec.Struct]) -> list[tuple[str, str, Any]]:
-    return [
-        (
-            field.name,
-            field.encode_name,
-            field.default
-            if field.default_factory is msgspec.NODEFAULT
-            else field.default_factory(),
-        )
+@cache
+def _defaults(shape: type[msgspec.Struct]) -> tuple[object, ...]:
+    return tuple(
+        field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
         for field in msgspec.structs.fields(shape)
-    ]
+    )
 
 
 def _fields(struct: msgspec.Struct) -> dict[str, Any]:
-    return {
-        key: value
-        for name, key, default in _declared(type(struct))
-        if (value := getattr(struct, name)) != default
-    }
+    """Those that differ from their defaults."""
+    values = msgspec.structs.astuple(struct)
+    is_set = map(ne, values, _defaults(type(struct)))
+    return dict(compress(zip(struct.__struct_encode_fields__, values, strict=True), is_set))
 
 
-def _is_block(value: Any) -> bool:
-    if isinstance(value, msgspec.Struct):
-        return not value.__struct_config__.frozen and bool(_fields(value))
-    return isinstance(value, dict | list) and bool(value)
+def _line(indent: str, key: str) -> Callable[[Any], str]:
+    start = f"{indent}{_text(key)}:"
 
+    def spell(value: Any) -> str:
+        if isinstance(value, str) and "\n" in value and _BLOCK_TEXT.fullmatch(value):
+            return f"{start} |\n" + "".join(f"{indent}  {line}\n" for line in value.splitlines())
+        return f"{start} {_inline(value)}\n"
 
-def _line(indent: str, pair: tuple[str, Any]) -> str:
-    key, value = pair
-    if isinstance(value, str) and "\n" in value and _BLOCK_TEXT.fullmatch(value):
-        body = "".join(f"{indent}  {line}\n" for line in value.splitlines())
-        return f"{indent}{_inline(key)}: |\n{body}"
-    return f"{indent}{_inline(key)}: {_inline(value)}\n"
-
-
-def _cacheable_line(indent: str, pair: tuple[str, Any]) -> str:
-    # 1, 1.0 and True are one key to a cache, but three spellings.
-    if not isinstance(pair[1], str | msgspec.Struct):
-        raise TypeError
-    return _line(indent, pair)
+    return spell
 
 
 class YamlWriter:
     """Mappings and lists are written as blocks; tuples and frozen structs on one line."""
 
     def __init__(self) -> None:
-        self._lines: dict[str, Callable[[tuple[str, Any]], str]] = {}
+        self._lines = Memo[str, EntryMemo[Any, str]](
+            lambda indent: EntryMemo(partial(_line, indent))
+        )
+        self._starts = Memo[str, str](_text)
 
     def write(self, document: Any) -> str:
-        return self._block(document, "") if _is_block(document) else f"{_inline(document)}\n"
+        return self._block(document, "") or f"{_inline(document)}\n"
 
     def _block(self, value: Any, indent: str) -> str:
-        if isinstance(value, list):
+        """Empty for a value that is written on one line."""
+        if type(value) is list:
             return "".join([self._item(item, indent) for item in value])
-        mapping = value if isinstance(value, dict) else _fields(value)
-        if indent not in self._lines:
-            self._lines[indent] = lru_cache(_CACHED_LINES)(partial(_cacheable_line, indent))
-        try:
-            return "".join(map(self._lines[indent], mapping.items()))
-        except TypeError:
-            return "".join([self._entry(pair, indent) for pair in mapping.items()])
-
-    def _entry(self, pair: tuple[str, Any], indent: str) -> str:
-        key, value = pair
-        if isinstance(value, str):
-            return self._lines[indent](pair)
-        if not _is_block(value):
-            return _line(indent, pair)
-        deeper = indent if isinstance(value, list) else f"{indent}  "
-        return f"{indent}{_inline(key)}:\n{self._block(value, deeper)}"
+        if type(value) is not dict:
+            if not isinstance(value, msgspec.Struct) or value.__struct_config__.frozen:
+                return ""
+            value = _fields(value)
+        elif _REPEATED.issuperset(map(type, value.values())):
+            return "".join(self._lines[indent](value))
+        lines, deeper = [], f"{indent}  "
+        for key, item in value.items():
+            if type(item) is str:
+                lines.append(self._lines[indent].by_key[key][item])
+            elif block := self._block(item, indent if type(item) is list else deeper):
+                lines.append(f"{indent}{self._starts[key]}:\n{block}")
+            else:
+                lines.append(f"{indent}{self._starts[key]}: {_inline(item)}\n")
+        return "".join(lines)
 
     def _item(self, item: Any, indent: str) -> str:
-        if not _is_block(item):
-            return f"{indent}- {_inline(item)}\n"
-        return f"{indent}- {self._block(item, f'{indent}  ')[len(indent) + 2 :]}"
+        block = self._block(item, f"{indent}  ")
+        return f"{indent}- {block[len(indent) + 2 :]}" if block else f"{indent}- {_inline(item)}\n"

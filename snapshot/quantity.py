@@ -23,6 +23,9 @@ def parse_quantity(text: str) -> Fraction | None:
     if not match:
         return None
     number, exponent, suffix = match.groups()
+    if number.isdigit() and (not suffix or suffix in _BINARY) and not exponent:
+        whole = int(number) * _BINARY.get(suffix, 1)
+        return Fraction(whole) if whole < 2**63 else None
     scale = Fraction(10) ** int(exponent) if exponent else _BINARY.get(suffix) or _DECIMAL[suffix]
     value = Fraction(number) * scale
     return value if 0 <= value < 2**63 else None

@@ -24,7 +24,8 @@ _SPELLINGS = {
     "integer": "{}",
 }
 UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
-_SHAPED = re.compile(rf"(?P<gpu_uuid>GPU-{UUID})|(?P<mig_uuid>MIG-{UUID})|(?P<clique>{UUID}\.\d+)")
+_SHAPED = re.compile(rf"(GPU-{UUID})|(MIG-{UUID})|({UUID}\.\d+)")
+_SHAPED_KINDS = ("value", "gpu-uuid", "mig-uuid", "clique")
 
 ALIAS = re.compile(
     r"(?:GPU-|MIG-)?[0-9a-f]{8}-0000-0000-0000-\d{12}(?:\.0)?"
@@ -47,7 +48,7 @@ class Aliases:
 
     def __call__(self, kind: str, real: str) -> str:
         if kind == "value" and (shaped := _SHAPED.fullmatch(real)):
-            kind = str(shaped.lastgroup).replace("_", "-")
+            kind = _SHAPED_KINDS[shaped.lastindex or 0]
         return self.table[kind].setdefault(real, real)
 
     def number(self) -> None:

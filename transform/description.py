@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from ghostgpu.snapshot.dump_text import MeteredText
-from ghostgpu.snapshot.dump_yaml import yaml_documents
 from ghostgpu.snapshot.dumps import open_text
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.sources import Source, opened
@@ -61,14 +60,19 @@ class PoolDescription(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=
 
 def describe(pool: Pool, nodes: list[Node]) -> PoolDescription:
     first = nodes[0]
-    common = dict(set(first.labels.items()).intersection(*(n.labels.items() for n in nodes)))
+    common = {
+        key: value
+        for key, value in first.labels.items()
+        if (key == INSTANCE_TYPE or _is_described(key))
+        and all(node.labels.get(key) == value for node in nodes)
+    }
     is_shared = pool.sharing not in (None, "none")
     return PoolDescription(
         name=pool.name,
         nodes=len(nodes),
         vendor=pool.vendor,
         card=pool.product,
-        instance_type=common.get(INSTANCE_TYPE),
+        instance_type=common.pop(INSTANCE_TYPE, None),
         gpus_per_node=pool.gpus_per_node,
         memory_mib=pool.memory_mib,
         compute_capability=pool.compute_capability,
@@ -85,7 +89,7 @@ def describe(pool: Pool, nodes: list[Node]) -> PoolDescription:
         cpu=first.capacity.get("cpu"),
         node_memory=first.capacity.get("memory"),
         zones=list(dict.fromkeys(filter(None, (node.labels.get(ZONE) for node in nodes)))),
-        labels={key: common[key] for key in sorted(common) if _is_described(key)},
+        labels=dict(common),
         taints=[t.text for t in first.taints if all(t in node.taints for node in nodes)],
     )
 
@@ -147,6 +151,8 @@ def read_descriptions(source: Source) -> list[PoolDescription]:
 
 
 def _entries(text: MeteredText) -> Iterator[Any]:
+    from ghostgpu.snapshot.dump_yaml import yaml_documents
+
     for document in yaml_documents(text, _EXAMPLE):
         for value in [*document.items, document.fields]:
             if not isinstance(value, dict):

@@ -1,7 +1,7 @@
 """Reads `data/keep.toml`: which names and values are known to be generic."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from ghostgpu.transform.hardware import table
@@ -17,6 +17,7 @@ class Rules:
     def __init__(self, forms: dict[str, str]) -> None:
         self.exact: dict[str, str] = {}
         self._patterns: list[tuple[str, str, str]] = []
+        self.form_of = lru_cache(4096)(self._form_of)
         for template, form in forms.items():
             for name in _alternatives(template):
                 if "<" in name:
@@ -24,7 +25,7 @@ class Rules:
                 else:
                     self.exact[name] = form
 
-    def form_of(self, name: str) -> str | None:
+    def _form_of(self, name: str) -> str | None:
         if name in self.exact:
             return self.exact[name]
         for prefix, template, form in self._patterns:
@@ -57,7 +58,7 @@ def attributes() -> Rules:
 
 
 def has_form(value: str, form: str) -> bool:
-    return form in table("keep")["forms"] and bool(_form_pattern(form).fullmatch(value))
+    return _form_pattern(form).fullmatch(value) is not None
 
 
 def version_numbers(value: str) -> str | None:
@@ -84,7 +85,8 @@ def _expanded(pattern: str) -> str:
 
 @cache
 def _form_pattern(form: str) -> re.Pattern[str]:
-    return re.compile(_expanded(f"<{form}>"), re.ASCII)
+    is_built_in = form in ("private", "identity", "version")
+    return re.compile("(?!)" if is_built_in else _expanded(f"<{form}>"), re.ASCII)
 
 
 @cache

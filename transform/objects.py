@@ -70,7 +70,9 @@ class Attribute(Value, frozen=True, cache_hash=True, forbid_unknown_fields=True)
 
     @property
     def text(self) -> str:
-        scalars = self.string, self.integer, self.boolean, self.version
+        if self.string is not None:
+            return self.string
+        scalars = self.integer, self.boolean, self.version
         return ",".join(str(part) for part in self.listed or scalars if part is not None)
 
 

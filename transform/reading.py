@@ -9,6 +9,7 @@ import msgspec
 
 from ghostgpu.snapshot.format import OWN_API_VERSION, Gap, Row, Snapshot
 from ghostgpu.transform import objects
+from ghostgpu.transform.memo import EntryMemo
 from ghostgpu.transform.objects import (
     ADDED,
     DRA_API_VERSION,
@@ -115,7 +116,7 @@ class _Reader:
     def __init__(self) -> None:
         self._cluster = Cluster()
         self._gaps: Counter[str] = Counter()
-        self._pairs: dict[Any, Any] = {}
+        self._entries = EntryMemo[Any, Any](lambda key: lambda value: (key, value))
         self._found: dict[str, dict[str, tuple[str, Any]]] = {kind: {} for kind in _SHAPES}
 
     def read(self, snapshot: Snapshot) -> Cluster:
@@ -179,8 +180,7 @@ class _Reader:
 
     def _shared(self, mapping: dict[str, _Item]) -> dict[str, _Item]:
         """The same mapping made of objects already seen, which a large fleet needs to fit."""
-        pairs = mapping.items()
-        return dict(map(self._pairs.setdefault, pairs, pairs))
+        return dict(self._entries(mapping))
 
     def _device(self, device: Device) -> Device:
         if device.basic:

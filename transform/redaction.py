@@ -3,11 +3,11 @@
 import operator
 import re
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
-from typing import TypeVar
+from typing import Any
 
 from ghostgpu.snapshot.findings import GAPS
 from ghostgpu.snapshot.format import Gap, Metadata
@@ -32,10 +32,12 @@ from ghostgpu.transform.objects import (
     Taint,
     Term,
 )
-from ghostgpu.transform.policy import Policy
+from ghostgpu.transform.policy import Entry, Policy
 from ghostgpu.transform.registrations import redact_registration
 
-_Value = TypeVar("_Value")
+_Collect = Callable[[Iterable[Entry[Any]]], dict[str, Any]]
+
+_KEY = operator.itemgetter(0)
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", re.ASCII)
 _COMPARISONS = {"Gt": operator.gt, "Lt": operator.lt}
 _GAP_SUBJECTS = ("resourceslices", "deviceclasses", "resourceclaims")
@@ -47,19 +49,24 @@ def redact_clusters(
     """Redact with one table of aliases. The first pass only learns what needs one."""
     aliases = Aliases()
     for cluster in clusters:
-        _Redactor(cluster, Policy(aliases, keep, exact=exact)).survey()
+        _Redactor(cluster, Policy(aliases, keep, exact=exact), _discarded).survey()
     aliases.number()
-    return [_Redactor(c, Policy(aliases, keep, exact=exact)).run(keep) for c in clusters], aliases
+    redactors = [_Redactor(c, Policy(aliases, keep, exact=exact), _collected) for c in clusters]
+    return [redactor.run(keep) for redactor in redactors], aliases
 
 
-def _mapped(
-    decide: Callable[[tuple[str, _Value]], tuple[str, _Value] | None], mapping: dict[str, _Value]
-) -> dict[str, _Value]:
-    return dict(sorted(filter(None, map(decide, mapping.items())), key=operator.itemgetter(0)))
+def _collected(entries: Iterable[Entry[Any]]) -> dict[str, Any]:
+    return dict(sorted(filter(None, entries), key=_KEY))
+
+
+def _discarded(entries: Iterable[Entry[Any]]) -> dict[str, Any]:
+    deque(entries, 0)
+    return {}
 
 
 class _Redactor:
-    def __init__(self, cluster: Cluster, policy: Policy) -> None:
+    def __init__(self, cluster: Cluster, policy: Policy, collect: _Collect) -> None:
+        self._collect = collect
         self._source = cluster
         self._policy = policy
         self._alias = policy.alias
@@ -113,8 +120,6 @@ class _Redactor:
 
     def _node(self, node: Node) -> Node:
         policy, name = self._policy, self._alias("node", node.name)
-        labels = node.labels.copy()
-        labels.pop(HOSTNAME, None)
         annotations = {
             key: safe
             for key, text in sorted(node.annotations.items())
@@ -122,18 +127,18 @@ class _Redactor:
         }
         return Node(
             name=name,
-            labels={HOSTNAME: name} | _mapped(policy.label, labels),
+            labels={HOSTNAME: name} | self._collect(policy.labels(node.labels)),
             annotations=annotations,
             taints=self._taints(node.taints),
             unschedulable=node.unschedulable,
             ready=node.ready,
-            capacity=_mapped(policy.resource, node.capacity),
-            allocatable=_mapped(policy.resource, node.allocatable),
-            info=_mapped(policy.info, node.info),
+            capacity=self._collect(policy.resources(node.capacity)),
+            allocatable=self._collect(policy.resources(node.allocatable)),
+            info=self._collect(policy.info(node.info)),
         )
 
     def _taints(self, taints: list[Taint]) -> list[Taint]:
-        return taints and sorted(filter(None, map(self._policy.taint, taints)))
+        return sorted(filter(None, map(self._policy.taint, taints)))
 
     def _pool_name(self, name: str) -> str:
         return self._alias("node" if name in self._node_names else "pool", name)
@@ -150,7 +155,7 @@ class _Redactor:
             shared_counters=[
                 CounterSet(
                     policy.device_name(driver, shared.name),
-                    _mapped(policy.counter(driver), shared.counters),
+                    self._collect(policy.counters(driver)(shared.counters)),
                 )
                 for shared in piece.shared_counters
             ],
@@ -159,29 +164,31 @@ class _Redactor:
 
     def _device(self, driver: str, device: Device) -> Device:
         policy = self._policy
-        return Device(
+        safe = Device(
             name=policy.device_name(driver, device.name),
-            attributes=_mapped(policy.attribute(driver), device.attributes),
-            capacity=_mapped(policy.capacity(driver), device.capacity),
-            consumes_counters=[
-                Consumption(
-                    policy.device_name(driver, consumed.counter_set),
-                    _mapped(policy.counter(driver), consumed.counters),
-                )
-                for consumed in device.consumes_counters
-            ],
-            node_name=self._node_name(device.node_name),
-            node_selector=self._selector(device.node_selector),
+            attributes=self._collect(policy.attributes(driver)(device.attributes)),
+            capacity=self._collect(policy.capacities(driver)(device.capacity)),
             all_nodes=device.all_nodes,
-            taints=self._taints(device.taints),
             allow_multiple_allocations=device.allow_multiple_allocations,
             binds_to_node=device.binds_to_node,
-            binding_conditions=self._conditions(driver, device.binding_conditions),
-            binding_failure_conditions=self._conditions(driver, device.binding_failure_conditions),
         )
+        for consumed in device.consumes_counters:
+            counters = self._collect(policy.counters(driver)(consumed.counters))
+            name = policy.device_name(driver, consumed.counter_set)
+            safe.consumes_counters.append(Consumption(name, counters))
+        if device.node_name or device.node_selector:
+            safe.node_name = self._node_name(device.node_name)
+            safe.node_selector = self._selector(device.node_selector)
+        if device.taints:
+            safe.taints = self._taints(device.taints)
+        if device.binding_conditions or device.binding_failure_conditions:
+            safe.binding_conditions = self._conditions(driver, device.binding_conditions)
+            failures = device.binding_failure_conditions
+            safe.binding_failure_conditions = self._conditions(driver, failures)
+        return safe
 
     def _conditions(self, driver: str, names: list[str]) -> list[str]:
-        if not names or self._policy.is_kept(driver):
+        if self._policy.is_kept(driver):
             return names
         return [self._alias("condition", name) for name in names]
 
@@ -221,7 +228,7 @@ class _Redactor:
             how, values = "In", self._values_passing(old)
             if not values:
                 return [Requirement(key, "Exists"), Requirement(key, "DoesNotExist")]
-        pairs = filter(None, (self._policy.label((old.key, value)) for value in values))
+        pairs = filter(None, (self._policy.labels.by_key[old.key][value] for value in values))
         return [Requirement(key, how, [value for _, value in pairs])]
 
     def _values_passing(self, comparison: Requirement) -> list[str]:
@@ -272,7 +279,9 @@ class _Redactor:
         )
 
     def _node_usage(self, used: NodeUsage) -> NodeUsage:
-        return NodeUsage(self._node_name(used.node), _mapped(self._policy.resource, used.requests))
+        return NodeUsage(
+            self._node_name(used.node), self._collect(self._policy.resources(used.requests))
+        )
 
     def _device_usage(self, held: DeviceUsage) -> DeviceUsage:
         policy, driver = self._policy, held.driver
@@ -281,5 +290,5 @@ class _Redactor:
             policy.driver(driver),
             self._pool_name(held.pool),
             policy.device_name(driver, held.device),
-            {k: v.value for k, v in _mapped(policy.capacity(driver), consumed).items()},
+            {k: v.value for k, v in self._collect(policy.capacities(driver)(consumed)).items()},
         )

@@ -1,8 +1,9 @@
 """The rows of each relation in `sql/sources/`. Nothing is decided here."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
@@ -11,6 +12,7 @@ from ghostgpu.snapshot.quantity import amount
 from ghostgpu.transform import hardware, keep_list, mig
 from ghostgpu.transform.aliases import UUID
 from ghostgpu.transform.database import Database, Provider
+from ghostgpu.transform.memo import EntryMemo
 from ghostgpu.transform.objects import (
     CLIQUE,
     ZONE,
@@ -23,7 +25,8 @@ from ghostgpu.transform.objects import (
 )
 
 _Rows = list[dict[str, Any]]
-_Pairs = tuple[tuple[str, str], ...]
+_Pair = tuple[str, str]
+_Pairs = tuple[_Pair, ...]
 _UUID = re.compile(UUID)
 
 
@@ -31,6 +34,7 @@ class _DeviceShape(NamedTuple):
     driver: str
     device: str
     attributes: _Pairs
+    identities: _Pairs
     capacity: tuple[tuple[str, Capacity], ...]
     counters: tuple[str, ...]
     is_shared: bool
@@ -89,8 +93,8 @@ class _Shaper:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._drivers = {row["driver"] for row in hardware.table("vendors")["drivers"]}
-        self._is_hardware = cache(lambda pair: pair[0] in keep_list.rules("labels.hardware"))
-        self._read_attribute = cache(_read_attribute)
+        self._hardware = EntryMemo(_hardware_label)
+        self._attributes = EntryMemo(_read_attribute)
 
     def shapes(self) -> Iterable[_Shape]:
         devices = self._cluster.local_devices()
@@ -102,7 +106,7 @@ class _Shaper:
         for node in self._cluster.nodes:
             yield _Shape(
                 node.labels.get("kubernetes.io/arch") or node.info.get("architecture"),
-                tuple(filter(self._is_hardware, node.labels.items())),
+                tuple(filter(None, self._hardware(node.labels))),
                 tuple((key, _UUID.sub("", text)) for key, text in node.annotations.items()),
                 tuple(pair for pair in node.capacity.items() if "/" in pair[0]),
                 tuple(pair for pair in node.allocatable.items() if "/" in pair[0]),
@@ -113,30 +117,42 @@ class _Shaper:
     def _devices(self, local: list[tuple[Slice, Device]]) -> tuple[_DeviceShape, ...]:
         # Identities are numbered within the node: only which of them are equal matters.
         numbers: dict[str, str] = {}
-        return tuple(
-            _DeviceShape(
-                piece.driver,
-                device.name,
-                tuple(
-                    (name, numbers.setdefault(text, f"#{len(numbers)}") if is_identity else text)
-                    for name, text, is_identity in filter(
-                        None, map(self._read_attribute, device.attributes.items())
-                    )
-                ),
-                tuple(device.capacity.items()),
-                tuple(name for used in device.consumes_counters for name in used.counters),
-                device.allow_multiple_allocations,
-                any(taint.effect != "None" for taint in device.taints),
-            )
-            for piece, device in sorted(local, key=lambda found: found[1].name)
-            if piece.driver in self._drivers
-        )
+        shapes = []
+        for piece, device in sorted(local, key=lambda found: found[1].name):
+            if piece.driver in self._drivers:
+                plain, identities = zip(
+                    (None, None), *self._attributes(device.attributes), strict=True
+                )
+                numbered = [
+                    (name, numbers.setdefault(text, f"#{len(numbers)}"))
+                    for name, text in filter(None, identities)
+                ]
+                shape = _DeviceShape(
+                    piece.driver,
+                    device.name,
+                    tuple(filter(None, plain)),
+                    tuple(numbered),
+                    tuple(device.capacity.items()),
+                    tuple(chain(*[used.counters for used in device.consumes_counters])),
+                    device.allow_multiple_allocations,
+                    any(taint.effect != "None" for taint in device.taints),
+                )
+                shapes.append(shape)
+        return tuple(shapes)
 
 
-def _read_attribute(pair: tuple[str, Attribute]) -> tuple[str, str, bool] | None:
-    name = pair[0].rpartition("/")[2]
+def _hardware_label(key: str) -> Callable[[str], _Pair | None]:
+    is_read = key in keep_list.rules("labels.hardware")
+    return lambda value: (key, value) if is_read else None
+
+
+def _read_attribute(qualified: str) -> Callable[[Attribute], tuple[_Pair | None, _Pair | None]]:
+    """An attribute as (a plain fact, an identity); one that inference ignores is neither."""
+    name = qualified.rpartition("/")[2]
     form = keep_list.attributes().form_of(name)
-    return (name, pair[1].text, form == "identity" or name == "deviceID") if form else None
+    if form == "identity" or name == "deviceID":
+        return lambda value: (None, (name, value.text))
+    return lambda value: ((name, value.text) if form else None, None)
 
 
 @cache
@@ -163,7 +179,7 @@ def _device_row(device: _DeviceShape, shape: int) -> dict[str, Any]:
     capacity = {name.rpartition("/")[2]: _whole(entry.value) for name, entry in device.capacity}
     return device._asdict() | {
         "shape": shape,
-        "attributes": dict(device.attributes),
+        "attributes": dict(device.attributes + device.identities),
         "capacity": capacity,
     }
 

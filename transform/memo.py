@@ -1,0 +1,38 @@
+"""Decide once per distinct value, not once per node."""
+
+from collections.abc import Callable, Iterable, Mapping
+from operator import getitem
+from typing import Generic, TypeVar
+
+_Key = TypeVar("_Key")
+_Value = TypeVar("_Value")
+_Result = TypeVar("_Result")
+
+
+class Memo(dict[_Key, _Result]):
+    """A cache that is a dict, so that looking up a known key runs no Python."""
+
+    def __init__(self, compute: Callable[[_Key], _Result]) -> None:
+        self._compute = compute
+
+    def __missing__(self, key: _Key) -> _Result:
+        result = self[key] = self._compute(key)
+        return result
+
+
+class EntryMemo(Generic[_Value, _Result]):
+    """Maps the entries of many similar mappings.
+
+    `decider(key)` runs once per key, and the function that it returns once per value of that key.
+    A fleet's mappings have few distinct sets of keys, so the rest is one look-up per entry.
+    """
+
+    def __init__(self, decider: Callable[[str], Callable[[_Value], _Result]]) -> None:
+        by_key = Memo[str, Memo[_Value, _Result]](lambda key: Memo(decider(key)))
+        self.by_key = by_key
+        self._by_keys = Memo[tuple[str, ...], list[Memo[_Value, _Result]]](
+            lambda keys: [by_key[key] for key in keys]
+        )
+
+    def __call__(self, mapping: Mapping[str, _Value]) -> Iterable[_Result]:
+        return map(getitem, self._by_keys[tuple(mapping)], mapping.values())
