@@ -63,5 +63,6 @@ def activity(*, verbose: bool) -> Iterator[Callable[[str, int], None] | None]:
         yield show if is_live else None
     finally:
         logger.removeHandler(handler)
+        logger.setLevel(logging.NOTSET)
         if is_live:
             click.echo(_CLEAR_LINE, err=True, nl=False)

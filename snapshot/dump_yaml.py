@@ -52,6 +52,8 @@ class _Reader:
         try:
             return self._parser.get_event()
         except yaml.MarkedYAMLError as error:
+            if "nesting depth" in str(error.problem):
+                raise limits.too_deep() from error
             if "end of stream" in str(error.problem):
                 raise truncated() from error
             raise self._invalid(str(error.problem), error.problem_mark) from error

@@ -106,6 +106,7 @@ class _Reader:
         self._usage = usage
         self._parts: list[Metadata] = []
         self._ignored = 0
+        self._summed: set[tuple[str, ...]] = set()
         self._total_bytes = 0
 
     def rows(self, sources: tuple[Source, ...]) -> Iterator[Row]:
@@ -160,9 +161,19 @@ class _Reader:
             if kind in CLUSTER_KINDS:
                 yield _row(item)
             elif self._usage and kind in Usage.KINDS:
-                self._usage.add(kind, _encode(item))
+                self._add_usage(self._usage, item)
             else:
                 self._ignored += 1
+
+    def _add_usage(self, usage: Usage, item: dict[str, Any]) -> None:
+        """Once per object, though several files may hold it."""
+        metadata = item.get("metadata")
+        if isinstance(metadata, dict) and "name" in metadata:
+            key = item["kind"], str(metadata.get("namespace")), str(metadata["name"])
+            if key in self._summed:
+                return
+            self._summed.add(key)
+        usage.add(item["kind"], _encode(item))
 
 
 def _zip_members(file: io.BufferedReader) -> Iterator[io.BufferedReader]:

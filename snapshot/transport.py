@@ -6,6 +6,7 @@ import ssl
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -29,11 +30,6 @@ class GetOnlyTransport:
         _set_proxy(configuration, cluster.proxy_url or _environment_proxy(server))
         try:
             self._pool = rest.RESTClientObject(configuration).pool_manager
-        except ImportError as error:
-            raise GhostgpuError(
-                "a SOCKS proxy needs the PySocks package.",
-                "Run `pip install pysocks`, or use an HTTP proxy.",
-            ) from error
         except urllib3.exceptions.HTTPError:
             raise _bad_proxy() from None
         if server.startswith("https:"):
@@ -81,6 +77,11 @@ def _set_proxy(configuration: Any, url: str) -> None:
     except ValueError:
         raise _bad_proxy() from None
     if parts.scheme.startswith("socks"):
+        if not find_spec("socks"):
+            raise GhostgpuError(
+                "a SOCKS proxy needs the PySocks package.",
+                "Run `pip install pysocks`, or use an HTTP proxy.",
+            )
         # Go lets the proxy resolve names, which Python spells socks5h.
         configuration.proxy = url.replace("socks5://", "socks5h://", 1)
         return

@@ -30,18 +30,27 @@ class Groups:
     def rearranged(self, left: list[list[Fact]], right: list[list[Fact]]) -> list[str]:
         """The subjects whose groups have other members, found by colour refinement.
 
-        A node's colour starts as its facts less their aliases. In each round an alias takes the
-        colours of the nodes that use it, and a node those of its aliases.
+        A node's colour starts as its facts less their aliases, and how many nodes are in exactly
+        the same groups. In each round an alias takes the colours of the nodes that use it, and a
+        node those of its aliases.
         """
         sides = [[list(filter(self._aliases, facts)) for facts in side] for side in (left, right)]
-        colours = [
-            [hash(frozenset(map(self.blanked, facts))) for facts in side] for side in (left, right)
-        ]
+        colours = [self._first_colours(side) for side in (left, right)]
         for _ in range(_ROUNDS):
             (colours[0], before), (colours[1], after) = map(self._refine, sides, colours)
             if before != after:
                 return sorted({subject for subject, _ in (before - after) + (after - before)})
         return []
+
+    def _first_colours(self, nodes: list[list[Fact]]) -> list[int]:
+        used = [{a for fact in facts for a in self._aliases(fact)} for facts in nodes]
+        users = Counter(alias for aliases in used for alias in aliases)
+        shared = [frozenset(alias for alias in aliases if users[alias] > 1) for aliases in used]
+        companions = Counter(shared)
+        return [
+            hash((frozenset(map(self.blanked, facts)), companions[aliases]))
+            for facts, aliases in zip(nodes, shared, strict=True)
+        ]
 
     def _refine(
         self, nodes: list[list[Fact]], colours: list[int]

@@ -1,6 +1,7 @@
 """The inventory as one HTML page, with no script and nothing to fetch."""
 
 import html
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from importlib.resources import files
@@ -22,6 +23,7 @@ _HEALTH = {
     "not-ready": ("down", "&times;", "NotReady"),
 }
 _FREE = {"f0": "nothing free", "f1": "up to half free", "f2": "over half free", "f3": "all free"}
+_DRAWN_TOPICS = ("MIG", "Zones")
 _FEW_POOLS = 12
 _FEW_NODES = 200
 # Past this many, nodes are counted rather than drawn, which keeps the page small.
@@ -48,9 +50,9 @@ def write(inventory: Inventory) -> str:
         f'<h1>GPU fleet</h1><p class="quiet">{_text(" · ".join(filter(None, facts)))}</p>',
         _totals(inventory),
         _overview(pools, nodes, source["usage"]),
-        _findings(inventory["findings"]),
         f"<h2>Pools</h2>{_legend(source['usage'])}",
         *(_pool(inventory, pool, nodes[pool["name"]], len(pools) <= _FEW_POOLS) for pool in pools),
+        _findings(inventory["findings"]),
         _evidence(inventory),
         "</body></html>",
     ]
@@ -59,6 +61,10 @@ def write(inventory: Inventory) -> str:
 
 def _text(value: object) -> str:
     return html.escape(printable(value))
+
+
+def _prose(message: str) -> str:
+    return re.sub(r"`([^`]+)`", r"<code>\1</code>", _text(message))
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]], kind: str = "") -> str:
@@ -78,7 +84,7 @@ def _totals(inventory: Inventory) -> str:
         "nodes": f"{totals['nodes']:,}",
         "pools": f"{totals['pools']:,}",
         "nodes need attention": f"{sum(n['health'] != 'healthy' for n in inventory['nodes']):,}",
-        "warnings": f"{sum(f['severity'] == 'warning' for f in inventory['findings']):,}",
+        '<a href="#findings">warnings</a>': f"{sum(f['severity'] == 'warning' for f in inventory['findings']):,}",
     }
     tiles = "".join(f"<div><b>{figure}</b>{label}</div>" for label, figure in figures.items())
     return f'<div class="totals">{tiles}</div>'
@@ -87,7 +93,6 @@ def _totals(inventory: Inventory) -> str:
 def _overview(pools: list[Pool], nodes: dict[str, list[_Node]], has_usage: bool) -> str:
     def row(pool: Pool) -> list[str]:
         name, count, per_node, basis, cards, memory = map(_text, phrases.summary(pool))
-        units = [sum(unit[key] or 0 for unit in pool["units"]) for key in ("allocatable", "free")]
         unwell = sum(node["health"] != "healthy" for node in nodes[pool["name"]])
         return [
             f'<a href="#{name}">{name}</a>',
@@ -95,7 +100,7 @@ def _overview(pools: list[Pool], nodes: dict[str, list[_Node]], has_usage: bool)
             f"{_badge(basis)} {per_node}",
             cards,
             memory,
-            *(f"{count:,}" for count in units[: 1 + has_usage]),
+            *(_unit_total(pool, key) for key in ["allocatable", *["free"] * has_usage]),
             f"{unwell:,}" if unwell else "",
         ]
 
@@ -103,9 +108,19 @@ def _overview(pools: list[Pool], nodes: dict[str, list[_Node]], has_usage: bool)
     return _table([*header, *["Free"] * has_usage, "Need attention"], map(row, pools), "figures")
 
 
+def _unit_total(pool: Pool, key: str) -> str:
+    """The two ways in which a card may be offered are never added up."""
+    if pool["mig"] and pool["mig"]["strategy"] == "dynamic":
+        return "on demand"
+    totals: Counter[str] = Counter()
+    for unit in pool["units"]:
+        totals["" if "/" in unit["unit"] else " DRA"] += unit[key]
+    return " or ".join(f"{count:,}{way}" for way, count in sorted(totals.items())) or "0"
+
+
 def _findings(findings: list[dict[str, Any]]) -> str:
     if not findings:
-        return '<h2>Findings</h2><p class="quiet">None: nothing was guessed or left out.</p>'
+        return '<h2 id="findings">Findings</h2><p class="quiet">None.</p>'
 
     def key(finding: dict[str, Any]) -> tuple[bool, str, str]:
         return finding["severity"] != "warning", finding["code"], finding["message"]
@@ -118,9 +133,9 @@ def _findings(findings: list[dict[str, Any]]) -> str:
         )
         items.append(
             f"<li><div>{_badge(alike[0]['severity'])} <code>{_text(code)}</code></div>"
-            f'<div>{_text(message)}<div class="quiet">{_text(places)}</div></div>'
+            f'<div>{_prose(message)}<div class="quiet">{_text(places)}</div></div>'
         )
-    return f'<h2>Findings</h2><ul class="findings">{"".join(items)}</ul>'
+    return f'<h2 id="findings">Findings</h2><ul class="findings">{"".join(items)}</ul>'
 
 
 def _legend(has_usage: bool) -> str:
@@ -134,7 +149,8 @@ def _legend(has_usage: bool) -> str:
 
 
 def _pool(inventory: Inventory, pool: Pool, nodes: list[_Node], is_open: bool) -> str:
-    lines = groupby(phrases.details(inventory, pool), key=lambda line: line[0])
+    in_words = (line for line in phrases.details(inventory, pool) if line[0] not in _DRAWN_TOPICS)
+    lines = groupby(in_words, key=lambda line: line[0])
     facts = "".join(
         f"<dt>{topic}<dd>{'<br>'.join(_text(text) for _, text in group)}" for topic, group in lines
     )
@@ -174,7 +190,8 @@ def _cards(pool: Pool) -> str:
         for drawing, cards in kinds.items()
     )
     has_layout = mig and mig["placements"] is not None
-    basis = f" &nbsp; layout {_badge(mig['basis'])}" if has_layout else ""
+    basis = f" &nbsp; MIG {_text(mig['strategy'])}" if mig else ""
+    basis += f" {_badge(mig['basis'])}" if has_layout else ""
     counting = _badge(pool["gpus_per_node_basis"])
     return f'<p class="quiet">In each node &nbsp; count {counting}{basis}</p>{rows}'
 

@@ -88,7 +88,7 @@ def details(inventory: Inventory, pool: Pool) -> list[tuple[str, str]]:
         )
     if pool["numa"]:
         spread = (
-            f"{counted(cards, 'card')} on node {node}" for node, cards in pool["numa"].items()
+            f"{counted(cards, 'card')} on NUMA node {node}" for node, cards in pool["numa"].items()
         )
         lines.append(("NUMA", ", ".join(spread)))
     if pool["zones"]:

@@ -55,7 +55,7 @@ def choose_workers(twin: Twin) -> tuple[list[Worker], list[Finding]]:
     for pool, nodes in twin.pools:
         if pool.gpus_per_node and pool.vendor not in ("nvidia", "amd"):
             message = "kind workers are made for NVIDIA and AMD pools only. Use --target kwok."
-            findings.append(warning("kind-pool-left-out", message, pool.name, len(nodes)))
+            findings.append(warning("pool-left-out", message, pool.name, len(nodes)))
             continue
         serving = sorted(nodes, key=lambda node: not node.in_service)
         chosen = serving if twin.is_scaled else serving[:_WORKERS_PER_POOL]

@@ -6,7 +6,8 @@ with keyed as (
         concat_ws(
             '-',
             coalesce(
-                nullif(rtrim(left(regexp_replace(slug(product), '^(nvidia|amd)-', ''), 32), '-'), ''),
+                -- Cut between words, so that a node's name fits in its hostname label.
+                part(regexp_replace(slug(product), '^(nvidia|amd)-', ''), '^(.{1,32})(-|$)'),
                 nullif(left(slug(vendor), 32), ''),
                 if(has_accelerator, 'unknown', 'cpu')
             ),

@@ -10,7 +10,7 @@ select
     kubelet_version,
     cpu,
     memory_bytes,
-    labels,
+    map_concat(labels, map { 'kubernetes.io/hostname': name }) as labels,
     taints
 from node_pools
 inner join src_node_names using (node)

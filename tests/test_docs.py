@@ -1,0 +1,177 @@
+"""The manual says what the product does, and its commands run."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import ghostgpu.render
+import ghostgpu.snapshot
+import ghostgpu.transform
+from ghostgpu.transform.database import layer
+from ghostgpu.transform.description import MigDescription, PoolDescription
+from support.builders import DEMO, EXAMPLES, ROOT, inspected, node, run
+from support.control_plane import wait_for, write_kubeconfig
+from support.probes import verdicts
+from support.reference import reference
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# Installing is tested in test_project.py; kind needs a container engine.
+NOT_RUN = re.compile(r"(pip|python3|make|kind|ghostgpu-env)\b")
+
+
+def page(name):
+    return (ROOT / "docs" / f"{name}.md").read_text()
+
+
+def blocks(text, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+
+
+def commands(path):
+    lines = "".join(blocks(path.read_text(), "sh")).splitlines()
+    return [line for line in lines if not NOT_RUN.match(line)]
+
+
+@pytest.fixture
+def shell(source, bare, tmp_path):
+    """With the demo fleet as the context `prod`, and a bare server for every simulator."""
+    for file in (DEMO, EXAMPLES / "demo-pods.json"):
+        items = json.loads(file.read_text())["items"]
+        for item in items:
+            for container in item.get("spec", {}).get("containers", ()):
+                container["image"] = "none"
+        source.create(item for item in items if item["kind"] != "ResourceClaim")
+    planes = {"prod": source, "kwok-kwok": bare, "kind-ghostgpu": bare}
+    user = {"token": "admin-secret-token"}
+    files = [write_kubeconfig(tmp_path / name, p.cluster, user, name) for name, p in planes.items()]
+    (tmp_path / "examples").symlink_to(EXAMPLES)
+    folders = [
+        Path(sys.executable).parent,
+        Path(bare.programs["kubectl"]).parent,
+        os.environ["PATH"],
+    ]
+    env = {
+        "HOME": str(tmp_path),
+        "KUBECONFIG": os.pathsep.join(map(str, files)),
+        "PATH": os.pathsep.join(map(str, folders)),
+    }
+
+    def execute(line):
+        done = subprocess.run(
+            ["bash", "-o", "pipefail", "-c", line], env=env, capture_output=True, text=True
+        )
+        assert done.returncode == 0, f"{line}\n{done.stdout}\n{done.stderr}"
+        assert "Error" not in done.stderr
+
+    return execute
+
+
+@pytest.mark.parametrize(
+    "path", [p for p in PAGES if commands(p) and p.stem != "twin"], ids=lambda p: p.stem
+)
+def test_the_commands_of_a_page_run(path, shell, bare):
+    bare.create(node(name, {}, {}) for name in ("ghostgpu-worker", "ghostgpu-worker2"))
+    for line in commands(path):
+        shell(line)
+
+
+def test_the_walk_from_a_pending_pod_reaches_the_same_verdict(shell, source, bare):
+    name = "needs-a-whole-node"
+    shell("kubectl apply -f examples/pending-pod.yaml")
+    assert verdicts(source, [name]) == {name: None}
+    for line in commands(ROOT / "docs" / "twin.md"):
+        # With no controller manager, a deleted namespace would linger for the later tests.
+        shell(f"{line} --dry-run=server" if " delete " in line else line)
+    assert verdicts(bare, [name]) == {name: None}
+    bare.kubectl("delete", "pod", "-n", "ghostgpu-occupied", "h100-80gb-hbm3-8gpu-5", "--force")
+    bare.kubectl("replace", "--force", "-f", EXAMPLES / "pending-pod.yaml")
+    wait_for(lambda: verdicts(bare, [name]) == {name: "h100-80gb-hbm3-8gpu-5"}, "the pod to fit")
+
+
+def test_make_demo_runs(tmp_path):
+    (tmp_path / "examples").symlink_to(EXAMPLES)
+    installed = f"--assume-old={sys.prefix}/installed"
+    subprocess.run(
+        ["make", "-f", ROOT / "Makefile", f"VENV={sys.prefix}", installed, "demo"], check=True
+    )
+    assert (tmp_path / "twin.yaml").read_text().count("\nkind: Node\n") == 40
+
+
+def test_the_python_and_yaml_examples_run(tmp_path):
+    (tmp_path / "examples").symlink_to(EXAMPLES)
+    names = {}
+    exec(blocks(page("python"), "python")[0], names)
+    assert names["rows"] == [[224]]
+    assert (
+        "Wrote 20 Nodes"
+        in run("synth", "-", "-o", "x", input=blocks(page("synth"), "yaml")[0]).stderr
+    )
+
+
+def test_the_command_reference_is_in_step():
+    assert page("commands") == reference(), "run `make docs`"
+
+
+def test_every_finding_code_is_listed_with_its_severity():
+    files = [
+        path
+        for folder in ("render", "transform", "sql", "snapshot")
+        for path in (ROOT / folder).rglob("*")
+    ]
+    source = "".join(path.read_text() for path in files if path.suffix in (".py", ".sql"))
+    made = set(re.findall(r"\b(warning|note)\(\s*['\"]([a-z-]+)['\"]", source))
+    rows = re.findall(
+        r"^\| `([a-z-]+)` \| ((?:warning|note)[^|]*)\|", page("inference"), re.MULTILINE
+    )
+    assert made == {
+        (each, code) for code, cell in rows for each in re.findall("warning|note", cell)
+    }
+
+
+def test_every_source_of_evidence_is_listed():
+    sources = re.findall(r"'([\w.-]+)' as source", "".join(layer("evidence").values()))
+    assert len(sources) > 10
+    assert [name for name in sources if f"`{name}`" not in page("inference")] == []
+
+
+@pytest.mark.parametrize("view", layer("views"))
+def test_a_views_columns_are_documented(view):
+    [row] = re.findall(rf"^\| `{view}` \| [A-Z][^|]* \| (.*) \|$", page("data"), re.MULTILINE)
+    header = run("query", DEMO, f"from {view} limit 0", "--format=csv").stdout.strip()
+    assert re.findall(r"`(\w+)`", row) == header.split(",")
+
+
+def test_public_names_and_keys_are_documented():
+    report = inspected(DEMO.read_text())
+    pool = report["pools"][0]
+    expected = {
+        "python": [
+            *ghostgpu.snapshot.__all__,
+            *ghostgpu.transform.__all__,
+            *ghostgpu.render.__all__,
+        ],
+        "synth": [
+            *PoolDescription.__struct_fields__,
+            *(f"mig.{key}" for key in MigDescription.__struct_fields__),
+        ],
+        "data": [
+            *report,
+            *report["totals"],
+            *report["nodes"][0],
+            *pool,
+            *(f"mig.{key}" for key in pool["mig"]),
+        ],
+    }
+    for name, words in expected.items():
+        assert [word for word in words if not re.search(rf"`{word}\b", page(name))] == []
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.stem)
+def test_links_lead_somewhere(path):
+    targets = re.findall(r"\]\((?!https:)([^)#]+)", path.read_text())
+    assert [target for target in targets if not (path.parent / target).exists()] == []
