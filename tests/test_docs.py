@@ -89,7 +89,6 @@ def test_the_walk_from_a_pending_pod_reaches_the_same_verdict(shell, source, bar
         shell(f"{line} --dry-run=server" if " delete " in line else line)
     assert verdicts(bare, [name]) == {name: None}
     bare.kubectl("delete", "pod", "-n", "ghostgpu-occupied", "h100-80gb-hbm3-8gpu-5", "--force")
-    bare.kubectl("replace", "--force", "-f", EXAMPLES / "pending-pod.yaml")
     wait_for(lambda: verdicts(bare, [name]) == {name: "h100-80gb-hbm3-8gpu-5"}, "the pod to fit")
 
 

@@ -79,12 +79,13 @@ def _badge(word: str) -> str:
 
 def _totals(inventory: Inventory) -> str:
     totals = inventory["totals"]
+    warnings = sum(finding["severity"] == "warning" for finding in inventory["findings"])
     figures = {
         "cards": f"{'&ge; ' if totals['gpus_is_lower_bound'] else ''}{totals['gpus']:,}",
         "nodes": f"{totals['nodes']:,}",
         "pools": f"{totals['pools']:,}",
         "nodes need attention": f"{sum(n['health'] != 'healthy' for n in inventory['nodes']):,}",
-        '<a href="#findings">warnings</a>': f"{sum(f['severity'] == 'warning' for f in inventory['findings']):,}",
+        '<a href="#findings">warnings</a>': f"{warnings:,}",
     }
     tiles = "".join(f"<div><b>{figure}</b>{label}</div>" for label, figure in figures.items())
     return f'<div class="totals">{tiles}</div>'
