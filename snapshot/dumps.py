@@ -16,6 +16,7 @@ _NOT_DUMPS = {
     r"(?:[Ee]rror[: ]|No resources found|Unable to connect|The connection to|[EW]\d{4} \d\d:)": (
         "a message from kubectl, so the command that made it failed or its stderr was saved too"
     ),
+    r"```": "wrapped in a Markdown code fence, whose first and last lines must be deleted",
     r"version https://git-lfs": "a Git LFS pointer, not the file itself",
     r"(?i:<!doctype html|<html)": "a web page, so its download probably failed",
 }

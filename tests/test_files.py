@@ -116,6 +116,13 @@ def test_one_object_and_hand_written_yaml_are_read():
     assert twin["metadata"]["labels"]["gpu"] == "on"
 
 
+@pytest.mark.parametrize("spelling", ['"1"', "1.0"])
+def test_a_number_in_another_spelling_keeps_its_value(spelling):
+    text = JSON.replace('"generation": 1', f'"generation": {spelling}')
+    assert text != JSON
+    assert run("render", "-", "--strict", input=text).stdout == clean_render()
+
+
 def test_one_odd_object_never_stops_a_run_or_goes_unsaid():
     odd = node("odd", resources={"nvidia.com/gpu": "8", "memory": "lots"}, taints="none")
     items = [node(), odd, {"kind": "Node"}, node("n1", resources={"nvidia.com/gpu": "4"})]
@@ -150,6 +157,7 @@ BAD = {
         "Error from server (Forbidden): nodes is forbidden\n",
         "message from kubectl",
     ),
+    "fenced": (f"```json\n{JSON}\n```\n", "Markdown code fence"),
     "prose": ("hello there\n", "does not hold Kubernetes objects"),
     "other json": ('{"a": 1}', "does not hold Kubernetes objects"),
     "binary": (bytes(range(128, 256)), "not a snapshot"),

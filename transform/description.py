@@ -181,7 +181,7 @@ def _typed(entry: Any, number: int) -> PoolDescription:
         _check_keys(entry["mig"], MigDescription.__struct_fields__, f'`mig` of pool "{name}"')
     given = {key: value for key, value in entry.items() if value is not None}
     try:
-        return msgspec.convert(given | {"name": name}, PoolDescription)
+        return msgspec.convert(given | {"name": name}, PoolDescription, strict=False)
     except msgspec.ValidationError as error:
         problem, _, key = str(error).partition(" - at `$.")
         choices = _CHOICES.get(key.rstrip("`"), "`ghostgpu synth --help` shows an example.")

@@ -3,11 +3,11 @@
 import operator
 import re
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 from ghostgpu.snapshot.findings import GAPS
 from ghostgpu.snapshot.format import Gap, Metadata
@@ -35,6 +35,7 @@ from ghostgpu.transform.objects import (
 from ghostgpu.transform.policy import Entry, Policy
 from ghostgpu.transform.registrations import redact_registration
 
+_Item = TypeVar("_Item")
 _Collect = Callable[[Iterable[Entry[Any]]], dict[str, Any]]
 
 _KEY = operator.itemgetter(0)
@@ -46,13 +47,22 @@ _GAP_SUBJECTS = ("resourceslices", "deviceclasses", "resourceclaims")
 def redact_clusters(
     clusters: Sequence[Cluster], keep: Sequence[str] = (), *, exact: bool = False
 ) -> tuple[list[Cluster], Aliases]:
-    """Redact with one table of aliases. The first pass only learns what needs one."""
+    """Redact with one table of aliases. The first pass only learns what needs one.
+
+    The given clusters are emptied on the way, so that a large fleet is never held twice.
+    """
     aliases = Aliases()
     for cluster in clusters:
         _Redactor(cluster, Policy(aliases, keep, exact=exact), _discarded).survey()
     aliases.number()
     redactors = [_Redactor(c, Policy(aliases, keep, exact=exact), _collected) for c in clusters]
     return [redactor.run(keep) for redactor in redactors], aliases
+
+
+def _drained(items: list[_Item]) -> Iterator[_Item]:
+    items.reverse()
+    while items:
+        yield items.pop()
 
 
 def _collected(entries: Iterable[Entry[Any]]) -> dict[str, Any]:
@@ -86,11 +96,14 @@ class _Redactor:
 
     def run(self, keep: Sequence[str]) -> Cluster:
         source = self._source
+        # In this order because classes are screened against slices, and selectors against nodes.
+        classes = list(filter(None, map(self._class, source.classes)))
+        slices = list(map(self._slice, _drained(source.slices)))
         return replace(
             source,
-            nodes=list(map(self._node, source.nodes)),
-            slices=sorted(map(self._slice, source.slices), key=lambda s: (s.driver, s.pool.name)),
-            classes=sorted(filter(None, map(self._class, source.classes)), key=lambda c: c.name),
+            classes=sorted(classes, key=lambda each: each.name),
+            slices=sorted(slices, key=lambda each: (each.driver, each.pool.name)),
+            nodes=list(map(self._node, _drained(source.nodes))),
             node_usage=list(map(self._node_usage, source.node_usage)),
             device_usage=list(map(self._device_usage, source.device_usage)),
             # Last, because it reports what the others dropped.

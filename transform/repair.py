@@ -1,14 +1,16 @@
 """Fits odd JSON to a declared shape, so that one bad field does not cost a whole object."""
 
+import re
 from typing import Any
 
 from msgspec import inspect
 
 _UNFIT = object()
+_WHOLE_NUMBER = re.compile(r"(-?[0-9]{1,19})(\.0+)?")
 
 
 class Repair:
-    """Turns scalars into text where text is due, and counts what it has to leave out."""
+    """Converts scalars to the type that is due, and counts what it has to leave out."""
 
     def __init__(self) -> None:
         self.dropped = 0
@@ -31,8 +33,8 @@ class Repair:
                 return str(value)
             case inspect.BoolType(), bool():
                 return value
-            case inspect.IntType(), int() if not isinstance(value, bool):
-                return value
+            case inspect.IntType(), _ if whole := _WHOLE_NUMBER.fullmatch(str(value)):
+                return int(whole[1])
             case inspect.ListType(item_type=item) | inspect.VarTupleType(item_type=item), list():
                 return [each for raw in value if (each := self._fit(raw, item)) is not _UNFIT]
             case inspect.DictType(value_type=item), dict():

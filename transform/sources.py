@@ -20,6 +20,7 @@ from ghostgpu.transform.objects import (
     Capacity,
     Cluster,
     Device,
+    DeviceUsage,
     Node,
     Slice,
 )
@@ -215,19 +216,26 @@ def _numbers(cluster: Cluster) -> dict[str, int]:
 
 
 def _node_devices(cluster: Cluster) -> _Rows:
-    numbers, allocated = _numbers(cluster), cluster.allocated()
     return [
-        {
-            "node": numbers.get(piece.node_name or device.node_name),
-            "driver": piece.driver,
-            "device": device.name,
+        where
+        | {
             "attributes": {name: value.text for name, value in device.attributes.items()},
             "capacity": {name: entry.value for name, entry in device.capacity.items()},
-            "is_allocated": (piece.driver, piece.pool.name, device.name) in allocated,
+            "is_allocated": held is not None,
         }
-        for piece in cluster.slices
-        for device in piece.devices
+        for where, device, held in _placed_devices(cluster)
     ]
+
+
+def _placed_devices(
+    cluster: Cluster,
+) -> Iterable[tuple[dict[str, Any], Device, DeviceUsage | None]]:
+    numbers, allocated = _numbers(cluster), cluster.allocated()
+    for piece in cluster.slices:
+        for device in piece.devices:
+            node = numbers.get(piece.node_name or device.node_name)
+            where = {"node": node, "driver": piece.driver, "device": device.name}
+            yield where, device, allocated.get((piece.driver, piece.pool.name, device.name))
 
 
 def _requests(cluster: Cluster) -> _Rows:
@@ -241,17 +249,10 @@ def _requests(cluster: Cluster) -> _Rows:
 
 
 def _allocations(cluster: Cluster) -> _Rows:
-    numbers, allocated = _numbers(cluster), cluster.allocated()
     return [
-        {
-            "node": numbers.get(piece.node_name or device.node_name),
-            "driver": piece.driver,
-            "device": device.name,
-            "shares": _whole(held.consumed["shares"]) if "shares" in held.consumed else None,
-        }
-        for piece in cluster.slices
-        for device in piece.devices
-        if (held := allocated.get((piece.driver, piece.pool.name, device.name)))
+        where | {"shares": _whole(held.consumed["shares"]) if "shares" in held.consumed else None}
+        for where, _, held in _placed_devices(cluster)
+        if held
     ]
 
 
