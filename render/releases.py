@@ -12,7 +12,7 @@ OLDEST_MINOR = 34
 GATES_ON_SINCE = 36
 LISTS_SINCE = 36
 _LISTS = attrgetter("strings", "ints", "bools", "versions")
-_VERSION = re.compile(r"v?1\.(\d{1,2})(?:\.(\d{1,3}))?")
+_VERSION = re.compile(r"v?1\.(\d{1,2})(?:\.(\d{1,3})(?:[-+].*)?)?")
 
 _DEVICE_GATES: dict[str, Callable[[Device], object]] = {
     "DRADeviceTaints": lambda device: device.taints,

@@ -69,23 +69,33 @@ class _Reader:
         while not isinstance(event := self.next(), yaml.CollectionEndEvent):
             yield event
 
+    def _keys(self) -> Iterator[Any]:
+        seen = set()
+        for key in self._until_end():
+            if not isinstance(key, yaml.ScalarEvent):
+                raise self._invalid("a key is not text", key.start_mark)
+            if key.value in seen and key.value != "<<":
+                raise self._invalid(
+                    "a key is repeated, so a `-` or `---` may be missing", key.start_mark
+                )
+            seen.add(key.value)
+            yield key
+
     def elements(self) -> Iterator[Any]:
         for event in self._until_end():
             yield self._value(event, 1)
             self._text.end_object()
 
     def members(self, fields: dict[str, Any]) -> Iterator[Any]:
-        for key in self._until_end():
+        for key in self._keys():
             event = self.next()
-            if getattr(key, "value", "") == "items" and isinstance(event, yaml.SequenceStartEvent):
+            if key.value == "items" and isinstance(event, yaml.SequenceStartEvent):
                 fields["items"] = []
                 yield from self.elements()
             else:
                 self._assign(fields, key, self._value(event, 1))
 
     def _assign(self, mapping: dict[str, Any], key: Any, value: Any) -> None:
-        if not isinstance(key, yaml.ScalarEvent):
-            raise self._invalid("a key is not text", key.start_mark)
         if key.value != "<<":
             mapping[key.value] = value
             return
@@ -110,8 +120,8 @@ class _Reader:
             value = [self._value(item, depth + 1) for item in self._until_end()]
         else:
             value = {}
-            for key in self._until_end():
-                self._weight += len(getattr(key, "value", "")) // 16
+            for key in self._keys():
+                self._weight += len(key.value) // 16
                 self._assign(value, key, self._value(self.next(), depth + 1))
         if event.anchor:
             self._anchors[event.anchor] = value, self._weight - weight_before

@@ -26,7 +26,7 @@ def explained_write_errors(path: Destination) -> Iterator[None]:
         raise GhostgpuError(
             f"cannot write {os.fspath(path)}: {error.strerror or error}. "
             "Any file already there is unchanged.",
-            "Free some space, or choose a writable path with -o.",
+            "Free some space, or choose a writable path.",
         ) from error
 
 

@@ -198,6 +198,8 @@ def test_aliases_keep_equality_and_order_at_any_size():
         ("nvidia.com/cuda.driver-version.full", "10.77.0.1", "value-0001"),
         ("nvidia.com/gpu.product", "NVIDIA-Z900-Unreleased", "NVIDIA-Z900-Unreleased"),
         ("nvidia.com/gpu.machine", "Host7.acme.internal", "value-0001"),
+        ("nvidia.com/gpu.machine", "N1", "value-0001"),
+        ("nvidia.com/gpu.machine", "Ip-10-1-2-3", "value-0001"),
         ("nvidia.com/gpu.mode", "unknown", "unknown"),
     ],
 )
@@ -213,6 +215,18 @@ def test_every_listed_instance_type_and_product_is_generic():
     )
     products = [name for card in hardware.cards().values() for name in card.products]
     assert all(keep_list.has_form(name, "hardware_name") for name in products)
+
+
+def test_a_sites_attribute_is_not_trusted_for_being_on_a_known_driver():
+    devices = [device("gpu-0", **{"acme.io/model": "Acme", "acme.io/id": 987654})]
+    text = run("render", "-", input=[node(), resource_slice("n1", devices)]).stdout
+    assert not PRIVATE.search(text)
+    assert "987654" not in text
+
+
+def test_a_glob_that_matches_nothing_is_noted():
+    assert "keep-unmatched" in run("render", DEMO, "--keep=example.com").stderr
+    assert "keep-unmatched" not in run("render", DEMO, "--keep=example.com/*").stderr
 
 
 def test_selectors_still_select_the_same_nodes():

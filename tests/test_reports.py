@@ -109,6 +109,10 @@ def test_a_query_reaches_only_the_views(sql, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["secret.txt"]
 
 
+def test_columns_of_one_name_all_reach_json():
+    assert answer("select 1 a, 2 a") == [{"a": 1, "a_1": 2}]
+
+
 def test_query_output_is_inert():
     sql = "select labels['note'] as \"@a\", zone, -1 as number, now() as time from nodes"
     text = run("query", "-", sql, "--keep=*", "--format=csv", input=hostile()).stdout

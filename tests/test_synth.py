@@ -178,6 +178,21 @@ def test_config_maps_can_be_edited_and_made_into_a_fleet():
     assert "nodes: 8 -> 12" in run("diff", "before.parquet", "after.parquet", code=1).stdout
 
 
+def test_an_edited_card_is_checked_against_the_figures_beside_it():
+    descriptions = run("render", DEMO, "--nodes=false").stdout
+    assert "warning" not in run("synth", "-", "-o", "x", input=descriptions).stderr
+    edited = descriptions.replace("card: NVIDIA-H200", "card: t4")
+    assert "figure-contradicts-card" in run("synth", "-", "-o", "x", input=edited).stderr
+
+
+def test_arm_hosts_are_known_and_a_forgotten_dash_is_noticed(tmp_path):
+    fleet = synthesised(
+        tmp_path, {"instance_type": "a4x-highgpu-4g"}, {"instance_type": "g5g.xlarge"}
+    )
+    assert [pool["architecture"] for pool in inspected(fleet)["pools"]] == ["arm64"] * 2
+    assert "line 2" in failure("synth", "-", "-o", "x", input="- card: t4\n  card: l4\n")
+
+
 def test_a_figure_that_the_tables_lack_is_left_out():
     result = run("synth", "-", "-o", "x.parquet", input="- {instance_type: p3dn.24xlarge}")
     assert "`memory_mib`, `compute_capability`" in result.stderr
@@ -204,6 +219,12 @@ def test_a_figure_that_the_tables_lack_is_left_out():
         ({"card": "t4", "mig": {"layout": "all-balanced"}}, ["no known MIG geometry"]),
         ({"sharing": "mps"}, ["`replicas`"]),
         ({"labels": {"a b": "c"}}, ["`labels`"]),
+        ({"taints": [{"key": "gpu"}]}, ["key=value:NoSchedule"]),
+        ({"taints": ["a=b:NoSchedule", "a=c:NoSchedule"]}, ["same key and effect"]),
+        ({"mig": "all-balanced"}, ["{layout: all-balanced}"]),
+        ({"node_memory": 512}, ["512Gi"]),
+        ({"architecture": "x86_64"}, ["amd64"]),
+        ({"card": None, "instance_type": "p5.48xlarg"}, ["p5.48xlarge"]),
         ({"taints": ["gpu"]}, ["key=value:NoSchedule"]),
         ({"card": None, "gpus_per_node": None, "instance_type": "p5.49xlarge"}, ["p5.48xlarge"]),
     ],

@@ -83,6 +83,8 @@ def test_the_operator_gets_topology_bare_nodes_and_warnings_for_what_it_lacks():
     for each in documents(result.stdout, "Node"):
         assert each["metadata"]["labels"]["ghostgpu.dev/pool"] in pools
         assert "nvidia" not in str(each["status"])
+    labels = documents(result.stdout, "Node")[0]["metadata"]["labels"]
+    assert ("nvidia.com/gpu.family" in labels, "nvidia.com/gpu.count" in labels) == (True, False)
     for code in ("mig-nonuniform", "mig-single", "not-expressible", "pool-left-out"):
         assert f"warning [{code}]" in result.stderr
 
@@ -210,6 +212,14 @@ def test_karpenter_pins_labels_to_the_types_that_carry_them():
     }
     assert pool["limits"] == {"cpu": "128", "nvidia.com/gpu": "16"}
     assert "paid machines" in result.stderr
+
+
+def test_karpenter_keeps_each_nodes_lasting_taints():
+    booting = {"key": "node.cilium.io/agent-not-ready", "effect": "NoExecute"}
+    teams = [{"key": "team", "value": name, "effect": "NoSchedule"} for name in "ab"]
+    items = [node(taint["value"], P5, taints=[taint, booting]) for taint in teams]
+    pools = by_name(rendered(items, "--target=karpenter", "--keep=*")).values()
+    assert [pool["template"]["spec"]["taints"] for pool in pools] == [teams[:1], teams[1:]]
 
 
 def test_karpenter_never_prints_an_alias_and_says_what_to_keep():

@@ -45,6 +45,7 @@ class Aliases:
 
     def __init__(self) -> None:
         self.table: dict[str, dict[str, str]] = defaultdict(dict)
+        self.kept: set[str] = set()
 
     def __call__(self, kind: str, real: str) -> str:
         if kind == "value" and (shaped := _SHAPED.fullmatch(real)):

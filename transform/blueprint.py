@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from ghostgpu.snapshot.errors import GhostgpuError
-from ghostgpu.snapshot.quantity import parse_quantity
+from ghostgpu.snapshot.quantity import amount
 from ghostgpu.transform import hardware, mig
 from ghostgpu.transform.description import WHOLE, Layout, MigDescription, PoolDescription
 from ghostgpu.transform.hardware import Card, InstanceType, read_profile_name
@@ -36,6 +36,7 @@ class Blueprint:
     card: Card | None
     memory_mib: int | None
     compute_capability: str | None
+    architecture: str
     strategy: str | None
     layouts: list[list[mig.Placement] | None]
     parts_per_card: int
@@ -72,24 +73,12 @@ class _Planner:
     def plan(self) -> Blueprint:
         given = self._given
         machine = self._machine or InstanceType("", "", "")
-        count = given.gpus_per_node
-        if count is None and self._machine:
-            count = machine.cards or 1
-        if count is None:
-            if given.instance_type and not given.card:
-                near = difflib.get_close_matches(
-                    given.instance_type.lower(), hardware.instance_types()
-                )
-                advice = (
-                    f"Give `card` and `gpus_per_node`. Close to it: {', '.join(near) or 'none'}."
-                )
-                raise self._error(
-                    "instance_type", f"{given.instance_type} is not in the table", advice
-                )
-            raise self._error("gpus_per_node", "is missing", "Give it, or an `instance_type`.")
+        count = self._card_count()
         name = str(given.card or machine.model)
         is_amd = re.match(r"(?i)amd|instinct|radeon|mi\d", name)
-        vendor = given.vendor or machine.vendor or ("amd" if is_amd else "nvidia")
+        vendor = given.vendor or (
+            "amd" if is_amd else "nvidia" if given.card else machine.vendor or "nvidia"
+        )
         self._one_of("vendor", vendor, ("nvidia", "amd"), ", which synth cannot make")
         nominal_mib = None if given.card else machine.memory_mib
         card = (
@@ -109,6 +98,7 @@ class _Planner:
             memory_mib=given.memory_mib or known_mib or (nominal_mib if vendor == "amd" else None),
             compute_capability=given.compute_capability
             or (card.compute_capability if card else None),
+            architecture=self._architecture(card),
             strategy=strategy,
             layouts=layouts,
             parts_per_card=self._parts(vendor),
@@ -120,8 +110,22 @@ class _Planner:
                 "pods": "110",
             },
             labels=self._labels(),
-            taints=list(map(self._taint, given.taints)),
+            taints=self._taints(),
         )
+
+    def _card_count(self) -> int:
+        given = self._given
+        if given.instance_type and not (self._machine or given.card or given.gpus_per_node == 0):
+            near = difflib.get_close_matches(given.instance_type.lower(), hardware.instance_types())
+            advice = f"Give `card` and `gpus_per_node`. Close to it: {', '.join(near) or 'none'}."
+            raise self._error("instance_type", f"{given.instance_type} is not in the table", advice)
+        if given.gpus_per_node is not None:
+            return given.gpus_per_node
+        if not self._machine:
+            raise self._error(
+                "gpus_per_node", "is missing", "Give it, or a listed `instance_type`."
+            )
+        return self._machine.cards or 1
 
     def _card(self, name: str, memory_mib: int | None) -> Card | None:
         cards, slug = hardware.cards().values(), _slug(name)
@@ -233,6 +237,8 @@ class _Planner:
                 "sharing", "NVIDIA's plugin refuses MPS with MIG", "Use time-slicing."
             )
         offered = ("gpu", *sorted({each.profile for layout in layouts for each in layout or ()}))
+        if self._mig.strategy in (None, "mixed") and None not in layouts:
+            offered = offered[1:]
         for name in given.shared:
             self._one_of("shared", name, offered)
         if given.numa_nodes and given.driver == "device-plugin":
@@ -251,8 +257,10 @@ class _Planner:
         return int(parts[mode[:3]])
 
     def _quantity(self, key: str, value: str | int) -> str:
-        if parse_quantity(str(value)) is None:
-            raise self._error(key, f"{value} is not a quantity", "Write it as 64, 500m or 512Gi.")
+        least = 2**20 if key == "node_memory" else 0
+        if amount(value) <= least:
+            advice = "Write CPUs as 64 or 500m, and memory with its unit, as 512Gi."
+            raise self._error(key, f"{value} is not a usable amount", advice)
         return str(value)
 
     def _check_label(self, key: str, text: str, pattern: str = f"({_NAME})?") -> None:
@@ -276,8 +284,19 @@ class _Planner:
         for zone in given.zones:
             self._check_label("zones", str(zone))
         self._check_label("instance_type", given.instance_type or "")
-        self._check_label("architecture", given.architecture)
         return labels
+
+    def _architecture(self, card: Card | None) -> str:
+        known = (self._machine and self._machine.architecture) or (card and card.architecture)
+        architecture = self._given.architecture or known or "amd64"
+        self._one_of("architecture", architecture, ("amd64", "arm64", "ppc64le", "s390x"))
+        return architecture
+
+    def _taints(self) -> list[Taint]:
+        taints = list(map(self._taint, self._given.taints))
+        if len({(taint.key, taint.effect) for taint in taints}) < len(taints):
+            raise self._error("taints", "two have the same key and effect", "Keep one of them.")
+        return taints
 
     def _taint(self, text: str) -> Taint:
         if not (match := _TAINT.fullmatch(text)):

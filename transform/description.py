@@ -50,7 +50,7 @@ class PoolDescription(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=
     shared: list[str] = []
     numa_nodes: _Few | None = None
     nvlink_domain_size: _Count | None = None
-    architecture: str = "amd64"
+    architecture: str | None = None
     cpu: str | int | None = None
     node_memory: str | int | None = None
     zones: list[str | int] = []
@@ -85,7 +85,7 @@ def describe(pool: Pool, nodes: list[Node]) -> PoolDescription:
         shared=_shared_only(pool, first) if is_shared else [],
         numa_nodes=len(pool.numa) or None,
         nvlink_domain_size=max(pool.nvlink_domains, default=None),
-        architecture=pool.architecture or "amd64",
+        architecture=pool.architecture,
         cpu=first.capacity.get("cpu"),
         node_memory=first.capacity.get("memory"),
         zones=list(dict.fromkeys(filter(None, (node.labels.get(ZONE) for node in nodes)))),
@@ -106,7 +106,7 @@ def _describe_mig(pool: Pool, node: Node) -> MigDescription | None:
         setting = node.labels.get("nvidia.com/mig.strategy")
         return (
             msgspec.convert({"strategy": setting}, MigDescription)
-            if setting in ("single", "mixed")
+            if pool.device_plugin and setting in ("single", "mixed")
             else None
         )
     fields: dict[str, Any] = {"strategy": mig.strategy}
@@ -184,12 +184,17 @@ def _typed(entry: Any, number: int) -> PoolDescription:
         return msgspec.convert(given | {"name": name}, PoolDescription, strict=False)
     except msgspec.ValidationError as error:
         problem, _, key = str(error).partition(" - at `$.")
-        choices = _CHOICES.get(key.rstrip("`"), "`ghostgpu synth --help` shows an example.")
+        choices = _CHOICES.get(key.rstrip("`").partition("[")[0], _EXAMPLE)
         raise GhostgpuError(f'pool "{name}", key `{key}: {problem}.', choices) from error
 
 
 _CHOICES = {
     "driver": "Use device-plugin, dra or both.",
+    "taints": "Write each as text: [key=value:NoSchedule].",
+    "zones": "Write a list: [us-west-2a, us-west-2b].",
+    "labels": "Write a mapping: {key: value}.",
+    "mig": "Write a mapping: {layout: all-balanced}, or {strategy: single, layout: {1g.10gb: 7}}.",
+    "mig.cards": "Write a list: [whole, all-balanced, {1g.10gb: 7}].",
     "mig.strategy": "Use mixed, single or none; with DRA, static or dynamic.",
 }
 

@@ -1,5 +1,6 @@
 """Stage two, end to end: redact first, infer second."""
 
+import fnmatch
 import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -127,6 +128,10 @@ def redacted_cluster(
     elif set(given.keep) - set(keep):
         message = "The input was redacted with --keep. Pass the same globs to leave those names."
         findings.append(note("keep-not-repeated", message))
+    unused = sum(not fnmatch.filter(aliases.kept, glob) for glob in keep)
+    if unused and not given.redacted:
+        message = f"{unused} --keep glob(s) match no name. A glob matches a whole name: 'a.io/*'."
+        findings.append(note("keep-unmatched", message))
     return cluster, aliases, findings
 
 

@@ -26,6 +26,7 @@ class Card(msgspec.Struct):
     products: list[str]
     memory_mib: list[int]
     compute_capability: str
+    architecture: str | None = None
     compute_slices: int = 0
     memory_slices: int = 0
     profiles: list[Profile] = []
@@ -46,6 +47,7 @@ class InstanceType(msgspec.Struct):
     memory_mib: int | None = None
     vcpus: int | None = None
     node_memory_gib: float | None = None
+    architecture: str | None = None
 
 
 class ProfileName(NamedTuple):

@@ -15,9 +15,10 @@ from ghostgpu.transform import keep_list
 from ghostgpu.transform.aliases import Aliases
 from ghostgpu.transform.keep_list import has_form, rules, version_numbers
 from ghostgpu.transform.memo import EntryMemo
-from ghostgpu.transform.objects import HOSTNAME, Attribute, Capacity, Taint
+from ghostgpu.transform.objects import HOSTNAME, Attribute, Capacity, Node, Taint
 
 _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute", "None")
+_MACHINE = "nvidia.com/gpu.machine"
 _SEMVER = re.compile(r"\d+\.\d+\.\d+")
 
 _Value = TypeVar("_Value")
@@ -33,7 +34,10 @@ class Policy:
     after redaction if they did before.
     """
 
-    def __init__(self, aliases: Aliases, keep: Sequence[str], *, exact: bool = False) -> None:
+    def __init__(
+        self, aliases: Aliases, keep: Sequence[str], nodes: list[Node], exact: bool
+    ) -> None:
+        self._hosts = {name for node in nodes for name in (node.name, node.name.partition(".")[0])}
         self.alias = aliases
         self.exact = exact
         self.gaps: Counter[tuple[str, str]] = Counter()
@@ -49,7 +53,9 @@ class Policy:
         self.attributes = cache(lambda driver: EntryMemo(partial(self._attribute, driver)))
 
     def is_kept(self, name: str) -> bool:
-        return self._globs.match(name) is not None
+        if is_kept := self._globs.match(name) is not None:
+            self.alias.kept.add(name)
+        return is_kept
 
     def malformed(self) -> None:
         self.gaps["field-dropped", ""] += 1
@@ -79,6 +85,12 @@ class Policy:
         if self.is_kept(key):
             return lambda value: (key, value)
         safe_key, form = self.key(key), keep_list.labels().form_of(key)
+        if key == _MACHINE:
+            # A virtual machine's DMI name is sometimes its host name.
+            return lambda name: (
+                key,
+                self.value(None if name.lower() in self._hosts else form, name),
+            )
         return lambda value: (safe_key, self.value(form, value))
 
     def _taint(self, taint: Taint) -> Taint | None:
@@ -150,8 +162,8 @@ class Policy:
     def _attribute(self, driver: str, name: str) -> _Decision[Attribute]:
         if self._is_kept_on_device(driver, name):
             return lambda given: (name, given)
-        bare = name.rpartition("/")[2]
-        is_trusted = driver in rules("names.drivers")
+        domain, _, bare = name.rpartition("/")
+        is_trusted = (domain or driver) in rules("names.drivers", "names.domains")
         form = (keep_list.attributes() if is_trusted else rules("attributes.standard")).form_of(
             bare
         )

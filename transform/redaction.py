@@ -53,9 +53,9 @@ def redact_clusters(
     """
     aliases = Aliases()
     for cluster in clusters:
-        _Redactor(cluster, Policy(aliases, keep, exact=exact), _discarded).survey()
+        _Redactor(cluster, Policy(aliases, keep, cluster.nodes, exact), _discarded).survey()
     aliases.number()
-    redactors = [_Redactor(c, Policy(aliases, keep, exact=exact), _collected) for c in clusters]
+    redactors = [_Redactor(c, Policy(aliases, keep, c.nodes, exact), _collected) for c in clusters]
     return [redactor.run(keep) for redactor in redactors], aliases
 
 

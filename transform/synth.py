@@ -5,7 +5,7 @@ import re
 from collections import Counter
 
 from ghostgpu.snapshot.errors import GhostgpuError
-from ghostgpu.snapshot.findings import Finding, note
+from ghostgpu.snapshot.findings import Finding, note, warning
 from ghostgpu.snapshot.format import Snapshot
 from ghostgpu.snapshot.sources import Source
 from ghostgpu.transform import hardware, synth_dra, synth_plugin
@@ -30,7 +30,12 @@ def synthesise(source: Source) -> tuple[Snapshot, list[Finding]]:
     with paused_gc():
         for blueprint in blueprints:
             _add_pool(cluster, blueprint)
-    return as_snapshot(cluster), [f for b in blueprints if (f := _unknown_figures(b))]
+    return as_snapshot(cluster), [
+        finding
+        for blueprint in blueprints
+        for check in (_unknown_figures, _contradictions, _assumed_spelling)
+        if (finding := check(blueprint))
+    ]
 
 
 def _node_prefix(blueprint: Blueprint) -> str:
@@ -46,11 +51,11 @@ def _add_pool(cluster: Cluster, blueprint: Blueprint) -> None:
     elif blueprint.layouts and blueprint.vendor == "nvidia":
         # In its DRA mode the GPU Operator runs neither the labeller nor the plugin.
         labels = {"nvidia.com/gpu.present": "true"}
-    labels |= {"kubernetes.io/arch": given.architecture, "kubernetes.io/os": "linux"}
+    labels |= {"kubernetes.io/arch": blueprint.architecture, "kubernetes.io/os": "linux"}
     if given.instance_type:
         labels[INSTANCE_TYPE] = given.instance_type
     capacity = blueprint.resources | capacity
-    info = {"architecture": given.architecture, "operatingSystem": "linux"}
+    info = {"architecture": blueprint.architecture, "operatingSystem": "linux"}
 
     for index in range(given.nodes or 1):
         name = f"{_node_prefix(blueprint)}-{index:06}"
@@ -91,3 +96,34 @@ def _unknown_figures(blueprint: Blueprint) -> Finding | None:
         f"{message}{''.join(f', or use card {each}' for each in near)}.",
         given.name,
     )
+
+
+def _contradictions(blueprint: Blueprint) -> Finding | None:
+    """Most often a `card` was edited, and the figures beside it were not."""
+    given, card = blueprint.given, blueprint.card
+    if card is None:
+        return None
+    listed_mib = card.memory_mib[0] if card.memory_mib else None
+    differs = {
+        "`memory_mib`": given.memory_mib
+        and listed_mib
+        and abs(given.memory_mib / listed_mib - 1) > 0.1,
+        "`compute_capability`": given.compute_capability not in (None, card.compute_capability),
+    }
+    if keys := [key for key, is_different in differs.items() if is_different]:
+        message = (
+            f"{card.id} has another {' and '.join(keys)}. Yours is used; delete it if unmeant."
+        )
+        return warning("figure-contradicts-card", message, given.name)
+    return None
+
+
+def _assumed_spelling(blueprint: Blueprint) -> Finding | None:
+    card = blueprint.card
+    if blueprint.given.card or card is None or len(card.products) == 1:
+        return None
+    message = (
+        f"The instance type does not say which variant of {card.id} it has, so the product is "
+        f"{blueprint.product}. Give `card` for another."
+    )
+    return note("product-assumed", message, blueprint.given.name)

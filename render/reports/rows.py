@@ -15,7 +15,10 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 def write(names: list[str], cells: list[list[Any]], format: str) -> str:
     rows = as_json.plain(cells)
     if format == "json":
-        return as_json.write([dict(zip(names, row, strict=True)) for row in rows])
+        keys = [
+            f"{name}_{n}" if (n := names[:i].count(name)) else name for i, name in enumerate(names)
+        ]
+        return as_json.write([dict(zip(keys, row, strict=True)) for row in rows])
     if format == "table":
         return (
             "\n".join(columns([names, *([_text(cell, "-") for cell in row] for row in rows)]))

@@ -1,5 +1,6 @@
 """One module per `--target`, each with `render(twin, options) -> Output`."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -11,6 +12,10 @@ from ghostgpu.transform.keep_list import rules
 from ghostgpu.transform.objects import HOSTNAME, KWOK, Manifest, Node, Taint
 
 KWOK_TAINT = Taint(KWOK, "fake", "NoSchedule")
+_PASSING_TAINT = re.compile(
+    r"^(node\.kubernetes\.io|karpenter\.sh|kwok\.x-k8s\.io)/|ClusterAutoscaler$"
+    r"|(not-ready|uninitialized)$"
+)
 
 
 @dataclass
@@ -31,18 +36,10 @@ def total_allocatable(nodes: Iterable[Node]) -> dict[str, Fraction]:
 
 def lasting_taints(nodes: list[Node]) -> list[Taint]:
     """Those that every node has, and that no controller or simulator put there."""
-    passing = (
-        "node.kubernetes.io/",
-        "node.cloudprovider.",
-        "karpenter.sh/",
-        "ToBeDel",
-        "Deletion",
-        KWOK,
-    )
     return [
         taint
         for taint in nodes[0].taints
-        if not taint.key.startswith(passing) and all(taint in node.taints for node in nodes)
+        if not _PASSING_TAINT.search(taint.key) and all(taint in node.taints for node in nodes)
     ]
 
 

@@ -16,7 +16,7 @@ from ghostgpu.snapshot.quantity import amount, format_quantity
 from ghostgpu.transform import hardware
 from ghostgpu.transform.aliases import is_aliased
 from ghostgpu.transform.fleet import Pool
-from ghostgpu.transform.objects import INSTANCE_TYPE, Manifest, Node, filled, manifest
+from ghostgpu.transform.objects import INSTANCE_TYPE, Manifest, Node, Taint, filled, manifest
 from ghostgpu.transform.twin import Twin
 
 _HARDWARE_LABELS = [
@@ -76,7 +76,9 @@ class _Karpenter:
         self.findings.append(replace(finding, pool=pool.name, nodes=len(nodes)))
 
     def add(self, pool: Pool, nodes: list[Node]) -> None:
-        groups: dict[tuple[tuple[str, str], ...], list[Node]] = defaultdict(list)
+        groups: dict[tuple[tuple[tuple[str, str], ...], tuple[Taint, ...]], list[Node]] = (
+            defaultdict(list)
+        )
         obstacles: dict[str, list[Node]] = defaultdict(list)
         is_changed = pool.mig is not None or pool.sharing != "none"
         for node in nodes if pool.gpus_per_node else ():
@@ -85,11 +87,11 @@ class _Karpenter:
             if obstacle := self._obstacle(node, labels):
                 obstacles[obstacle].append(node)
             else:
-                groups[tuple(labels.items())].append(node)
+                groups[tuple(labels.items()), tuple(lasting_taints([node]))].append(node)
         if obstacles:
             left_out = [node for each in obstacles.values() for node in each]
             self._report(warning("karpenter-nodes-left-out", " ".join(obstacles)), pool, left_out)
-        for index, (pairs, members) in enumerate(sorted(groups.items())):
+        for index, ((pairs, _), members) in enumerate(sorted(groups.items())):
             name = f"gg-{pool.name}" + (f"-{index + 1}" if index else "")
             self.documents.append(self._node_pool(name, dict(pairs), pool, members))
             if is_changed:

@@ -1,5 +1,6 @@
 """GPUModels and GPUPools for the Go ghostgpu operator, with the bare Nodes that they select."""
 
+import re
 from collections import Counter
 from itertools import chain
 from typing import Any
@@ -12,11 +13,13 @@ from ghostgpu.render.targets.kwok import kwok_node, stock_class
 from ghostgpu.snapshot.findings import Finding, warning
 from ghostgpu.transform.fleet import Mig, Pool
 from ghostgpu.transform.hardware import ProfileName, cards, read_profile_name
-from ghostgpu.transform.objects import CLIQUE, POOL_LABEL, Manifest, Node, filled, manifest
+from ghostgpu.transform.objects import POOL_LABEL, Manifest, Node, filled, manifest
 from ghostgpu.transform.twin import Twin
 
 _API_VERSION = "ghostgpu.dev/v1alpha1"
 _DRIVER = "gpu.ghostgpu.dev"
+_RESOURCES = re.compile(r"nvidia\.com/(gpu(\.shared)?|mig-.*)")
+_LABELS = re.compile(r"nvidia\.com/gpu\.(present|count|product|memory|compute\.(major|minor))")
 _MOST_GPUS = 128
 _MOST_SLICES = 8
 
@@ -42,12 +45,11 @@ def _bare(node: Node) -> Node:
     """Less what the operator publishes itself."""
 
     def without_gpus(fields: dict[str, str]) -> dict[str, str]:
-        owned = ("nvidia.com/gpu", "nvidia.com/mig")
-        return {k: v for k, v in fields.items() if k == CLIQUE or not k.startswith(owned)}
+        return {name: value for name, value in fields.items() if not _RESOURCES.fullmatch(name)}
 
     return replace(
         node,
-        labels=without_gpus(node.labels),
+        labels={k: v for k, v in node.labels.items() if not _LABELS.fullmatch(k)},
         annotations={},
         capacity=without_gpus(node.capacity),
         allocatable=without_gpus(node.allocatable),
