@@ -9,6 +9,7 @@ from support.builders import (
     PRIVATE,
     all_cases,
     case,
+    device,
     device_class,
     failure,
     gpus,
@@ -122,6 +123,28 @@ def test_redacted_files_compare_by_groups(compare):
     assert "1 of size 3 + 1 of size 1" in sizes[1]
     assert compare(
         racked(1, 1, 2, 2, zones="aabb"), racked(1, 2, 1, 2, zones="aabb"), redacted=True
+    )
+
+
+def test_an_attributes_type_counts(compare):
+    assert compare(
+        *([node(), resource_slice("n1", [device("gpu-0", index=zero)])] for zero in (0, "0"))
+    )
+
+
+def test_aliased_numbers_are_not_mistaken_for_aliased_labels(tmp_path):
+    nic = resource_slice("n1", [device("nic-0", mtu=9000)], "dra.net")
+    items = [node(labels=H100 | {"acme.io/a": "z"}), node("cpu", {"acme.io/a": "a"}, {}), nic]
+    run("diff", saved(tmp_path, items), "-", input=run("render", "-", input=items).stdout)
+
+
+def test_a_private_class_is_compared_where_a_twin_has_it(tmp_path):
+    source = saved(tmp_path, [node(), device_class("acme", "device.driver == 'acme-a'")])
+    twin = run("render", source, "--keep=*").stdout
+    run("diff", source, "-", input=twin)
+    assert (
+        "acme"
+        not in run("diff", source, "-", input=twin.replace("acme-a", "acme-b"), code=1).output
     )
 
 

@@ -86,6 +86,27 @@ def mig(**counts):
             {"gpu.intel.com/i915": "20", "gpu.intel.com/i915_monitoring": "1"},
             {"vendor": "intel", "gpus_per_node": 2, "replicas": 10},
         ),
+        ({}, {f"aws.amazon.com/neuron{n}": "6" for n in ("", "device")}, {"gpus_per_node": 6}),
+        (
+            H100 | {"nvidia.com/gpu.count": "1", "nvidia.com/gpu.replicas": "1"},
+            gpu(10),
+            {"gpus_per_node": 1, "sharing": None},
+        ),
+        (
+            H100 | {"nvidia.com/gpu.count": "1", "nvidia.com/gpu.replicas": "1"},
+            gpu(4),
+            {"gpus_per_node": 4, "gpus_per_node_basis": "inferred"},
+        ),
+        (
+            {"beta.amd.com/gpu.vram.24G": "64"},
+            {"amd.com/gpu": "64"},
+            {"gpus_per_node": 8, "gpus_per_node_basis": "at-least", "memory_mib": None},
+        ),
+        (
+            {"amd.com/gpu.product-name": "AMD_Instinct_MI300A"},
+            {"amd.com/cpx_nps1": "12", "amd.com/tpx_nps1": "6"},
+            {"gpus_per_node": 4},
+        ),
         ({}, {"habana.ai/gaudi": "8"}, {"product": "Gaudi", "gpus_per_node": 8}),
         ({}, gpu(2) | {"nvidia.com/hostdev": "8"}, {"gpus_per_node": 2}),
         (H100 | {"nvidia.com/gpu.product": "NVIDIA-H20"}, gpu(8), {"product": "NVIDIA-H20"}),
@@ -165,6 +186,29 @@ def test_a_vfio_device_is_not_another_card():
     ]
     pool, _ = only_pool([node(labels={}, resources={}), resource_slice("n1", devices)])
     assert pool["gpus_per_node"] == 1
+
+
+def test_a_card_seen_only_through_vfio_is_not_a_second_model():
+    devices = [
+        device(
+            "gpu-vfio-0", type="vfio", productName="GH100 [H100 SXM5 80GB]", pciBusID="0000:18:00.0"
+        ),
+        device("gpu-1", type="gpu", productName="NVIDIA H100 80GB HBM3", pciBusID="0000:2a:00.0"),
+    ]
+    pool, codes = only_pool([node(labels={}, resources={}), resource_slice("n1", devices)])
+    assert (pool["name"], codes) == ("h100-80gb-hbm3-2gpu", set())
+
+
+def test_an_unhealthy_device_that_gfd_describes_is_not_a_leftover():
+    [host] = case("mock-mixed-one-h100-balanced")
+    host["status"]["allocatable"]["nvidia.com/mig-3g.40gb"] = "0"
+    assert only_pool([host])[1] == {"allocatable-below-capacity"}
+
+
+def test_gkes_partitions_are_single_even_where_gfd_sees_no_strategy():
+    labels = H100 | {"nvidia.com/gpu.replicas": "0", f"{GKE}gpu-partition-size": "1g.10gb"}
+    pool, codes = only_pool([node(labels=labels, resources=gpu(56))])
+    assert (pool["mig"]["instances"], codes) == ({"1g.10gb": 56}, {"mig-single"})
 
 
 def test_topology_is_read_under_any_domain():

@@ -229,6 +229,33 @@ def test_a_domain_that_spans_two_pools_is_copied_whole():
     assert list(Counter(each["metadata"]["labels"][CLIQUE] for each in nodes).values()) == [3, 3]
 
 
+def test_odd_nodes_in_other_racks_do_not_defeat_scaling_down():
+    items = [
+        node(f"r{rack}-{index}", H100 | {CLIQUE: f"r{rack}", "nvidia.com/gpu.count": count})
+        for rack in range(4)
+        for index, count in enumerate("887")
+    ]
+    assert len(rendered(items, f"--scale={POOL}=2", kind="Node")) == 3
+
+
+def test_a_domain_named_by_an_attribute_is_kept_whole():
+    items = [node(f"n{i}") for i in range(4)]
+    items += [
+        resource_slice(f"n{i}", [device("gpu-0", nvlinkDomain=f"d{i // 2}")]) for i in range(4)
+    ]
+    slices = rendered(items, "--scale=125%", kind="ResourceSlice")
+    domains = Counter(str(each["spec"]["devices"][0]["attributes"]) for each in slices)
+    assert list(domains.values()) == [2, 2, 2]
+
+
+def test_scaling_a_scaled_twin_repeats_no_uuid():
+    once = run("render", "-", "--scale=300%", input=[node(), resource_slice("n1", gpus(2))]).stdout
+    uuids = re.findall(
+        r"GPU-[-0-9a-f]{36}", run("render", "-", "--scale=200%", "--keep=*", input=once).stdout
+    )
+    assert len(set(uuids)) == len(uuids) == 12
+
+
 @pytest.mark.parametrize(
     ("flags", "code", "cause"),
     [

@@ -31,7 +31,7 @@ ALIAS = re.compile(
     r"(?:GPU-|MIG-)?[0-9a-f]{8}-0000-0000-0000-\d{12}(?:\.0)?"
     r"|redacted\.example/(?:key|resource)-\d{4,}"
     r"|(?:domain|class)-\d{4,}\.redacted\.example"
-    r"|\b(?:node-|pool-|value-|attribute_|capacity_|counter-|device-|Condition|expression-)\d{4,}"
+    r"|\b(?:node-|pool-|value-|attribute_|capacity_|counter-|device-|Condition|expression-|number-)\d{4,}"
     r"(?:-copy\d+)?"
 )
 

@@ -250,7 +250,11 @@ class _Planner:
         mode = self._given.partition_mode
         if mode is None:
             return 1
-        parts = {row["mode"]: row["parts"] for row in hardware.table("vendors")["amd_modes"]}
+        parts = {
+            row["mode"]: row["parts"]
+            for row in hardware.table("vendors")["amd_modes"]
+            if row.get("model", "") in str(self._given.card).upper()
+        }
         if vendor != "amd" or not re.fullmatch(rf"({'|'.join(parts)})_nps\d", mode):
             advice = f"For AMD cards, use {' or '.join(parts)} and a memory mode, as in cpx_nps4."
             raise self._error("partition_mode", f"cannot be {mode} here", advice)

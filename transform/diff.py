@@ -60,6 +60,7 @@ def diff(
             if not cluster.nodes:
                 raise GhostgpuError(f"{side} holds no Nodes.", "Compare two whole snapshots.")
         by_groups = any(map(_holds_aliases, clusters))
+        expressions = list(map(_expressions, clusters))
         if by_groups:
             clusters = [redact_clusters([cluster], keep)[0][0] for cluster in clusters]
         else:
@@ -75,7 +76,16 @@ def diff(
             findings.append(note("classes-not-compared", message))
         fleets = [infer(cluster, Aliases(), all_nodes=all_nodes) for cluster in clusters]
         differences = _Comparer(fleets, with_classes, Groups() if by_groups else None).run()
+        # Redaction dropped these, but where both sides had some they can still be told apart.
+        old, new = (had - _expressions(now) for had, now in zip(expressions, clusters, strict=True))
+        if by_groups and old and new and old != new:
+            sizes = (f"{len(each)} selector(s) of its own" for each in (old - new, new - old))
+            differences.append(Difference(None, "DeviceClasses that are not generic", *sizes))
     return Comparison(not differences, "groups" if by_groups else "values", differences, findings)
+
+
+def _expressions(cluster: Cluster) -> set[str]:
+    return {text for device_class in cluster.classes for text in device_class.expressions}
 
 
 def _equally_occupied(clusters: list[Cluster]) -> list[Cluster]:

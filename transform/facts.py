@@ -119,9 +119,10 @@ def _device(piece: Slice, device: Device) -> Iterator[Fact]:
 
 def _attribute(driver: str, device: str, pair: tuple[str, Attribute]) -> Fact:
     name, attribute = pair
-    text = attribute.text
-    if attribute.integer is not None and is_aliased(name):
-        text = f"value-{attribute.integer:04}"
+    kind = "string" if attribute.string is not None else "+".join(msgspec.to_builtins(attribute))
+    text = attribute.text if kind == "string" else f"{attribute.text} ({kind})"
+    if attribute.integer is not None and is_aliased(name.rpartition("/")[2]):
+        text = f"number-{attribute.integer:04}"
     return Fact(f"attribute {name} of {driver} devices", device, text)
 
 

@@ -192,6 +192,18 @@ class Cluster:
             pools.setdefault((piece.driver, piece.pool.name), []).append(piece)
         return pools
 
+    def nvlink_domains(self) -> dict[str, str]:
+        """By node, its clique, or else the one `nvlinkDomain` that all its devices name."""
+        domains = {}
+        for piece in self.slices:
+            first = piece.devices[0].attributes if piece.devices else {}
+            for key in [key for key in first if key.endswith("nvlinkDomain")]:
+                [value, *others] = {device.attributes.get(key) for device in piece.devices}
+                # The Go operator's domain-0 is a place within each node, the same on all of them.
+                if value and value.string and not others and not value.string.startswith("domain-"):
+                    domains[piece.node_name] = value.string
+        return domains | {n.name: n.labels[CLIQUE] for n in self.nodes if n.labels.get(CLIQUE)}
+
     def allocated(self) -> dict[tuple[str, str, str], DeviceUsage]:
         """Usage by driver, pool and device."""
         return {(held.driver, held.pool, held.device): held for held in self.device_usage}

@@ -2,43 +2,58 @@
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import count
 
 from ghostgpu.snapshot.errors import GhostgpuError, MisuseError
 from ghostgpu.snapshot.findings import Finding, note
 from ghostgpu.transform.fleet import Fleet
-from ghostgpu.transform.objects import CLIQUE, ZONE, Node
+from ghostgpu.transform.objects import ZONE, Node
 
 MOST_NODES = 1_000_000
 _SCALE = re.compile(r"(?:(?P<pool>[^=]+)=)?(?P<size>\d{1,9}(?:\.\d{1,9}(?=%))?)(?P<percent>%)?")
 
+_Domains = dict[str, list[Node]]
 Copies = dict[str, list[tuple[Node, int]]]
 
 
 def choose_copies(fleet: Fleet, scale: Sequence[str]) -> tuple[Copies, list[Finding]]:
     """By pool, each node with the number of its copy; the first copy is 0."""
     sizes = _wanted_sizes(fleet, scale)
-    chosen = {
-        (_domain(node), copy)
-        for pool, nodes in fleet.members.items()
-        for node, copy in _pick(nodes, sizes.get(pool, len(nodes)))
-    }
-    # A domain is taken whole, even where its nodes lie in several pools.
-    numbers: dict[str, list[int]] = {}
-    for domain, copy in chosen:
-        numbers.setdefault(domain, []).append(copy)
+    if not sizes:
+        return {pool: [(node, 0) for node in nodes] for pool, nodes in fleet.members.items()}, []
+    known = fleet.cluster.nvlink_domains()
+    domains: dict[str, _Domains] = {pool: {} for pool in fleet.members}
+    for pool, nodes in fleet.members.items():
+        for node in nodes:
+            domains[pool].setdefault(known.get(node.name, node.name), []).append(node)
+
+    # A domain is taken whole, so a pool may get nodes from the choices of a larger one.
+    chosen: dict[str, set[int]] = defaultdict(set)
+    decided = {domain for pool in sizes for domain in domains[pool]}
+    for pool in sorted(domains, key=lambda pool: (pool not in sizes, -len(fleet.members[pool]))):
+        if pool not in sizes:
+            chosen.update((domain, {0}) for domain in domains[pool].keys() - decided)
+        _add_domains(chosen, domains[pool], sizes.get(pool, 1))
+
     copies = {
         pool: sorted(
-            ((node, copy) for node in nodes for copy in numbers.get(_domain(node), ())),
-            key=lambda pair: pair[1],
+            (
+                (node, copy)
+                for name, nodes in each.items()
+                for copy in chosen[name]
+                for node in nodes
+            ),
+            key=lambda pair: (pair[1], pair[0].name),
         )
-        for pool, nodes in fleet.members.items()
+        for pool, each in domains.items()
     }
     findings = [
         note(
             "scale-rounded",
-            f"Rounded up from {wanted} to {len(nodes)} nodes, to keep NVLink domains whole.",
+            f"Rounded {'up' if len(nodes) > wanted else 'down'} from {wanted} to {len(nodes)} "
+            "nodes, to keep NVLink domains whole, even those that span pools.",
             pool,
             len(nodes),
         )
@@ -72,29 +87,21 @@ def _wanted_sizes(fleet: Fleet, scale: Sequence[str]) -> dict[str, int]:
     return sizes
 
 
-def _domain(node: Node) -> str:
-    return node.labels.get(CLIQUE) or node.name
-
-
-def _pick(nodes: list[Node], wanted: int) -> list[tuple[Node, int]]:
-    """One node of each chosen domain. Any prefix of the order has about the pool's mix of zones."""
-    domains: dict[str, list[Node]] = {}
-    for node in nodes:
-        domains.setdefault(_domain(node), []).append(node)
-    per_zone = Counter(members[0].labels.get(ZONE) for members in domains.values())
+def _add_domains(chosen: dict[str, set[int]], domains: _Domains, wanted: int) -> None:
+    """Any prefix of the order has about the pool's mix of zones."""
+    per_zone = Counter(nodes[0].labels.get(ZONE) for nodes in domains.values())
     seen: Counter[str | None] = Counter()
 
-    def place(members: list[Node]) -> float:
-        zone = members[0].labels.get(ZONE)
+    def place(name: str) -> float:
+        zone = domains[name][0].labels.get(ZONE)
         seen[zone] += 1
         return (seen[zone] - 0.5) / per_zone[zone]
 
     # Nodes in service come first, so that a small twin is not all cordoned.
-    serving_first = sorted(domains.values(), key=lambda members: not members[0].in_service)
-    order = sorted(serving_first, key=place)
-    picked: list[tuple[Node, int]] = []
-    while wanted > 0:
-        copy, position = divmod(len(picked), len(order))
-        picked.append((order[position][0], copy))
-        wanted -= len(order[position])
-    return picked
+    order = sorted(sorted(domains, key=lambda name: not domains[name][0].in_service), key=place)
+    missing = wanted - sum(len(nodes) * len(chosen[name]) for name, nodes in domains.items())
+    candidates = ((name, copy) for copy in count() for name in order if copy not in chosen[name])
+    while missing > 0:
+        name, copy = next(candidates)
+        chosen[name].add(copy)
+        missing -= len(domains[name])

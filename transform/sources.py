@@ -14,14 +14,12 @@ from ghostgpu.transform.aliases import UUID
 from ghostgpu.transform.database import Database, Provider
 from ghostgpu.transform.memo import EntryMemo
 from ghostgpu.transform.objects import (
-    CLIQUE,
     ZONE,
     Attribute,
     Capacity,
     Cluster,
     Device,
     DeviceUsage,
-    Node,
     Slice,
 )
 
@@ -72,7 +70,7 @@ def providers(
             for shape, number in shapes.items()
             for device in shape.devices
         ],
-        "src_nodes": lambda _: list(map(_node_row, range(len(shape_of)), cluster.nodes, shape_of)),
+        "src_nodes": lambda _: _nodes(cluster, shape_of),
         "src_node_details": lambda _: _node_details(cluster),
         "src_node_devices": lambda _: _node_devices(cluster),
         "src_requests": lambda _: _requests(cluster),
@@ -185,17 +183,21 @@ def _device_row(device: _DeviceShape, shape: int) -> dict[str, Any]:
     }
 
 
-def _node_row(number: int, node: Node, shape: int) -> dict[str, Any]:
-    return {
-        "node": number,
-        "shape": shape,
-        "is_ready": node.ready,
-        "is_cordoned": node.unschedulable,
-        "zone": node.labels.get(ZONE) or None,
-        "clique": node.labels.get(CLIQUE) or None,
-        "kubelet_version": node.info.get("kubeletVersion"),
-        "taint_keys": [taint.key for taint in node.taints],
-    }
+def _nodes(cluster: Cluster, shape_of: list[int]) -> _Rows:
+    domains = cluster.nvlink_domains()
+    return [
+        {
+            "node": number,
+            "shape": shape_of[number],
+            "is_ready": node.ready,
+            "is_cordoned": node.unschedulable,
+            "zone": node.labels.get(ZONE) or None,
+            "clique": domains.get(node.name),
+            "kubelet_version": node.info.get("kubeletVersion"),
+            "taint_keys": [taint.key for taint in node.taints],
+        }
+        for number, node in enumerate(cluster.nodes)
+    ]
 
 
 def _node_details(cluster: Cluster) -> _Rows:

@@ -1,10 +1,13 @@
 """The fleet as it will stand in the simulator: scaled, and with its nodes renamed."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
+from itertools import count
 
+import msgspec
 from msgspec.structs import replace
 
 from ghostgpu.snapshot.findings import Finding, warning
@@ -27,6 +30,7 @@ from ghostgpu.transform.objects import (
 from ghostgpu.transform.scaling import choose_copies
 
 _UUID = re.compile(UUID)
+_ORDINAL = re.compile(rb"-0000-0000-0000-(\d{12})")
 _LABEL_LENGTH = 63
 
 
@@ -66,7 +70,7 @@ class _Builder:
         self._requests = {used.node: used for used in source.node_usage}
         self._allocated = source.allocated()
         self._names: dict[str, list[str]] = {}
-        self._ordinals: dict[str, int] = {}
+        self._source = source
         self._pools: dict[str | None, list[list[Slice]]] = {}
         for slices in source.pools().values():
             self._pools.setdefault(sole_node(slices), []).append(slices)
@@ -95,7 +99,7 @@ class _Builder:
     def add_shared_pools(self) -> bool:
         for slices in self._pools.get(None, ()):
             kept = [s for s in slices if not s.node_name or s.node_name in self._names]
-            count = slices[0].pool.resource_slice_count - (len(slices) - len(kept))
+            expected = slices[0].pool.resource_slice_count - (len(slices) - len(kept))
             for piece in kept:
                 devices = [
                     replace(
@@ -108,7 +112,7 @@ class _Builder:
                 ]
                 renamed = replace(
                     piece,
-                    pool=replace(piece.pool, resource_slice_count=count),
+                    pool=replace(piece.pool, resource_slice_count=expected),
                     node_name=piece.node_name and self._names[piece.node_name][0],
                     node_selector=self._selector(piece.node_selector),
                     devices=devices,
@@ -149,16 +153,23 @@ class _Builder:
         }
         return replace(device, attributes=device.attributes | fresh)
 
+    @cached_property
+    def _ordinals(self) -> dict[str, int]:
+        """Counting on from any in use, since the source may be a scaled twin itself."""
+        parts = (*self._source.nodes, *self._source.slices)
+        used = (int(n) for part in parts for n in _ORDINAL.findall(msgspec.json.encode(part)))
+        return defaultdict(count(max(used, default=0) + 1).__next__)
+
     def _fresh(self, value: str, copy: int) -> str:
         """Equal within one copy of the fleet, and unlike anything in another."""
         if not value:
             return value
         if found := _UUID.search(value):
-            ordinal = self._ordinals.setdefault(found[0], len(self._ordinals) + 1)
+            ordinal = self._ordinals[found[0]]
             return value.replace(found[0], f"{copy:08x}-0000-0000-0000-{ordinal:012}")
         if len(fresh := f"{value}-copy{copy}") <= _LABEL_LENGTH:
             return fresh
-        return f"value-{self._ordinals.setdefault(value, len(self._ordinals) + 1):04}-copy{copy}"
+        return f"value-{self._ordinals[value]:04}-copy{copy}"
 
 
 @cache

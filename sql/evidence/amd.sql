@@ -40,31 +40,45 @@ labelled as (
 offered as (
     select
         shape,
+        resource,
+        resources.capacity as units,
         coalesce(
             part(resource, '/([a-z]px_nps\d)$'), labels['amd.com/gpu.compute-memory-partition']
-        ) as partition_mode,
-        resources.capacity as units,
-        coalesce(parts, 1) as parts
+        ) as partition_mode
     from stg_resources as resources
     inner join src_shapes using (shape)
-    left join ref_amd_modes on mode = left(coalesce(
-        part(resource, '/([a-z]px)_'), labels['amd.com/gpu.compute-memory-partition']
-    ), 3)
     where vendor = 'amd' and is_live
 ),
 
-partitioned as (
+cut as (
+    select offered.*, parts
+    from offered
+    left join labelled using (shape)
+    left join ref_amd_modes
+        on mode = left(partition_mode, 3) and (model is null or contains(upper(product), model))
+    qualify row_number() over (partition by shape, resource order by model nulls last) = 1
+),
+
+plugin as (
     select
         shape,
-        sum(divide_up(units, parts)) as cards,
-        string_agg(partition_mode, ',' order by partition_mode) filter (parts > 1)
-            as partition_mode
-    from offered
+        sum(divide_up(units, coalesce(parts, 1))) as cards,
+        string_agg(partition_mode, ',' order by partition_mode) filter (parts > 1) as modes,
+        bool_or(parts is null) as lacks_mode
+    from cut
     group by shape
 ),
 
-device_counts as (
-    select shape, max(devices) as devices from counts group by shape
+judged as (
+    select
+        *,
+        -- The partition label is opt-in, and no node holds more than 16 cards.
+        modes is null and lacks_mode is not false and coalesce(devices, plugin.cards, 0) > 16
+            as is_cut_unsaid,
+        if(is_cut_unsaid, 'unknown', modes) as partition_mode
+    from labelled
+    full join plugin using (shape)
+    left join (select shape, max(devices) as devices from counts group by shape) using (shape)
 )
 
 select
@@ -75,11 +89,22 @@ select
     product,
     -- The labeller's vram is a device's, which is a partition's once the card is cut.
     case when partition_mode is null then memory_mib end as memory_mib,
-    if(partition_mode is null, coalesce(devices, partitioned.cards), partitioned.cards) as cards,
-    if(partition_mode is null and devices is not null, 'observed', 'inferred') as cards_basis,
+    case
+        when is_cut_unsaid
+            then divide_up(coalesce(devices, cards), (select max(parts) from ref_amd_modes))
+        when partition_mode is null then coalesce(devices, cards)
+        else cards
+    end as cards,
+    case
+        when is_cut_unsaid then 'at-least'
+        when partition_mode is null and devices is not null then 'observed'
+        else 'inferred'
+    end as cards_basis,
     partition_mode,
-    concat_ws(', ', devices || ' labelled device(s)', 'partition mode ' || partition_mode,
-        'amd.com labels and resources') as detail
-from labelled
-full join partitioned using (shape)
-left join device_counts using (shape)
+    concat_ws(
+        ', ',
+        devices || ' labelled device(s)',
+        'partition mode ' || partition_mode,
+        'amd.com labels and resources'
+    ) as detail
+from judged

@@ -1,4 +1,4 @@
--- Capacity alone. A unit is taken for a card only where nothing shows that MIG is on.
+-- Capacity alone. A unit is taken for a card only where nothing shows that cards are cut.
 with instances as (
     select
         shape,

@@ -18,7 +18,7 @@ nodes as (
         count(*) as cards,
         count(*) filter (instances = []) as whole_cards,
         -- Where models differ, the partitioned one speaks for the node.
-        first(product order by instances = [], card_index) as main_product,
+        first(product order by product is null, instances = [], card_index) as main_product,
         bool_or(is_dynamic) as is_dynamic,
         bool_or(is_shared) as is_shared,
         max(shares) as shares,

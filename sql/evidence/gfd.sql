@@ -20,9 +20,14 @@ judged as (
         nullif(greatest(gfd.replicas, mixed.replicas, 1), 1) as most_replicas,
         single_profile is not null or is_invalid as is_single,
         coalesce(mixed.product <> gfd.product, false) as describes_other_card,
-        -- More devices than the label counts means a second model, unless no node holds so many.
-        coalesce(gfd.replicas >= 1 and advertised.devices between count + 1 and 16, false)
-            as has_uncounted_cards
+        -- More devices than the label counts means a second model. A multiple above eight, or
+        -- more than any node holds, is likelier sharing that GFD was not told of.
+        coalesce(
+            gfd.replicas >= 1
+                and advertised.devices between count + 1
+                    and if(advertised.devices % count = 0, 8, 16),
+            false
+        ) as has_uncounted_cards
     from stg_gfd as gfd
     left join mixed using (shape)
     left join stg_advertised as advertised

@@ -5,7 +5,7 @@ with ranked as (
         *,
         row_number() over (partition by shape order by rank, vendor, source, detail) as place,
         first(vendor ignore nulls) over whole_shape as main_vendor,
-        count(mig_strategy) over whole_shape > 0 as is_mig_on
+        count(coalesce(mig_strategy, partition_mode)) over whole_shape > 0 as is_cut
     from evidence
     window whole_shape as (
         partition by shape order by rank, vendor
@@ -16,7 +16,7 @@ with ranked as (
 usable as (
     select
         * replace (
-            case when not (is_mig_on and assumes_whole_cards is true) then positive(cards) end
+            case when not (is_cut and assumes_whole_cards is true) then positive(cards) end
                 as cards
         )
     from ranked
@@ -42,7 +42,8 @@ select
         filter (cards_basis <> 'at-least' and cards >= least_cards) as exact,
     arg_min(sharing, place) as sharing,
     arg_min(replicas, place) as replicas,
-    arg_min(mig_strategy, place) as mig_strategy,
+    -- GFD says `none` of a node whose instances another vendor's plugin offers, as on GKE.
+    arg_min(mig_strategy, place + if(mig_strategy = 'none', 1000, 0)) as mig_strategy,
     arg_min(mig_instances, place) as mig_instances,
     arg_min(source, place) filter (mig_instances is not null) as mig_source,
     coalesce(positive(arg_min(whole_cards, place)), 0) as whole_cards,

@@ -5,7 +5,7 @@ with groupings as (
         histogram(numa_node)::map(varchar, int) as numa,
         list_sort(map_values(histogram(pcie_root)))::int[] as pcie_groups,
         list_sort(map_values(histogram(nvlink_domain)))::int[] as nvlink_groups,
-        list_sort(list(distinct product)) as dra_products
+        list_sort(list_distinct(list(product))) as dra_products
     from stg_dra_cards
     group by shape
 ),

@@ -1,5 +1,6 @@
--- One row per AMD compute partition mode.
+-- One row per AMD compute partition mode, and per model that departs from it.
 select unnest(from_json($rows, '[{
     "mode": "varchar",
-    "parts": "int"
+    "parts": "int",
+    "model": "varchar"
 }]'), max_depth := 2)

@@ -5,7 +5,9 @@ with totals as (
         shape,
         vendor,
         min(product) as product,
-        coalesce(sum(capacity) filter (role = 'unit'), 0) as units,
+        coalesce(
+            sum(capacity) filter (role = 'unit'), sum(capacity) filter (role = 'synonym'), 0
+        ) as units,
         coalesce(sum(capacity) filter (role = 'shared'), 0) as shared_units,
         coalesce(sum(capacity) filter (role = 'mig'), 0) as mig_units,
         bool_or(is_renamed) as is_renamed

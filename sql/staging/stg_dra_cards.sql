@@ -5,8 +5,8 @@ with cards as (
         vendor,
         card,
         min(try_cast(part(device, '(\d+)') as int)) as number,
-        -- A vfio device goes by its PCI database name.
-        first(product order by type = 'vfio', product) as product,
+        min(product) filter (type is distinct from 'vfio') as driver_name,
+        min(product) as any_name,
         -- A device with counters reports the largest instance's memory, not the card's.
         positive(coalesce(
             sum(memory_mib) filter (type = 'amdgpu-partition'),
@@ -31,5 +31,9 @@ with cards as (
     group by shape, vendor, card
 )
 
-select *, row_number() over (partition by shape order by number, card) - 1 as card_index
+select
+    * exclude (driver_name, any_name),
+    -- A vfio device goes by its PCI database name, which would look like a second model.
+    if(count(driver_name) over (partition by shape) > 0, driver_name, any_name) as product,
+    row_number() over (partition by shape order by number, card) - 1 as card_index
 from cards

@@ -1,6 +1,6 @@
 -- One row per shape and accelerator resource.
 -- The kubelet keeps a withdrawn resource in capacity, so one with nothing allocatable counts as
--- live only when the whole node has nothing allocatable.
+-- live only when GFD still describes it, or the whole node has nothing allocatable.
 with entries as (
     select shape, allocatable, unnest(map_entries(capacity), recursive := true)
     from src_shapes
@@ -14,16 +14,21 @@ matched as (
         role,
         product,
         value as capacity,
-        coalesce(allocatable[key], 0) as allocatable
+        coalesce(allocatable[key], 0) as allocatable,
+        profile_name(part(key, '/mig-(.+?)(\.shared)?$')) as profile,
+        key like '%.shared' as is_renamed
     from entries
     inner join ref_resources on regexp_full_match(key, pattern)
 )
 
 select
-    *,
-    profile_name(part(resource, '/mig-(.+?)(\.shared)?$')) as profile,
-    resource like '%.shared' as is_renamed,
+    matched.*,
     capacity > 0 and (
-        allocatable > 0 or max(allocatable) over (partition by shape) = 0
+        allocatable > 0
+        or max(allocatable) over (partition by shape) = 0
+        or coalesce(capacity = labels.instances * labels.replicas, false)
+        or coalesce(resource = 'nvidia.com/gpu' and gfd.replicas = 1 and capacity < gfd.count, false)
     ) as is_live
 from matched
+inner join stg_gfd as gfd using (shape)
+left join stg_mig_labels as labels using (shape, profile)
