@@ -59,7 +59,8 @@ padded as (
             when result = 'unique' and cards_basis <> 'at-least' then 'inferred'
             else 'ambiguous'
         end as basis,
-        case when known_cards is not null
+        -- No node has so many cards; a list that long would only exhaust memory.
+        case when known_cards is not null and card_count <= 1024
             then list_resize(known_cards, greatest(card_count, len(known_cards)), [])
         end as placements
     from partial
