@@ -14,7 +14,7 @@ from ghostgpu.cli import console, options
 @options.real_names
 @options.inference
 def inspect(file: str, format: str, explain: str | None, real_names: bool, **rest: Any) -> None:
-    """Show what each node really has: cards, MIG layouts, sharing and findings.
+    """Show what each node really has: cards, MIG and sharing.
 
     \b
       ghostgpu inspect snapshot.parquet --format html > fleet.html
@@ -39,7 +39,9 @@ def inspect(file: str, format: str, explain: str | None, real_names: bool, **res
 @options.real_names
 @options.inference
 def query(file: str, sql: str, format: str, real_names: bool, **rest: Any) -> None:
-    """Run SQL over the views nodes, pools, cards, devices, units and findings.
+    """Run SQL over a fleet.
+
+    The views are nodes, pools, cards, devices, units and findings.
 
     \b
       ghostgpu query snapshot.parquet 'select product, count(*) from cards group by product'

@@ -24,7 +24,7 @@ _VALUES_SHOWN = 8
 @options.source
 @click.option("--redact", "is_redacted", is_flag=True, help="Write only what is safe to share.")
 def snapshot(output: str, is_redacted: bool, **rest: Any) -> None:
-    """Read Nodes, ResourceSlices and DeviceClasses into a Parquet file.
+    """Read Nodes, ResourceSlices and DeviceClasses into Parquet.
 
     \b
       ghostgpu snapshot --context prod -o snapshot.parquet

@@ -10,7 +10,7 @@ from ghostgpu.snapshot.format import Snapshot
 from ghostgpu.snapshot.sources import Source
 from ghostgpu.transform import hardware, synth_dra, synth_plugin
 from ghostgpu.transform.blueprint import Blueprint, plan
-from ghostgpu.transform.description import read_descriptions
+from ghostgpu.transform.description_files import read_descriptions
 from ghostgpu.transform.fleet import paused_gc
 from ghostgpu.transform.objects import CLIQUE, HOSTNAME, INSTANCE_TYPE, ZONE, Cluster, Node
 from ghostgpu.transform.reading import as_snapshot

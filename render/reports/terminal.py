@@ -1,6 +1,7 @@
 """The inventory for a terminal 100 columns wide."""
 
 import textwrap
+from itertools import groupby
 
 from ghostgpu.render.reports import phrases
 from ghostgpu.render.reports.text import columns
@@ -21,12 +22,11 @@ def write(inventory: Inventory) -> str:
             lines += _wrapped(f"  {'' if topic == previous else topic:<13}", text)
             previous = topic
     if "evidence" in inventory:
-        lines += ["", "Evidence, best first. The first line for a figure is the one used, unless a"]
-        lines += ["lower bound is above it or an exact count follows."]
-        for figure, value, source, nodes, detail in phrases.evidence(inventory):
-            lines += _wrapped(
-                f"  {figure!s:<20}", f"{value}, from {source} on {nodes} node(s): {detail}"
-            )
+        lines += ["", "Evidence, best source first; an exact count wins over a lower bound"]
+        for figure, rows in groupby(phrases.evidence(inventory), key=lambda row: row[0]):
+            for index, (_, value, source, nodes, detail) in enumerate(rows):
+                text = f"{value}  <- {source}, {nodes} node(s): {detail}"
+                lines += _wrapped(f"  {'' if index else figure!s:<20}", text)
     else:
         lines += ["", "Schedulable in all"]
         totals = inventory["totals"]["units"]

@@ -12,7 +12,8 @@ from ghostgpu.render.targets import KWOK_TAINT, Output
 from ghostgpu.render.yaml_writer import YamlWriter
 from ghostgpu.snapshot.findings import note
 from ghostgpu.transform import hardware
-from ghostgpu.transform.description import CONFIG_MAP_KEY, describe
+from ghostgpu.transform.describing import describe
+from ghostgpu.transform.description import CONFIG_MAP_KEY
 from ghostgpu.transform.fleet import Pool
 from ghostgpu.transform.objects import (
     ADDED,

@@ -21,8 +21,9 @@ with judged as (
         len(dra_products) > 1
             or (gfd.product <> shapes.product and mig_source = 'gfd')
             or (shapes.mig_strategy is null and cards > gfd.count and cards = advertised.devices)
-            or shapes.shape in (select shape from evidence group by shape having count(distinct vendor) > 1)
-            as has_two_models
+            or shapes.shape in (
+                select shape from evidence group by shape having count(distinct vendor) > 1
+            ) as has_two_models
     from shapes
     inner join stg_gfd as gfd using (shape)
     left join stg_advertised as advertised using (shape, vendor)

@@ -1,5 +1,5 @@
 -- One row per shape with MIG instances, under the names in the card's table.
--- Old GFD releases round sizes differently (3g.21gb, 7g.79gb), so a near miss takes the listed name.
+-- Old GFD releases round sizes differently (3g.21gb, 7g.79gb), so a near miss is renamed.
 with seen as (
     select shape, unnest(map_entries(mig_instances), recursive := true)
     from picked

@@ -37,7 +37,8 @@ left_out as (
     from src_nodes
     inner join src_shapes using (shape)
     where shape not in (select shape from shapes) and (
-        slice_pools <> [] or regexp_matches(array_to_string(map_keys(capacity), ' '), 'gpu|redacted')
+        slice_pools <> []
+        or regexp_matches(array_to_string(map_keys(capacity), ' '), 'gpu|redacted')
     )
 )
 

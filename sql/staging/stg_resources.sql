@@ -27,7 +27,7 @@ select
         allocatable > 0
         or max(allocatable) over (partition by shape) = 0
         or coalesce(capacity = labels.instances * labels.replicas, false)
-        or coalesce(resource = 'nvidia.com/gpu' and gfd.replicas = 1 and capacity < gfd.count, false)
+        or coalesce(resource = 'nvidia.com/gpu' and gfd.replicas = 1 and capacity < count, false)
     ) as is_live
 from matched
 inner join stg_gfd as gfd using (shape)
