@@ -48,7 +48,9 @@ def dump_objects(file: io.BufferedReader) -> Iterator[dict[str, Any]]:
         is_empty = False
         awaiting_kind = []
         for item in document.items:
-            if isinstance(item, dict) and "kind" not in item and "kind" not in document.fields:
+            # A typed list whose keys were sorted names its kind only after its items.
+            is_bare = isinstance(item, dict) and "kind" not in item and "metadata" in item
+            if is_bare and "items" in document.fields and "kind" not in document.fields:
                 awaiting_kind.append(item)
             else:
                 yield from _flatten(item, document.fields)

@@ -167,6 +167,9 @@ def _read_metadata(stored: dict[str, bytes]) -> Metadata:
 def _read_rows(parquet: Any) -> Iterator[Row]:
     total = 0
     try:
+        groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
+        if sum(group.total_byte_size for group in groups) > limits.TOTAL_BYTES:
+            raise limits.too_large()
         for index in range(parquet.num_row_groups):
             for row in _read_row_group(parquet, index):
                 total += len(row.object)

@@ -6,6 +6,8 @@ MIB = 1 << 20
 TOTAL_BYTES = 8192 * MIB
 OBJECT_BYTES = 16 * MIB
 BUFFERED_BYTES = 256 * MIB
+COMPRESSION_RATIO = 400
+RATIO_APPLIES_FROM = 32 * MIB
 NESTING = 100
 YAML_ALIAS_VALUES = 1_000_000
 
@@ -30,6 +32,12 @@ def too_large() -> GhostgpuError:
 
 def too_deep() -> GhostgpuError:
     return exceeded(f"it is nested more than {NESTING} levels deep")
+
+
+def check_ratio(unpacked: int, packed: int) -> None:
+    """Catches a bomb long before it reaches the total size."""
+    if unpacked > max(RATIO_APPLIES_FROM, packed * COMPRESSION_RATIO):
+        raise exceeded(f"it expands more than {COMPRESSION_RATIO} times")
 
 
 def check_nesting(encoded_json: bytes) -> None:

@@ -71,8 +71,10 @@ def opened(source: Source) -> Iterator[io.BufferedReader]:
 class _FullReads(io.RawIOBase):
     """Makes a peek see a full buffer, however a pipe or a decompressor splits its output."""
 
-    def __init__(self, stream: Any) -> None:
+    def __init__(self, stream: Any, packed: "_FullReads | None" = None) -> None:
         self._stream = stream
+        self._packed = packed
+        self.count = 0
 
     def readable(self) -> bool:
         return True
@@ -80,11 +82,14 @@ class _FullReads(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         chunk = self._stream.read(len(buffer))
         buffer[: len(chunk)] = chunk
+        self.count += len(chunk)
+        if self._packed:
+            limits.check_ratio(self.count, self._packed.count)
         return len(chunk)
 
 
-def _peekable(stream: Any) -> io.BufferedReader:
-    return io.BufferedReader(_FullReads(stream), 1 << 16)
+def _peekable(stream: Any, packed: _FullReads | None = None) -> io.BufferedReader:
+    return io.BufferedReader(_FullReads(stream, packed), 1 << 16)
 
 
 def _seekable(file: io.BufferedReader) -> io.BufferedReader | io.BytesIO:
@@ -143,7 +148,8 @@ class _Reader:
             raise limits.exceeded(f"archives are nested more than {_CONTAINER_DEPTH} deep")
         magic = file.peek(4)[:4]
         if magic.startswith(b"\x1f\x8b"):
-            yield from self._unpack(_peekable(gzip.GzipFile(fileobj=file)), depth + 1)
+            packed = _FullReads(file)
+            yield from self._unpack(_peekable(gzip.GzipFile(fileobj=packed), packed), depth + 1)
         elif magic in (b"PK\x03\x04", b"PK\x05\x06"):
             for member in _zip_members(file):
                 yield from self._unpack(member, depth + 1)
@@ -190,6 +196,7 @@ def _zip_members(file: io.BufferedReader) -> Iterator[io.BufferedReader]:
         if sum(member.file_size for member in members) > limits.TOTAL_BYTES:
             raise limits.too_large()
         for member in members:
+            limits.check_ratio(member.file_size, member.compress_size)
             # The other methods' decompressors cannot be told to stop at a size.
             is_bounded = member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
             if member.flag_bits & 1 or not is_bounded:

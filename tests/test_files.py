@@ -140,6 +140,7 @@ def foreign_parquet(**metadata):
 
 
 LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12))
+FILLER = (b'{"kind": "Other"}' + b" " * 100_000) * 500
 BAD = {
     "empty": (b"", "is empty"),
     "cut json": (JSON[:2000], "truncated"),
@@ -167,6 +168,8 @@ BAD = {
     "aliases": (LAUGHS, "aliases expand"),
     "huge string": (gzip.compress(b'{"a": "' + b"x" * (20 << 20)), "larger than 16 MiB"),
     "endless space": (gzip.compress(b" " * (20 << 20)), "larger than 16 MiB"),
+    "gzip bomb": (gzip.compress(FILLER), "expands more than"),
+    "zip bomb": (zipped(x=FILLER), "expands more than"),
     "nested archives": (zipped(x=zipped(x=zipped(x=zipped(x=JSON)))), "nested more than 3"),
 }
 
