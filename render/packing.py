@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ghostgpu.render.releases import LISTS_SINCE, Release, has_lists
 from ghostgpu.snapshot.findings import Finding, warning
-from ghostgpu.transform.objects import Attribute, CounterSet, Device, Slice
+from ghostgpu.transform.objects import Attribute, CounterSet, Device, Slice, missing_slices
 
 _SEPARATE_COUNTERS_SINCE = 35
 _DEVICES = 128
@@ -74,7 +74,7 @@ class Packer:
 
     def pack(self, pool: list[Slice]) -> list[Slice]:
         # An incomplete pool stays as incomplete: that may be the bug being chased.
-        missing = abs((pool[0].pool.resource_slice_count or len(pool)) - len(pool))
+        missing = missing_slices(pool)
         known_sets = {shared.name for piece in pool for shared in piece.shared_counters}
         packed = []
         for run in self._runs(pool):

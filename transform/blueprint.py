@@ -8,7 +8,7 @@ from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.quantity import amount
 from ghostgpu.transform import hardware, mig
 from ghostgpu.transform.description import WHOLE, Layout, MigDescription, PoolDescription
-from ghostgpu.transform.hardware import Card, InstanceType, read_profile_name
+from ghostgpu.transform.hardware import Card, InstanceType, read_profile_name, spell_layout
 from ghostgpu.transform.objects import Taint
 
 _NAME = r"[A-Za-z0-9](?:[-\w.]{0,61}[A-Za-z0-9])?"
@@ -217,8 +217,8 @@ class _Planner:
         geometry = mig.geometry_for(card.id if card else None, totals, self._given.memory_mib)
         placed = mig.solve(geometry, totals, 1).cards
         if placed is None:
-            fitting = "; ".join(map(_spelled, mig.fullest_layouts(geometry)))
-            problem = f"{_spelled(totals)} does not fit on one card"
+            fitting = "; ".join(map(spell_layout, mig.fullest_layouts(geometry)))
+            problem = f"{spell_layout(totals)} does not fit on one card"
             raise self._error(
                 key, problem, f"With these profiles, a card holds at most: {fitting}."
             )
@@ -308,7 +308,3 @@ class _Planner:
                 "taints", f'"{text}" is not a taint', "Write it as key=value:NoSchedule."
             )
         return Taint(match[1], match[2] or "", match[3])
-
-
-def _spelled(layout: dict[str, int]) -> str:
-    return " + ".join(f"{count} x {name}" for name, count in layout.items() if count)

@@ -14,10 +14,8 @@ _TOKEN = re.compile(
 )
 
 
-def is_generic(
-    expression: str, products: Callable[[], set[str]], is_kept: Callable[[str], bool]
-) -> bool:
-    """`products` gives the hardware names that the snapshot shows anyway."""
+def is_generic(expression: str, products: set[str], is_kept: Callable[[str], bool]) -> bool:
+    """`products` are the hardware names that the snapshot shows anyway."""
     settings = table("keep")["cel"]
     words = settings["words"].split()
     listed = {name.replace("-", " ") for card in cards().values() for name in card.products}
@@ -29,7 +27,7 @@ def is_generic(
         return (
             is_name(text)
             or text in rules("names.drivers", "names.domains")
-            or text in products()
+            or text in products
             or text.replace("-", " ") in listed
             or any(has_form(text, form) for form in settings["literals"])
         )

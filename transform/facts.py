@@ -17,6 +17,7 @@ from ghostgpu.transform.objects import (
     Device,
     Node,
     Slice,
+    missing_slices,
     sole_node,
 )
 
@@ -93,7 +94,7 @@ def _counters(counters: dict[str, Capacity]) -> str:
 
 
 def _pool(driver: str, slices: list[Slice]) -> Iterator[Fact]:
-    if slices[0].pool.resource_slice_count not in (0, len(slices)):
+    if missing_slices(slices):
         yield Fact(f"slice pool of {driver}", "", "incomplete")
     for piece in slices:
         for shared in piece.shared_counters:

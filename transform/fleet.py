@@ -70,7 +70,7 @@ class Fleet:
     def node_names(self, *, real: bool = False) -> dict[int, str]:
         """By a node's number in SQL: its name in the twin, or in the source."""
         if real:
-            sources = self.aliases.real_names().get("node", {})
+            sources = {alias: name for name, alias in self.aliases.table["node"].items()}
             return {number: sources[node.name] for number, node in enumerate(self.cluster.nodes)}
         numbers = {node.name: number for number, node in enumerate(self.cluster.nodes)}
         return {

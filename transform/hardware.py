@@ -66,6 +66,10 @@ def read_profile_name(name: str) -> ProfileName | None:
     return ProfileName(match[2], int(match[3]), int(match[4]), int(match[1] or match[3]))
 
 
+def spell_layout(layout: dict[str, int]) -> str:
+    return " + ".join(f"{count} x {profile}" for profile, count in layout.items() if count)
+
+
 def resource_suffix(profile: str) -> str:
     return profile.replace("+", ".")
 

@@ -36,7 +36,6 @@ class Geometry:
     """One card. `memory_gb` limits a card whose placements are unknown."""
 
     compute_slices: int
-    memory_slices: int
     profiles: tuple[Profile, ...]
     memory_gb: float = math.inf
 
@@ -55,7 +54,7 @@ def geometry_for(
     card = cards().get(card_id or "")
     listed = tuple(profile for profile in card.profiles if profile.name in names) if card else ()
     if card and len(listed) == len(names):
-        return Geometry(card.compute_slices, card.memory_slices, listed)
+        return Geometry(card.compute_slices, listed)
     slices = max([_UNKNOWN_CARD_SLICES, *(read.compute for read in names.values())])
     profiles = tuple(
         Profile(
@@ -68,7 +67,7 @@ def geometry_for(
         for name, read in names.items()
     )
     memory_gb = memory_mib / 1024 * _NAME_ROUNDING if memory_mib else math.inf
-    return Geometry(slices, slices, profiles, memory_gb)
+    return Geometry(slices, profiles, memory_gb)
 
 
 def solve(

@@ -14,6 +14,7 @@ INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 POOL_LABEL = "ghostgpu.dev/pool"
 ADDED = "ghostgpu.dev/added"
 KWOK = "kwok.x-k8s.io/node"
+LABEL_LENGTH = 63
 DRA_API_VERSION = "resource.k8s.io/v1"
 
 Manifest = dict[str, Any]
@@ -216,6 +217,11 @@ class Cluster:
                 if node := piece.node_name or device.node_name:
                     local.setdefault(node, []).append((piece, device))
         return local
+
+
+def missing_slices(pool: list[Slice]) -> int:
+    """How far a pool is from the number of slices that it declares, if it declares one."""
+    return abs((pool[0].pool.resource_slice_count or len(pool)) - len(pool))
 
 
 def sole_node(slices: list[Slice]) -> str | None:

@@ -278,7 +278,7 @@ class _Redactor:
             text
             for text in given.expressions
             if not policy.is_kept(given.name)
-            and not cel.is_generic(text, lambda: self._products, policy.is_kept)
+            and not cel.is_generic(text, self._products, policy.is_kept)
         ]
         if unsafe and not policy.exact:
             is_public = given.name in rules("names.classes")

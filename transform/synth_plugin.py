@@ -5,10 +5,9 @@ from collections import Counter
 from ghostgpu.transform import hardware
 from ghostgpu.transform.blueprint import Blueprint
 from ghostgpu.transform.hardware import read_profile_name, resource_suffix
+from ghostgpu.transform.objects import LABEL_LENGTH
 
 Published = tuple[dict[str, str], dict[str, str]]
-
-_LABEL_LENGTH = 63
 
 
 def publish(blueprint: Blueprint) -> Published:
@@ -16,7 +15,7 @@ def publish(blueprint: Blueprint) -> Published:
     # What is unknown is left out, and so is a product name too long for a label.
     texts = {key: str(value) for key, value in labels.items() if value is not None}
     return (
-        {key: text for key, text in texts.items() if len(text) <= _LABEL_LENGTH},
+        {key: text for key, text in texts.items() if len(text) <= LABEL_LENGTH},
         {name: str(count) for name, count in capacity.items() if count},
     )
 
@@ -41,7 +40,7 @@ def _amd(blueprint: Blueprint) -> tuple[dict[str, object], dict[str, int]]:
     for name, value in properties.items():
         if value:
             labels[f"amd.com/gpu.{name}"] = labels[f"beta.amd.com/gpu.{name}"] = value
-            if len(counted := f"gpu.{name}.{value}") <= _LABEL_LENGTH:
+            if len(counted := f"gpu.{name}.{value}") <= LABEL_LENGTH:
                 labels[f"beta.amd.com/{counted}"] = devices
     return labels, {"amd.com/gpu": devices}
 

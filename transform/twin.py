@@ -16,6 +16,7 @@ from ghostgpu.transform.aliases import UUID, is_aliased
 from ghostgpu.transform.fleet import Fleet, Pool, twin_name
 from ghostgpu.transform.objects import (
     HOSTNAME,
+    LABEL_LENGTH,
     ZONE,
     Attribute,
     Cluster,
@@ -31,7 +32,6 @@ from ghostgpu.transform.scaling import choose_copies
 
 _UUID = re.compile(UUID)
 _ORDINAL = re.compile(rb"-0000-0000-0000-(\d{12})")
-_LABEL_LENGTH = 63
 
 
 @dataclass
@@ -39,7 +39,6 @@ class Twin:
     pools: list[tuple[Pool, list[Node]]]
     cluster: Cluster
     findings: list[Finding]
-    is_scaled: bool
 
 
 def build_twin(fleet: Fleet, scale: Sequence[str] = ()) -> Twin:
@@ -61,7 +60,7 @@ def build_twin(fleet: Fleet, scale: Sequence[str] = ()) -> Twin:
             "Add devices to them by hand if the test needs more."
         )
         findings.append(warning("shared-slices-not-scaled", message))
-    return Twin(pools, builder.twin, findings, bool(scale))
+    return Twin(pools, builder.twin, findings)
 
 
 class _Builder:
@@ -167,7 +166,7 @@ class _Builder:
         if found := _UUID.search(value):
             ordinal = self._ordinals[found[0]]
             return value.replace(found[0], f"{copy:08x}-0000-0000-0000-{ordinal:012}")
-        if len(fresh := f"{value}-copy{copy}") <= _LABEL_LENGTH:
+        if len(fresh := f"{value}-copy{copy}") <= LABEL_LENGTH:
             return fresh
         return f"value-{self._ordinals[value]:04}-copy{copy}"
 

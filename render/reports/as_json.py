@@ -6,7 +6,7 @@ from typing import Any
 
 def write(value: object) -> str:
     """ASCII only, so that no character in a value can act on a terminal."""
-    return json.dumps(value, indent=2, default=str).replace("\x7f", "\\u007f") + "\n"
+    return json.dumps(value, indent=2, default=str) + "\n"
 
 
 def plain(value: Any) -> Any:

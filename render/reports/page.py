@@ -140,7 +140,7 @@ def _findings(findings: list[dict[str, Any]]) -> str:
 
 
 def _legend(has_usage: bool) -> str:
-    keys = [(kind, mark, meaning) for kind, mark, meaning in _HEALTH.values()]
+    keys = list(_HEALTH.values())
     if has_usage:
         keys[:1] = [(kind, "", meaning) for kind, meaning in _FREE.items()]
     entries = "".join(
@@ -172,12 +172,8 @@ def _cards(pool: Pool) -> str:
     shared = f" &times;{pool['replicas']}" if (pool["replicas"] or 1) > 1 else ""
     whole = f'<span class="whole">whole card{shared and f", shared{shared}"}</span>'
     if not mig:
-        drawings = [
-            f'<span class="whole">{_text(pool["partition_mode"])}</span>'
-            if pool["partition_mode"]
-            else whole
-        ]
-        kinds = Counter({drawings[0]: count})
+        mode = pool["partition_mode"]
+        kinds = Counter({f'<span class="whole">{_text(mode)}</span>' if mode else whole: count})
     elif mig["placements"] is None:
         words = "cut on demand" if mig["strategy"] == "dynamic" else "MIG on, layout unknown"
         kinds = Counter({f'<span class="vacant">{words}</span>': count})

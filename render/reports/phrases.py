@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+from ghostgpu.transform.hardware import spell_layout
 from ghostgpu.transform.inventory import Inventory
 
 Pool = dict[str, Any]
@@ -55,10 +56,6 @@ def shown_pools(inventory: Inventory) -> list[Pool]:
 def some(names: list[str]) -> str:
     more = len(names) - _NAMES_SHOWN
     return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
-
-
-def layout(instances: dict[str, int]) -> str:
-    return " + ".join(f"{count} x {profile}" for profile, count in instances.items())
 
 
 def concerning(finding: dict[str, Any]) -> str:
@@ -129,10 +126,12 @@ def _mig(pool: Pool) -> list[str]:
     if not mig:
         return []
     if mig["cards"] is None:
-        totals = f"; per node {layout(mig['instances'])}" if mig["instances"] else ""
+        totals = f"; per node {spell_layout(mig['instances'])}" if mig["instances"] else ""
         return [f"{mig['strategy']}, with no layout to show{totals}"]
     cut = mig["cards"][: len(mig["cards"]) - mig["whole_cards"]]
-    kinds = Counter([layout(card) or "empty" for card in cut] + ["whole"] * mig["whole_cards"])
+    kinds = Counter(
+        [spell_layout(card) or "empty" for card in cut] + ["whole"] * mig["whole_cards"]
+    )
     return [
         f"{mig['strategy']}, layout {mig['basis']}",
         *(f"{counted(count, 'card')}: {kind}" for kind, count in kinds.items()),

@@ -12,7 +12,7 @@ def markdown(value: object) -> str:
     return _MARKDOWN.sub(lambda match: f"\\{match[0]}", printable(value))
 
 
-def columns(rows: Sequence[Sequence[object]], indent: str = "") -> list[str]:
+def columns(rows: Sequence[Sequence[object]]) -> list[str]:
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return [(indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in cells]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]

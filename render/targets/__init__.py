@@ -27,9 +27,9 @@ class Output:
     hints: list[str] = field(default_factory=list)
 
 
-def total_allocatable(nodes: Iterable[Node]) -> dict[str, Fraction]:
+def summed(resources: Iterable[dict[str, str]]) -> dict[str, Fraction]:
     totals: dict[str, Fraction] = {}
-    for (name, text), count in Counter(p for n in nodes for p in n.allocatable.items()).items():
+    for (name, text), count in Counter(p for each in resources for p in each.items()).items():
         totals[name] = totals.get(name, Fraction(0)) + amount(text) * count
     return totals
 

@@ -5,7 +5,7 @@ from collections import Counter
 from fractions import Fraction
 
 from ghostgpu.render.options import RenderOptions
-from ghostgpu.render.targets import Output, topology_levels, total_allocatable
+from ghostgpu.render.targets import Output, summed, topology_levels
 from ghostgpu.snapshot.findings import Finding, warning
 from ghostgpu.transform.fleet import Pool
 from ghostgpu.transform.hardware import is_accelerator_resource
@@ -27,7 +27,7 @@ def render(twin: Twin, options: RenderOptions) -> Output:
     fleet: Counter[str] = Counter()
     leaves, findings = [], []
     for pool, nodes in twin.pools:
-        allocatable = total_allocatable(nodes)
+        allocatable = summed(node.allocatable for node in nodes)
         advertised = int(sum(_gpu_cost(name) * count for name, count in allocatable.items()))
         published = sum(devices.get(node.name, 0) for node in nodes)
         # Under dynamic MIG most devices overlap, so the cards are the honest quota.

@@ -9,7 +9,7 @@ from collections import defaultdict
 from msgspec.structs import replace
 
 from ghostgpu.render.options import RenderOptions
-from ghostgpu.render.targets import Output, lasting_taints, total_allocatable
+from ghostgpu.render.targets import Output, lasting_taints, summed
 from ghostgpu.snapshot.errors import MisuseError
 from ghostgpu.snapshot.findings import Finding, note, warning
 from ghostgpu.snapshot.quantity import amount, format_quantity
@@ -133,7 +133,7 @@ class _Karpenter:
             requirements=[_one_of(INSTANCE_TYPE, types)],
             taints=[taint for taint in taints if taint not in private],
         )
-        totals = total_allocatable([replace(node, allocatable=node.capacity) for node in nodes])
+        totals = summed(node.capacity for node in nodes)
         limits = {
             resource: format_quantity(total)
             for resource, total in sorted(totals.items())

@@ -30,7 +30,7 @@ class Worker(NamedTuple):
 
 
 def render(twin: Twin, options: RenderOptions) -> Output:
-    workers, findings = choose_workers(twin)
+    workers, findings = choose_workers(twin, options)
     nodes = [
         {
             "role": "worker",
@@ -48,7 +48,7 @@ def render(twin: Twin, options: RenderOptions) -> Output:
     return Output([config], findings, [hint])
 
 
-def choose_workers(twin: Twin) -> tuple[list[Worker], list[Finding]]:
+def choose_workers(twin: Twin, options: RenderOptions) -> tuple[list[Worker], list[Finding]]:
     """Named as kind will name them. Each is a container, so only --scale asks for more."""
     workers: list[Worker] = []
     findings = []
@@ -58,7 +58,7 @@ def choose_workers(twin: Twin) -> tuple[list[Worker], list[Finding]]:
             findings.append(warning("pool-left-out", message, pool.name, len(nodes)))
             continue
         serving = sorted(nodes, key=lambda node: not node.in_service)
-        chosen = serving if twin.is_scaled else serving[:_WORKERS_PER_POOL]
+        chosen = serving if options.scale else serving[:_WORKERS_PER_POOL]
         if len(chosen) < len(nodes):
             message = f"Only {len(chosen)} workers are made. Ask for another number with --scale."
             findings.append(note("kind-sampled", message, pool.name, len(nodes)))

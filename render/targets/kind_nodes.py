@@ -9,7 +9,7 @@ from ghostgpu.transform.twin import Twin
 
 
 def render(twin: Twin, options: RenderOptions) -> Output:
-    workers, findings = choose_workers(twin)
+    workers, findings = choose_workers(twin, options)
     documents = []
     for name, pool, node, labels in workers:
         # The kubelet owns cpu and memory, and derives allocatable from capacity, so a card that

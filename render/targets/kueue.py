@@ -7,13 +7,13 @@ from ghostgpu.render.targets import (
     KWOK_TAINT,
     Output,
     lasting_taints,
+    summed,
     topology_levels,
-    total_allocatable,
 )
 from ghostgpu.snapshot.findings import Finding, warning
 from ghostgpu.snapshot.quantity import format_quantity
 from ghostgpu.transform.fleet import Pool
-from ghostgpu.transform.objects import POOL_LABEL, Manifest, Node, filled, manifest
+from ghostgpu.transform.objects import INSTANCE_TYPE, POOL_LABEL, Manifest, Node, filled, manifest
 from ghostgpu.transform.twin import Twin
 
 _API_VERSION = "kueue.x-k8s.io/v1beta2"
@@ -22,7 +22,7 @@ _STEERING_LABELS = (
     "nvidia.com/gpu.product",
     "amd.com/gpu.product-name",
     "cloud.google.com/gke-accelerator",
-    "node.kubernetes.io/instance-type",
+    INSTANCE_TYPE,
     "kubernetes.io/arch",
 )
 _MOST_TAINTS = 8
@@ -84,7 +84,9 @@ def _flavor(pool: Pool, nodes: list[Node], topology: str, options: RenderOptions
 
 
 def _quota(pool: Pool, nodes: list[Node], findings: list[Finding]) -> dict[str, Fraction]:
-    offered = [pair for pair in sorted(total_allocatable(nodes).items()) if pair[1]]
+    offered = [
+        pair for pair in sorted(summed(node.allocatable for node in nodes).items()) if pair[1]
+    ]
     if len(offered) > _MOST_IN_GROUP:
         message = f"Kueue covers at most {_MOST_IN_GROUP} resources, so the rest get no quota."
         findings.append(warning("kueue-resources-left-out", message, pool.name, len(nodes)))

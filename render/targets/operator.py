@@ -12,8 +12,8 @@ from ghostgpu.render.targets import Output
 from ghostgpu.render.targets.kwok import kwok_node, stock_class
 from ghostgpu.snapshot.findings import Finding, warning
 from ghostgpu.transform.fleet import Mig, Pool
-from ghostgpu.transform.hardware import ProfileName, cards, read_profile_name
-from ghostgpu.transform.objects import POOL_LABEL, Manifest, Node, filled, manifest
+from ghostgpu.transform.hardware import ProfileName, cards, read_profile_name, resource_suffix
+from ghostgpu.transform.objects import LABEL_LENGTH, POOL_LABEL, Manifest, Node, filled, manifest
 from ghostgpu.transform.twin import Twin
 
 _API_VERSION = "ghostgpu.dev/v1alpha1"
@@ -119,9 +119,9 @@ class _Translation:
         if mig.strategy == "single" and (read := next(map(read_profile_name, mig.instances), None)):
             spec["gpusPerNode"] = sum(mig.instances.values())
             model["memory"] = f"{read.memory_gb}Gi"
-            model["productName"] = model[
-                "productName"
-            ] and f"{model['productName']}-MIG-{read.parent}".replace("+", ".")[:63].rstrip(".-")
+            if product := self._pool.product:
+                name = resource_suffix(f"{product}-MIG-{read.parent}")
+                model["productName"] = name[:LABEL_LENGTH].rstrip(".-")
             message = "The operator has no single strategy, so each instance becomes a whole GPU."
             self._report(warning("mig-single", f"{message} --target kwok keeps it."))
             return
