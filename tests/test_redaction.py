@@ -227,6 +227,7 @@ def test_a_sites_attribute_is_not_trusted_for_being_on_a_known_driver():
 def test_a_glob_that_matches_nothing_is_noted():
     assert "keep-unmatched" in run("render", DEMO, "--keep=example.com").stderr
     assert "keep-unmatched" not in run("render", DEMO, "--keep=example.com/*").stderr
+    assert "keep-unmatched" not in run("render", DEMO, "--keep=amd.com/gpu").stderr
 
 
 def test_selectors_still_select_the_same_nodes():

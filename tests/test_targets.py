@@ -222,6 +222,16 @@ def test_karpenter_keeps_each_nodes_lasting_taints():
     assert [pool["template"]["spec"]["taints"] for pool in pools] == [teams[:1], teams[1:]]
 
 
+def test_karpenter_warns_for_every_node_pool_of_a_pool():
+    keys = ("dedicated", "sku")
+    items = [
+        node(k, P5, taints=[{"key": k, "value": "acme", "effect": "NoSchedule"}]) for k in keys
+    ]
+    said = run("render", "-", "--target=karpenter", input=items).stderr
+    [line] = [line for line in said.splitlines() if "karpenter-taints-left-out" in line]
+    assert all(part in line for part in ("(2 nodes)", "--keep dedicated", "--keep sku"))
+
+
 def test_karpenter_never_prints_an_alias_and_says_what_to_keep():
     key = "karpenter.k8s.aws/ec2nodeclass"
     items = [*DEMO_ITEMS, node("classy", P5 | {key: "acme", "kubernetes.io/arch": "arm64"})]

@@ -77,7 +77,7 @@ class Policy:
         return self.name("names.drivers", "domain", driver)
 
     def _name(self, section: str, kind: str, name: str) -> str:
-        return name if name in rules(section) or self.is_kept(name) else self.alias(kind, name)
+        return name if self.is_kept(name) or name in rules(section) else self.alias(kind, name)
 
     def _label(self, key: str) -> _Decision[str]:
         if key == HOSTNAME or (key in rules("names.dropped_labels") and not self.is_kept(key)):

@@ -73,7 +73,15 @@ class _Karpenter:
                     self._cards[_instance_type(node)].add((pool.product, pool.gpus_per_node))
 
     def _report(self, finding: Finding, pool: Pool, nodes: list[Node]) -> None:
-        self.findings.append(replace(finding, pool=pool.name, nodes=len(nodes)))
+        """A pool can become several NodePools, but has only one line per code."""
+        finding = replace(finding, pool=pool.name, nodes=len(nodes))
+        for earlier in [f for f in self.findings if (f.pool, f.code) == (pool.name, finding.code)]:
+            self.findings.remove(earlier)
+            more = "" if finding.message in earlier.message else f" {finding.message}"
+            finding = replace(
+                earlier, nodes=earlier.nodes + len(nodes), message=earlier.message + more
+            )
+        self.findings.append(finding)
 
     def add(self, pool: Pool, nodes: list[Node]) -> None:
         groups: dict[tuple[tuple[tuple[str, str], ...], tuple[Taint, ...]], list[Node]] = (
