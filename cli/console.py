@@ -18,7 +18,8 @@ _CLEAR_LINE = "\r\x1b[K"
 def emit(chunks: Iterable[str]) -> None:
     """As UTF-8 with plain line ends, so that the bytes are the same on every machine."""
     try:
-        sys.stdout.buffer.writelines(chunk.encode(errors="backslashreplace") for chunk in chunks)
+        for chunk in chunks:
+            sys.stdout.buffer.write(chunk.encode(errors="backslashreplace"))
         sys.stdout.buffer.flush()
     except OSError as error:
         abandon_stdout()

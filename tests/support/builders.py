@@ -110,6 +110,8 @@ def run(*arguments, input=None, code=0, env=None):
         main, list(map(str, arguments)), input=text, env=env, catch_exceptions=False
     )
     assert code in (None, result.exit_code), result.output
+    # Leak tests search `output`, and click leaves out of it what is written in some ways.
+    assert len(result.output_bytes) == len(result.stdout_bytes) + len(result.stderr_bytes)
     return result
 
 
