@@ -1,9 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
+JOBS ?= 2
 BIN := $(VENV)/bin
 PACKAGES := cli render snapshot sql transform
 
-.PHONY: demo test lint format bench docs
+.PHONY: demo test quick lint format bench docs
 .DEFAULT_GOAL := demo
 
 $(VENV)/installed: pyproject.toml requirements-dev.txt
@@ -18,7 +19,10 @@ demo: $(VENV)/installed
 	@echo "The manifests are in twin.yaml."
 
 test: $(VENV)/installed
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n $(JOBS) --dist worksteal $(ARGS)
+
+quick: $(VENV)/installed
+	$(BIN)/pytest -n auto --dist worksteal -m "not plane" $(ARGS)
 
 # mypy cannot follow setuptools' package-dir, so it reads the packages through links.
 lint: $(VENV)/installed

@@ -113,7 +113,7 @@ def offline(file, repeats):
 def decoders(file):
     """What the one dependency beyond the stack's five buys."""
     from ghostgpu.snapshot import read_snapshot
-    from ghostgpu.transform.reading import _DECODERS
+    from ghostgpu.transform.cluster.reading import _DECODERS
 
     rows = list(read_snapshot(file).rows)
 

@@ -72,7 +72,7 @@ def redact(
     from ghostgpu.snapshot import read_snapshot, write_snapshot
     from ghostgpu.snapshot.errors import printable
     from ghostgpu.snapshot.output import explained_write_errors, publish, scratch_file
-    from ghostgpu.transform.sharing import Redaction
+    from ghostgpu.transform.privacy.account import Redaction
 
     if not output and not review:
         raise click.UsageError("Give -o OUT to write the snapshot, or --review to read it first.")
@@ -121,7 +121,7 @@ def synth(description: str, output: str) -> None:
       ghostgpu synth fleet.yaml -o snapshot.parquet
     """
     from ghostgpu.snapshot import write_snapshot
-    from ghostgpu.transform.synth import synthesise
+    from ghostgpu.transform.synthesis.publishing import synthesise
 
     _check_outputs([output], [description])
     made, findings = synthesise(description)

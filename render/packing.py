@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ghostgpu.render.releases import LISTS_SINCE, Release, has_lists
 from ghostgpu.snapshot.findings import Finding, warning
-from ghostgpu.transform.objects import Attribute, CounterSet, Device, Slice, missing_slices
+from ghostgpu.transform.cluster.objects import Attribute, CounterSet, Device, Slice, missing_slices
 
 _SEPARATE_COUNTERS_SINCE = 35
 _DEVICES = 128

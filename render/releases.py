@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from ghostgpu.snapshot.errors import MisuseError
-from ghostgpu.transform.objects import Cluster, Device
+from ghostgpu.transform.cluster.objects import Cluster, Device
 
 OLDEST_MINOR = 34
 GATES_ON_SINCE = 36

@@ -12,10 +12,10 @@ from ghostgpu.render.targets import Output
 from ghostgpu.render.yaml_writer import YamlWriter
 from ghostgpu.snapshot.errors import GhostgpuError, MisuseError
 from ghostgpu.snapshot.findings import Finding, one_per_pool_and_code
+from ghostgpu.transform.cluster.objects import Manifest
 from ghostgpu.transform.fleet import Fleet, paused_gc
-from ghostgpu.transform.inventory import inventory
-from ghostgpu.transform.objects import Manifest
-from ghostgpu.transform.twin import Twin, build_twin
+from ghostgpu.transform.inference.inventory import inventory
+from ghostgpu.transform.twin.building import Twin, build_twin
 
 TARGETS = sorted(module.name.replace("_", "-") for module in iter_modules(targets_package.__path__))
 _NODE_TARGETS = ("kwok", "operator", "kind-nodes")

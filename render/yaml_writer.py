@@ -13,8 +13,8 @@ from typing import Any
 
 import msgspec
 
+from ghostgpu.transform.cluster.objects import Attribute, Capacity
 from ghostgpu.transform.memo import EntryMemo, Memo
-from ghostgpu.transform.objects import Attribute, Capacity
 
 _BARE = re.compile(r"[A-Za-z][A-Za-z0-9_./-]*")
 _KEYWORDS = frozenset(["y", "n", "yes", "no", "on", "off", "true", "false", "null"])

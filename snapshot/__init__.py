@@ -1,9 +1,9 @@
 """Stage one: read a cluster or a dump into a snapshot."""
 
+from ghostgpu.snapshot.dumps.reading import read_snapshot
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.format import Snapshot
-from ghostgpu.snapshot.options import ClusterOptions
-from ghostgpu.snapshot.sources import read_snapshot
+from ghostgpu.snapshot.live.options import ClusterOptions
 from ghostgpu.snapshot.stage import capture_cluster, write_snapshot
 
 __all__ = [

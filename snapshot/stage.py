@@ -9,10 +9,10 @@ from typing import IO
 
 import msgspec
 
-from ghostgpu.snapshot.dump_text import DUMP_ADVICE
+from ghostgpu.snapshot.dumps.text import DUMP_ADVICE
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.format import Metadata, ParquetSink, Row, Snapshot, read_parquet
-from ghostgpu.snapshot.options import ClusterOptions
+from ghostgpu.snapshot.live.options import ClusterOptions
 from ghostgpu.snapshot.output import Destination, explained_write_errors, publish, scratch_file
 
 _Progress = Callable[[str, int], None]
@@ -65,8 +65,8 @@ def _list_into(
     file: IO[bytes], options: ClusterOptions, usage: bool, progress: _Progress | None
 ) -> Written:
     # Imported here so that nothing offline loads `kubernetes`.
-    from ghostgpu.snapshot.client import ReadOnlyCluster
-    from ghostgpu.snapshot.listing import Listing
+    from ghostgpu.snapshot.live.client import ReadOnlyCluster
+    from ghostgpu.snapshot.live.listing import Listing
 
     cluster = ReadOnlyCluster(options)
     with ParquetSink(file) as sink:

@@ -14,6 +14,13 @@ def missing(what):
     pytest.skip(f"needs {what}")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "programs" in item.fixturenames:
+            item.add_marker("plane")
+
+
 @pytest.fixture(scope="session")
 def needs():
     return lambda found, what: found or missing(what)
@@ -28,11 +35,15 @@ def no_real_cluster(monkeypatch, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def start_plane(tmp_path_factory):
-    programs = find_programs() or missing(
+def programs():
+    return find_programs() or missing(
         "etcd, kube-apiserver, kube-scheduler and kubectl on PATH or in KUBEBUILDER_ASSETS, "
         "or micromamba, mamba or conda to install them"
     )
+
+
+@pytest.fixture(scope="session")
+def start_plane(programs, tmp_path_factory):
     planes = {}
 
     def start(name, clear=True, **settings):

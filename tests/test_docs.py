@@ -12,8 +12,8 @@ import pytest
 import ghostgpu.render
 import ghostgpu.snapshot
 import ghostgpu.transform
-from ghostgpu.transform.database import layer
-from ghostgpu.transform.description import MigDescription, PoolDescription
+from ghostgpu.transform.inference.database import layer
+from ghostgpu.transform.synthesis.description import MigDescription, PoolDescription
 from support.builders import DEMO, EXAMPLES, ROOT, inspected, node, run
 from support.control_plane import wait_for, write_kubeconfig
 from support.probes import verdicts

@@ -1,11 +1,11 @@
 """Stage two: redact a snapshot, and infer what its nodes really hold."""
 
 from ghostgpu.snapshot.findings import Finding
-from ghostgpu.transform.diff import Comparison, Difference, diff
+from ghostgpu.transform.comparison.comparing import Comparison, Difference, diff
 from ghostgpu.transform.fleet import Fleet, Mig, Pool, load_fleet
-from ghostgpu.transform.query import query
-from ghostgpu.transform.sharing import redact
-from ghostgpu.transform.synth import synth
+from ghostgpu.transform.inference.views import query
+from ghostgpu.transform.privacy.account import redact
+from ghostgpu.transform.synthesis.publishing import synth
 
 __all__ = [
     "Comparison",

@@ -12,12 +12,12 @@ import msgspec
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.findings import Finding, gap_findings, note, one_per_pool_and_code, warning
 from ghostgpu.snapshot.format import Snapshot
-from ghostgpu.transform.aliases import Aliases
-from ghostgpu.transform.database import Database
-from ghostgpu.transform.objects import Cluster, Node
-from ghostgpu.transform.reading import read_cluster
-from ghostgpu.transform.redaction import redact_clusters
-from ghostgpu.transform.sources import providers
+from ghostgpu.transform.cluster.objects import Cluster, Node
+from ghostgpu.transform.cluster.reading import read_cluster
+from ghostgpu.transform.inference.database import Database
+from ghostgpu.transform.inference.inputs import providers
+from ghostgpu.transform.privacy.aliases import Aliases
+from ghostgpu.transform.privacy.redaction import redact_clusters
 
 
 class Mig(msgspec.Struct):

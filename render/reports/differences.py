@@ -3,7 +3,7 @@
 from itertools import groupby
 
 from ghostgpu.snapshot.errors import printable
-from ghostgpu.transform.diff import Comparison
+from ghostgpu.transform.comparison.comparing import Comparison
 
 _WIDTH = 100
 

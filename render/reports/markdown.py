@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from ghostgpu.render.reports import phrases
 from ghostgpu.render.reports.text import markdown
-from ghostgpu.transform.inventory import Inventory
+from ghostgpu.transform.inference.inventory import Inventory
 
 
 def write(inventory: Inventory) -> str:

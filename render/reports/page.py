@@ -11,7 +11,7 @@ from typing import Any
 from ghostgpu.render.reports import phrases
 from ghostgpu.render.reports.phrases import Pool, counted
 from ghostgpu.snapshot.errors import printable
-from ghostgpu.transform.inventory import Inventory
+from ghostgpu.transform.inference.inventory import Inventory
 
 _Node = dict[str, Any]
 

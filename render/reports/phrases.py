@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from ghostgpu.transform.hardware import spell_layout
-from ghostgpu.transform.inventory import Inventory
+from ghostgpu.transform.hardware.tables import spell_layout
+from ghostgpu.transform.inference.inventory import Inventory
 
 Pool = dict[str, Any]
 

@@ -6,7 +6,7 @@ from itertools import groupby
 from ghostgpu.render.reports import phrases
 from ghostgpu.render.reports.text import columns
 from ghostgpu.snapshot.errors import printable
-from ghostgpu.transform.inventory import Inventory
+from ghostgpu.transform.inference.inventory import Inventory
 
 _WIDTH = 100
 

@@ -8,8 +8,8 @@ from fractions import Fraction
 
 from ghostgpu.snapshot.findings import Finding
 from ghostgpu.snapshot.quantity import amount
-from ghostgpu.transform.keep_list import rules
-from ghostgpu.transform.objects import HOSTNAME, KWOK, Manifest, Node, Taint
+from ghostgpu.transform.cluster.objects import HOSTNAME, KWOK, Manifest, Node, Taint
+from ghostgpu.transform.privacy.keep_list import rules
 
 KWOK_TAINT = Taint(KWOK, "fake", "NoSchedule")
 _PASSING_TAINT = re.compile(

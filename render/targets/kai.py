@@ -7,11 +7,11 @@ from fractions import Fraction
 from ghostgpu.render.options import RenderOptions
 from ghostgpu.render.targets import Output, summed, topology_levels
 from ghostgpu.snapshot.findings import Finding, warning
+from ghostgpu.transform.cluster.objects import HOSTNAME, Manifest, manifest
 from ghostgpu.transform.fleet import Pool
-from ghostgpu.transform.hardware import is_accelerator_resource
-from ghostgpu.transform.keep_list import rules
-from ghostgpu.transform.objects import HOSTNAME, Manifest, manifest
-from ghostgpu.transform.twin import Twin
+from ghostgpu.transform.hardware.tables import is_accelerator_resource
+from ghostgpu.transform.privacy.keep_list import rules
+from ghostgpu.transform.twin.building import Twin
 
 _PARENT = "ghostgpu"
 _MIG = re.compile(r"nvidia\.com/mig-(\d+)g\.\d+gb")

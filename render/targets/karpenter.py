@@ -13,11 +13,18 @@ from ghostgpu.render.targets import Output, lasting_taints, summed
 from ghostgpu.snapshot.errors import MisuseError
 from ghostgpu.snapshot.findings import Finding, note, warning
 from ghostgpu.snapshot.quantity import amount, format_quantity
-from ghostgpu.transform import hardware
-from ghostgpu.transform.aliases import is_aliased
+from ghostgpu.transform.cluster.objects import (
+    INSTANCE_TYPE,
+    Manifest,
+    Node,
+    Taint,
+    filled,
+    manifest,
+)
 from ghostgpu.transform.fleet import Pool
-from ghostgpu.transform.objects import INSTANCE_TYPE, Manifest, Node, Taint, filled, manifest
-from ghostgpu.transform.twin import Twin
+from ghostgpu.transform.hardware import tables
+from ghostgpu.transform.privacy.aliases import is_aliased
+from ghostgpu.transform.twin.building import Twin
 
 _HARDWARE_LABELS = [
     f"nvidia.com/gpu.{name}"
@@ -145,7 +152,7 @@ class _Karpenter:
         limits = {
             resource: format_quantity(total)
             for resource, total in sorted(totals.items())
-            if total and (resource == "cpu" or hardware.is_accelerator_resource(resource))
+            if total and (resource == "cpu" or tables.is_accelerator_resource(resource))
         }
         spec = {
             "template": {"metadata": {"labels": labels}, "spec": template},
@@ -176,7 +183,7 @@ class _Karpenter:
         capacity = {"nvidia.com/gpu": 0}
         for node in nodes:
             for resource, text in node.capacity.items():
-                if hardware.is_accelerator_resource(resource) and amount(
+                if tables.is_accelerator_resource(resource) and amount(
                     node.allocatable.get(resource)
                 ):
                     capacity[resource] = max(capacity.get(resource, 0), int(amount(text)))

@@ -6,9 +6,9 @@ from ghostgpu.render.options import RenderOptions
 from ghostgpu.render.targets import Output
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.findings import Finding, note, warning
+from ghostgpu.transform.cluster.objects import POOL_LABEL, ZONE, Node
 from ghostgpu.transform.fleet import Pool
-from ghostgpu.transform.objects import POOL_LABEL, ZONE, Node
-from ghostgpu.transform.twin import Twin
+from ghostgpu.transform.twin.building import Twin
 
 CLUSTER = "ghostgpu"
 _WORKERS_PER_POOL = 2

@@ -4,8 +4,8 @@ from ghostgpu.render.options import RenderOptions
 from ghostgpu.render.targets import Output, lasting_taints
 from ghostgpu.render.targets.kind import choose_workers
 from ghostgpu.snapshot.findings import warning
-from ghostgpu.transform.objects import Node, node_manifest
-from ghostgpu.transform.twin import Twin
+from ghostgpu.transform.cluster.objects import Node, node_manifest
+from ghostgpu.transform.twin.building import Twin
 
 
 def render(twin: Twin, options: RenderOptions) -> Output:

@@ -12,9 +12,16 @@ from ghostgpu.render.targets import (
 )
 from ghostgpu.snapshot.findings import Finding, warning
 from ghostgpu.snapshot.quantity import format_quantity
+from ghostgpu.transform.cluster.objects import (
+    INSTANCE_TYPE,
+    POOL_LABEL,
+    Manifest,
+    Node,
+    filled,
+    manifest,
+)
 from ghostgpu.transform.fleet import Pool
-from ghostgpu.transform.objects import INSTANCE_TYPE, POOL_LABEL, Manifest, Node, filled, manifest
-from ghostgpu.transform.twin import Twin
+from ghostgpu.transform.twin.building import Twin
 
 _API_VERSION = "kueue.x-k8s.io/v1beta2"
 # A pod's selector steers the choice of flavor only through labels that the flavor declares.

@@ -11,11 +11,7 @@ from ghostgpu.render.releases import choose_release, create_command
 from ghostgpu.render.targets import KWOK_TAINT, Output
 from ghostgpu.render.yaml_writer import YamlWriter
 from ghostgpu.snapshot.findings import note
-from ghostgpu.transform import hardware
-from ghostgpu.transform.describing import describe
-from ghostgpu.transform.description import CONFIG_MAP_KEY
-from ghostgpu.transform.fleet import Pool
-from ghostgpu.transform.objects import (
+from ghostgpu.transform.cluster.objects import (
     ADDED,
     DRA_API_VERSION,
     KWOK,
@@ -28,8 +24,12 @@ from ghostgpu.transform.objects import (
     manifest,
     node_manifest,
 )
-from ghostgpu.transform.occupancy import withhold_used
-from ghostgpu.transform.twin import Twin
+from ghostgpu.transform.fleet import Pool
+from ghostgpu.transform.hardware import tables
+from ghostgpu.transform.synthesis.description import CONFIG_MAP_KEY
+from ghostgpu.transform.synthesis.from_pool import describe
+from ghostgpu.transform.twin.building import Twin
+from ghostgpu.transform.twin.occupancy import withhold_used
 
 _OCCUPANT = "ghostgpu-occupied"
 _HIGHEST_USER_PRIORITY = 1_000_000_000
@@ -107,7 +107,7 @@ def _classes(cluster: Cluster) -> Iterator[Manifest]:
     if cluster.classes or any(gap.code == "class-dropped" for gap in cluster.metadata.gaps):
         return
     for driver in sorted({piece.driver for piece in cluster.slices}):
-        known = [row for row in hardware.table("vendors")["classes"] if row["driver"] == driver]
+        known = [row for row in tables.table("vendors")["classes"] if row["driver"] == driver]
         for row in known or [{"name": driver.lower(), "driver": driver, "attributes": {}}]:
             yield stock_class(**row)
 

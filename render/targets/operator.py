@@ -11,10 +11,22 @@ from ghostgpu.render.options import RenderOptions
 from ghostgpu.render.targets import Output
 from ghostgpu.render.targets.kwok import kwok_node, stock_class
 from ghostgpu.snapshot.findings import Finding, warning
+from ghostgpu.transform.cluster.objects import (
+    LABEL_LENGTH,
+    POOL_LABEL,
+    Manifest,
+    Node,
+    filled,
+    manifest,
+)
 from ghostgpu.transform.fleet import Mig, Pool
-from ghostgpu.transform.hardware import ProfileName, cards, read_profile_name, resource_suffix
-from ghostgpu.transform.objects import LABEL_LENGTH, POOL_LABEL, Manifest, Node, filled, manifest
-from ghostgpu.transform.twin import Twin
+from ghostgpu.transform.hardware.tables import (
+    ProfileName,
+    cards,
+    read_profile_name,
+    resource_suffix,
+)
+from ghostgpu.transform.twin.building import Twin
 
 _API_VERSION = "ghostgpu.dev/v1alpha1"
 _DRIVER = "gpu.ghostgpu.dev"

@@ -4,9 +4,9 @@ from typing import Any
 
 from ghostgpu.render.options import RenderOptions
 from ghostgpu.render.targets import Output
-from ghostgpu.transform.hardware import is_accelerator_resource
-from ghostgpu.transform.objects import Manifest, manifest
-from ghostgpu.transform.twin import Twin
+from ghostgpu.transform.cluster.objects import Manifest, manifest
+from ghostgpu.transform.hardware.tables import is_accelerator_resource
+from ghostgpu.transform.twin.building import Twin
 
 _OWN_TIME = '.metadata.annotations["ghostgpu.dev/run-time"]'
 _CLAIM = "resource-claim"

@@ -1,0 +1,219 @@
+"""Opens whatever FILE turns out to be, going by its content."""
+
+import gzip
+import io
+import os
+import sys
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ghostgpu.snapshot import limits
+from ghostgpu.snapshot.dumps.objects import dump_objects
+from ghostgpu.snapshot.dumps.text import DUMP_ADVICE
+from ghostgpu.snapshot.errors import GhostgpuError
+from ghostgpu.snapshot.format import CLUSTER_KINDS, Gap, Metadata, Row, Snapshot, read_parquet
+from ghostgpu.snapshot.usage import Usage
+
+Source = str | os.PathLike[str]
+
+_CONTAINER_DEPTH = 3
+_ARCHIVE_MEMBERS = 10_000
+_encode = msgspec.json.Encoder(order="sorted").encode
+
+
+def read_snapshot(*sources: Source, usage: bool = False) -> Snapshot:
+    """Stream snapshots or kubectl dumps, plain or compressed; `-` is standard input.
+
+    With `usage`, Pods and ResourceClaims in a dump are summed instead of ignored.
+    """
+    reader = _Reader(Usage() if usage else None)
+    return Snapshot(reader.metadata, reader.rows(sources))
+
+
+@contextmanager
+def opened(source: Source) -> Iterator[io.BufferedReader]:
+    """Open a user's file, and name it in whatever goes wrong while it is read."""
+    is_stdin = os.fspath(source) == "-"
+    name = "standard input" if is_stdin else os.fspath(source)
+    try:
+        if is_stdin:
+            yield _peekable(sys.stdin.buffer)
+        else:
+            with Path(source).open("rb") as file:
+                yield file if file.seekable() else _peekable(file)
+    except GhostgpuError as error:
+        raise GhostgpuError(f"cannot read {name}: {error}") from error
+    except RecursionError as error:
+        raise GhostgpuError(f"cannot read {name}: {limits.too_deep()}") from error
+    except UnicodeError as error:
+        raise GhostgpuError(
+            f"cannot read {name}: it is not a snapshot, nor whole UTF-8 or UTF-16 text.",
+            DUMP_ADVICE,
+        ) from error
+    except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
+        raise GhostgpuError(
+            f"cannot read {name}: the archive is truncated or damaged.",
+            "Copy it again as binary, or take a new one with `ghostgpu snapshot`.",
+        ) from error
+    except OSError as error:
+        raise GhostgpuError(
+            f"cannot read {name}: {error.strerror or error}.",
+            "Check the path. `ghostgpu snapshot` makes a snapshot of a cluster.",
+        ) from error
+
+
+class _FullReads(io.RawIOBase):
+    """Makes a peek see a full buffer, however a pipe or a decompressor splits its output."""
+
+    def __init__(self, stream: Any, packed: "_FullReads | None" = None) -> None:
+        self._stream = stream
+        self._packed = packed
+        self.count = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        chunk = self._stream.read(len(buffer))
+        buffer[: len(chunk)] = chunk
+        self.count += len(chunk)
+        if self._packed:
+            limits.check_ratio(self.count, self._packed.count)
+        return len(chunk)
+
+
+def _peekable(stream: Any, packed: _FullReads | None = None) -> io.BufferedReader:
+    return io.BufferedReader(_FullReads(stream, packed), 1 << 16)
+
+
+def _seekable(file: io.BufferedReader) -> io.BufferedReader | io.BytesIO:
+    if file.seekable():
+        return file
+    content = io.BytesIO()
+    while chunk := file.read(limits.MIB):
+        content.write(chunk)
+        if content.tell() > limits.BUFFERED_BYTES:
+            raise limits.exceeded(
+                f"a piped or compressed snapshot is over {limits.BUFFERED_BYTES // limits.MIB} MiB"
+            )
+    return content
+
+
+class _Reader:
+    def __init__(self, usage: Usage | None) -> None:
+        self.metadata = Metadata()
+        self._usage = usage
+        self._parts: list[Metadata] = []
+        self._ignored = 0
+        self._summed: set[tuple[str, ...]] = set()
+        self._total_bytes = 0
+
+    def rows(self, sources: tuple[Source, ...]) -> Iterator[Row]:
+        for source in sources:
+            with opened(source) as file:
+                for row in self._unpack(file, 0):
+                    self._total_bytes += len(row.object)
+                    if self._total_bytes > limits.TOTAL_BYTES:
+                        raise limits.too_large()
+                    yield row
+        self._merge_metadata()
+        if self._usage and self._usage.objects_seen:
+            self.metadata.usage = True
+            yield from self._usage.rows()
+        elif self._usage and not self.metadata.usage:
+            raise GhostgpuError(
+                "--usage needs Pods, and the input holds none.",
+                "Add `--from pods.json`, made with `kubectl get pods,resourceclaims -A -o json`.",
+            )
+
+    def _merge_metadata(self) -> None:
+        merged, parts = self.metadata, self._parts
+        merged.captured_at = max(filter(None, (p.captured_at for p in parts)), default=None)
+        merged.server_version = max(filter(None, (p.server_version for p in parts)), default=None)
+        merged.redacted = bool(parts) and all(part.redacted for part in parts)
+        merged.usage = any(part.usage for part in parts)
+        merged.keep = sorted({glob for part in parts for glob in part.keep})
+        merged.gaps = sorted(gap for part in parts for gap in part.gaps)
+        if self._ignored:
+            merged.gaps.append(Gap("kinds-ignored", count=self._ignored))
+
+    def _unpack(self, file: io.BufferedReader, depth: int) -> Iterator[Row]:
+        if depth > _CONTAINER_DEPTH:
+            raise limits.exceeded(f"archives are nested more than {_CONTAINER_DEPTH} deep")
+        magic = file.peek(4)[:4]
+        if magic.startswith(b"\x1f\x8b"):
+            packed = _FullReads(file)
+            yield from self._unpack(_peekable(gzip.GzipFile(fileobj=packed), packed), depth + 1)
+        elif magic in (b"PK\x03\x04", b"PK\x05\x06"):
+            for member in _zip_members(file):
+                yield from self._unpack(member, depth + 1)
+        elif magic == b"PAR1":
+            snapshot = read_parquet(_seekable(file))
+            self._parts.append(snapshot.metadata)
+            yield from snapshot.rows
+        else:
+            self._parts.append(Metadata())
+            yield from self._dump_rows(file)
+
+    def _dump_rows(self, file: io.BufferedReader) -> Iterator[Row]:
+        for item in dump_objects(file):
+            kind = item["kind"]
+            if kind in CLUSTER_KINDS:
+                yield _row(item)
+            elif self._usage and kind in Usage.KINDS:
+                self._add_usage(self._usage, item)
+            else:
+                self._ignored += 1
+
+    def _add_usage(self, usage: Usage, item: dict[str, Any]) -> None:
+        """Once per object, though several files may hold it."""
+        metadata = item.get("metadata")
+        if isinstance(metadata, dict) and "name" in metadata:
+            key = item["kind"], str(metadata.get("namespace")), str(metadata["name"])
+            if key in self._summed:
+                return
+            self._summed.add(key)
+        usage.add(item["kind"], _encode(item))
+
+
+def _zip_members(file: io.BufferedReader) -> Iterator[io.BufferedReader]:
+    with zipfile.ZipFile(_seekable(file)) as archive:
+        members = [
+            member
+            for member in archive.infolist()
+            if not member.is_dir() and not Path(member.filename).name.startswith(".")
+        ]
+        if not members:
+            raise GhostgpuError("the archive is empty.", DUMP_ADVICE)
+        if len(members) > _ARCHIVE_MEMBERS:
+            raise limits.exceeded(f"the archive holds more than {_ARCHIVE_MEMBERS:,} files")
+        if sum(member.file_size for member in members) > limits.TOTAL_BYTES:
+            raise limits.too_large()
+        for member in members:
+            limits.check_ratio(member.file_size, member.compress_size)
+            # The other methods' decompressors cannot be told to stop at a size.
+            is_bounded = member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+            if member.flag_bits & 1 or not is_bounded:
+                raise GhostgpuError(
+                    "the archive is encrypted or uses an unusual compression.", "Unpack it first."
+                )
+            with archive.open(member) as stream:
+                yield _peekable(stream)
+
+
+def _row(item: dict[str, Any]) -> Row:
+    name = ""
+    if isinstance(metadata := item.get("metadata"), dict):
+        metadata.pop("managedFields", None)
+        name = str(metadata.get("name") or "")
+    body = _encode(item)
+    if len(body) > limits.OBJECT_BYTES:
+        raise limits.object_too_large()
+    limits.check_nesting(body)
+    return Row(item["kind"], item["apiVersion"], name, body)

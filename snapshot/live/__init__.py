@@ -1,0 +1,1 @@
+"""Reading a cluster: kubeconfig, credentials, transport and listing."""

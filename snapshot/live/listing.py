@@ -1,0 +1,189 @@
+"""Which lists a snapshot is made of, and what becomes of each."""
+
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from http import HTTPStatus
+from queue import Queue
+from threading import Thread
+from typing import TypeVar
+
+import msgspec
+
+from ghostgpu.snapshot.errors import GhostgpuError
+from ghostgpu.snapshot.format import Gap, Metadata, ParquetSink, Row
+from ghostgpu.snapshot.live.client import ReadOnlyCluster, StatusError
+from ghostgpu.snapshot.rbac import DRA_GROUP, RESOURCES
+from ghostgpu.snapshot.usage import Usage
+
+Progress = Callable[[str, int], None]
+
+_DRA_VERSIONS = ("v1", "v1beta2", "v1beta1", "v1alpha3")
+_HOLDS_RESOURCES = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
+_RESTARTS = 3
+
+_Item = TypeVar("_Item")
+_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+class _ServerVersion(msgspec.Struct, rename="camel"):
+    git_version: str | None = None
+
+
+class _Group(msgspec.Struct):
+    versions: list[dict[str, str]] = []
+
+
+class _Binding(msgspec.Struct, rename="camel"):
+    node_name: str | None = None
+
+
+class Listing:
+    """One pass over a cluster, into a sink."""
+
+    def __init__(
+        self, cluster: ReadOnlyCluster, sink: ParquetSink, selector: str | None, progress: Progress
+    ) -> None:
+        self._cluster = cluster
+        self._sink = sink
+        self._selector = selector
+        self._progress = progress
+        self._usage = Usage()
+        self._selected: set[str] | None = set() if selector else None
+        self._metadata = Metadata(captured_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"))
+
+    def run(self, *, usage: bool) -> Metadata:
+        self._metadata.server_version = self._server_version()
+        self._required("Node", {"labelSelector": self._selector} if self._selector else {})
+        versions = self._dra_versions()
+        self._optional("ResourceSlice", versions)
+        self._optional("DeviceClass", versions)
+        if usage:
+            self._required("Pod", {"fieldSelector": _HOLDS_RESOURCES})
+            self._optional("ResourceClaim", versions)
+            self._sink.add(self._usage.rows(self._selected))
+            self._metadata.usage = True
+        if self._selector:
+            self._metadata.gaps.append(Gap("selector-used"))
+        return self._metadata
+
+    def _server_version(self) -> str | None:
+        try:
+            return self._cluster.get("/version", _ServerVersion).git_version
+        except StatusError as error:
+            if error.status not in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+                raise
+            return None
+
+    def _dra_versions(self) -> list[str]:
+        try:
+            group = self._cluster.get(f"/apis/{DRA_GROUP}", _Group)
+        except StatusError as error:
+            if error.status == HTTPStatus.FORBIDDEN:
+                return list(_DRA_VERSIONS)
+            if error.status == HTTPStatus.NOT_FOUND:
+                return []
+            raise
+        served = {entry.get("version") for entry in group.versions}
+        known = [version for version in _DRA_VERSIONS if version in served]
+        if served and not known:
+            self._metadata.gaps.append(Gap("dra-version-unknown"))
+        return known
+
+    def _required(self, kind: str, query: dict[str, str]) -> None:
+        try:
+            self._list(kind, "v1", query)
+        except StatusError as error:
+            if error.status != HTTPStatus.FORBIDDEN:
+                raise
+            command = "ghostgpu rbac --usage" if kind == "Pod" else "ghostgpu rbac"
+            raise GhostgpuError(
+                f"may not list {RESOURCES[kind][1]}, so no snapshot was taken. {error.cause}",
+                f"`{command}` prints the least ClusterRole to ask for.",
+            ) from None
+
+    def _optional(self, kind: str, versions: list[str]) -> None:
+        for version in versions:
+            try:
+                self._list(kind, f"{DRA_GROUP}/{version}", {})
+                return
+            except StatusError as error:
+                if error.status not in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+                    raise
+                self._discard(kind)
+                if error.status == HTTPStatus.FORBIDDEN:
+                    self._metadata.gaps.append(Gap("list-forbidden", RESOURCES[kind][1]))
+                    return
+
+    def _list(self, kind: str, api_version: str, query: dict[str, str]) -> None:
+        group, plural = RESOURCES[kind]
+        path = f"/{'apis' if group else 'api'}/{api_version}/{plural}"
+        for _ in range(1 + _RESTARTS):
+            count = 0
+            try:
+                for page in _prefetched(self._cluster.pages(path, query)):
+                    self._store(kind, api_version, page)
+                    count += len(page)
+                    self._progress(plural, count)
+                return
+            except StatusError as error:
+                if error.status != HTTPStatus.GONE:
+                    raise
+                # Following the token in the 410 would mix two moments of the cluster.
+                self._discard(kind)
+        raise GhostgpuError(
+            f"the list of {plural} expired (410 Gone) {1 + _RESTARTS} times before it ended.",
+            "Try again when the server is less busy, or read fewer nodes with -l.",
+        )
+
+    def _discard(self, kind: str) -> None:
+        (self._usage if kind in Usage.KINDS else self._sink).discard(kind)
+        if kind == "Node" and self._selected:
+            self._selected.clear()
+
+    def _store(self, kind: str, api_version: str, page: list[msgspec.Raw]) -> None:
+        if kind in Usage.KINDS:
+            for item in page:
+                self._usage.add(kind, item)
+            return
+        rows = [_row(kind, api_version, item) for item in page]
+        if self._selected is not None and kind == "Node":
+            self._selected.update(row.name for row in rows)
+        elif self._selected is not None and kind == "ResourceSlice":
+            rows = [row for row in rows if (n := _node_of(row)) is None or n in self._selected]
+        self._sink.add(rows)
+
+
+def _row(kind: str, api_version: str, item: msgspec.Raw) -> Row:
+    """Only two levels are decoded; the rest stays the bytes that were served."""
+    fields = _fields(item)
+    metadata = _fields(fields.get("metadata", b"{}"))
+    metadata.pop("managedFields", None)
+    name = str(msgspec.json.decode(metadata.get("name", b'""')))
+    body = {"apiVersion": api_version, "kind": kind, **fields, "metadata": metadata}
+    return Row(kind, api_version, name, msgspec.json.encode(body))
+
+
+def _node_of(row: Row) -> str | None:
+    spec = _fields(row.object).get("spec", b"{}")
+    return msgspec.json.decode(spec, type=_Binding).node_name or None
+
+
+def _prefetched(items: Iterator[_Item]) -> Iterator[_Item]:
+    """Fetch the next page while this one is written.
+
+    The thread is a daemon so that Ctrl-C does not wait for a slow request.
+    """
+    handed_over: Queue[_Item | Exception | None] = Queue()
+
+    def fetch() -> None:
+        try:
+            handed_over.put(next(items, None))
+        except Exception as error:
+            handed_over.put(error)
+
+    fetch()
+    while (item := handed_over.get()) is not None:
+        if isinstance(item, Exception):
+            raise item
+        Thread(target=fetch, daemon=True).start()
+        yield item

@@ -1,0 +1,1 @@
+"""What a scheduler sees, as structs, and how rows become those and back."""

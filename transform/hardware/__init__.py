@@ -1,0 +1,1 @@
+"""What is known of cards: the tables, MIG profiles and the layout solver."""

@@ -1,0 +1,103 @@
+"""The hardware tables in `data/`."""
+
+import csv
+import re
+import tomllib
+from functools import cache
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import msgspec
+
+_PROFILE_NAME = re.compile(r"(?:(\d)c\.)?((\d{1,2})g\.(\d{1,4})gb(\+me\.all|[+-]me|\+gfx)?)")
+
+
+class Profile(msgspec.Struct, frozen=True):
+    name: str
+    compute: int
+    size: int
+    most: int
+    starts: tuple[int, ...]
+    id: int | None = None
+
+
+class Card(msgspec.Struct):
+    id: str
+    products: list[str]
+    memory_mib: list[int]
+    compute_capability: str
+    architecture: str | None = None
+    compute_slices: int = 0
+    memory_slices: int = 0
+    profiles: list[Profile] = []
+    all_balanced: dict[str, int] = {}
+
+    @property
+    def stock_layouts(self) -> dict[str, dict[str, int]]:
+        """What each stock mig.config name puts on one card."""
+        layouts = {f"all-{resource_suffix(p.name)}": {p.name: p.most} for p in self.profiles}
+        return layouts | {"all-balanced": self.all_balanced} if self.all_balanced else layouts
+
+
+class InstanceType(msgspec.Struct):
+    instance_type: str
+    vendor: str
+    model: str
+    cards: int | None = None
+    memory_mib: int | None = None
+    vcpus: int | None = None
+    node_memory_gib: float | None = None
+    architecture: str | None = None
+
+
+class ProfileName(NamedTuple):
+    """What a name such as `1c.3g.40gb` says by itself."""
+
+    parent: str
+    compute: int
+    memory_gb: int
+    compute_share: int
+
+
+def read_profile_name(name: str) -> ProfileName | None:
+    match = _PROFILE_NAME.fullmatch(name)
+    if not match or not 0 < int(match[1] or match[3]) <= int(match[3]):
+        return None
+    return ProfileName(match[2], int(match[3]), int(match[4]), int(match[1] or match[3]))
+
+
+def spell_layout(layout: dict[str, int]) -> str:
+    return " + ".join(f"{count} x {profile}" for profile, count in layout.items() if count)
+
+
+def resource_suffix(profile: str) -> str:
+    return profile.replace("+", ".")
+
+
+def is_accelerator_resource(name: str) -> bool:
+    return any(re.fullmatch(row["pattern"], name) for row in table("vendors")["resources"])
+
+
+def _text(name: str) -> str:
+    return (files(__package__) / "data" / name).read_text(encoding="utf-8")
+
+
+@cache
+def table(name: str) -> dict[str, Any]:
+    return tomllib.loads(_text(f"{name}.toml"))
+
+
+@cache
+def cards() -> dict[str, Card]:
+    return {card.id: card for card in msgspec.convert(table("cards")["cards"], list[Card])}
+
+
+@cache
+def instance_types() -> dict[str, InstanceType]:
+    """By lower-case name, because Azure's spelling varies."""
+    rows = [
+        {column: cell for column, cell in row.items() if cell}
+        for row in csv.DictReader(_text("instance-types.csv").splitlines())
+    ]
+    typed = msgspec.convert(rows, list[InstanceType], strict=False)
+    return {row.instance_type.lower(): row for row in typed}

@@ -1,0 +1,1 @@
+"""Running the SQL: its inputs, and the results as types."""

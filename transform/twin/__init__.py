@@ -1,0 +1,1 @@
+"""The fleet as it will stand in a simulator."""

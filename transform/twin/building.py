@@ -1,0 +1,186 @@
+"""The fleet as it will stand in the simulator: scaled, and with its nodes renamed."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import count
+
+import msgspec
+from msgspec.structs import replace
+
+from ghostgpu.snapshot.findings import Finding, warning
+from ghostgpu.transform.cluster.objects import (
+    HOSTNAME,
+    LABEL_LENGTH,
+    ZONE,
+    Attribute,
+    Cluster,
+    Device,
+    Node,
+    NodeSelector,
+    Requirement,
+    Slice,
+    Term,
+    sole_node,
+)
+from ghostgpu.transform.fleet import Fleet, Pool, twin_name
+from ghostgpu.transform.privacy import keep_list
+from ghostgpu.transform.privacy.aliases import UUID, is_aliased
+from ghostgpu.transform.twin.scaling import choose_copies
+
+_UUID = re.compile(UUID)
+_ORDINAL = re.compile(rb"-0000-0000-0000-(\d{12})")
+
+
+@dataclass
+class Twin:
+    pools: list[tuple[Pool, list[Node]]]
+    cluster: Cluster
+    findings: list[Finding]
+
+
+def build_twin(fleet: Fleet, scale: Sequence[str] = ()) -> Twin:
+    copies, findings = choose_copies(fleet, scale)
+    builder = _Builder(fleet.cluster)
+    pools = [
+        (
+            pool,
+            [
+                builder.add_node(node, twin_name(pool.name, index), copy)
+                for index, (node, copy) in enumerate(copies[pool.name])
+            ],
+        )
+        for pool in fleet.pools
+    ]
+    if builder.add_shared_pools() and scale:
+        message = (
+            "Slices that serve several nodes are copied once, not scaled. "
+            "Add devices to them by hand if the test needs more."
+        )
+        findings.append(warning("shared-slices-not-scaled", message))
+    return Twin(pools, builder.twin, findings)
+
+
+class _Builder:
+    def __init__(self, source: Cluster) -> None:
+        self.twin = Cluster(metadata=source.metadata, classes=source.classes)
+        self._requests = {used.node: used for used in source.node_usage}
+        self._allocated = source.allocated()
+        self._names: dict[str, list[str]] = {}
+        self._source = source
+        self._pools: dict[str | None, list[list[Slice]]] = {}
+        for slices in source.pools().values():
+            self._pools.setdefault(sole_node(slices), []).append(slices)
+
+    def add_node(self, source: Node, name: str, copy: int) -> Node:
+        node = replace(source, name=name, labels=source.labels | {HOSTNAME: name})
+        if copy:
+            for key in filter(_is_place_label, source.labels):
+                node.labels[key] = self._fresh(node.labels[key], copy)
+            node.annotations = {
+                key: _UUID.sub(lambda uuid: self._fresh(uuid[0], copy), text)
+                for key, text in node.annotations.items()
+            }
+        self.twin.nodes.append(node)
+        self._names.setdefault(source.name, []).append(name)
+        if used := self._requests.get(source.name):
+            self.twin.node_usage.append(replace(used, node=name))
+        for slices in self._pools.get(source.name, ()):
+            given = slices[0].pool.name
+            pool = replace(slices[0].pool, name=name if given == source.name else f"{name}-{given}")
+            for piece in slices:
+                devices = [self._copy(d, copy) for d in piece.devices] if copy else piece.devices
+                self._add_slice(piece, replace(piece, pool=pool, node_name=name, devices=devices))
+        return node
+
+    def add_shared_pools(self) -> bool:
+        for slices in self._pools.get(None, ()):
+            kept = [s for s in slices if not s.node_name or s.node_name in self._names]
+            expected = slices[0].pool.resource_slice_count - (len(slices) - len(kept))
+            for piece in kept:
+                devices = [
+                    replace(
+                        device,
+                        node_name=device.node_name and self._names[device.node_name][0],
+                        node_selector=self._selector(device.node_selector),
+                    )
+                    for device in piece.devices
+                    if not device.node_name or device.node_name in self._names
+                ]
+                renamed = replace(
+                    piece,
+                    pool=replace(piece.pool, resource_slice_count=expected),
+                    node_name=piece.node_name and self._names[piece.node_name][0],
+                    node_selector=self._selector(piece.node_selector),
+                    devices=devices,
+                )
+                self._add_slice(piece, renamed)
+        return None in self._pools
+
+    def _add_slice(self, source: Slice, renamed: Slice) -> None:
+        self.twin.slices.append(renamed)
+        for device in renamed.devices if self._allocated else ():
+            if held := self._allocated.get((source.driver, source.pool.name, device.name)):
+                self.twin.device_usage.append(replace(held, pool=renamed.pool.name))
+
+    def _selector(self, selector: NodeSelector | None) -> NodeSelector | None:
+        def renamed(requirement: Requirement) -> Requirement:
+            if requirement.key not in (HOSTNAME, "metadata.name"):
+                return requirement
+            # A field requirement takes exactly one value.
+            most = None if requirement.key == HOSTNAME else 1
+            names = [n for old in requirement.values for n in self._names.get(old, [old])[:most]]
+            return replace(requirement, values=names)
+
+        return selector and NodeSelector(
+            [
+                Term(
+                    list(map(renamed, term.match_expressions)),
+                    list(map(renamed, term.match_fields)),
+                )
+                for term in selector.node_selector_terms
+            ]
+        )
+
+    def _copy(self, device: Device, copy: int) -> Device:
+        fresh = {
+            name: Attribute(string=self._fresh(value.string, copy))
+            for name, value in device.attributes.items()
+            if value.string and _is_identity(name, value.string)
+        }
+        return replace(device, attributes=device.attributes | fresh)
+
+    @cached_property
+    def _ordinals(self) -> dict[str, int]:
+        """Counting on from any in use, since the source may be a scaled twin itself."""
+        parts = (*self._source.nodes, *self._source.slices)
+        used = (int(n) for part in parts for n in _ORDINAL.findall(msgspec.json.encode(part)))
+        return defaultdict(count(max(used, default=0) + 1).__next__)
+
+    def _fresh(self, value: str, copy: int) -> str:
+        """Equal within one copy of the fleet, and unlike anything in another."""
+        if not value:
+            return value
+        if found := _UUID.search(value):
+            ordinal = self._ordinals[found[0]]
+            return value.replace(found[0], f"{copy:08x}-0000-0000-0000-{ordinal:012}")
+        if len(fresh := f"{value}-copy{copy}") <= LABEL_LENGTH:
+            return fresh
+        return f"value-{self._ordinals[value]:04}-copy{copy}"
+
+
+@cache
+def _is_place_label(key: str) -> bool:
+    is_level = key != ZONE and key in keep_list.rules("labels.topology")
+    return is_level or keep_list.labels().form_of(key) == "identity"
+
+
+def _is_identity(name: str, value: str) -> bool:
+    if keep_list.has_form(value, "local_domain"):
+        return False
+    form = keep_list.attributes().form_of(name.rpartition("/")[2])
+    return (
+        form == "identity" or bool(_UUID.search(value)) or (form == "pci_id" and is_aliased(value))
+    )
