@@ -1,16 +1,17 @@
 PYTHON ?= python3
 VENV ?= .venv
+REQUIREMENTS ?= requirements-dev.txt
 JOBS ?= 2
 BIN := $(VENV)/bin
 PACKAGES := cli render snapshot sql transform
 
-.PHONY: demo test quick lint format bench docs
+.PHONY: demo test quick schemas lint format bench docs
 .DEFAULT_GOAL := demo
 
-$(VENV)/installed: pyproject.toml requirements-dev.txt
+$(VENV)/installed: pyproject.toml $(REQUIREMENTS)
 	@$(PYTHON) -m venv $(VENV)
 	@echo "Installing into $(VENV)" >&2
-	@$(BIN)/pip install --quiet --disable-pip-version-check -r requirements-dev.txt -e . >&2
+	@$(BIN)/pip install --quiet --disable-pip-version-check -r $(REQUIREMENTS) -e . >&2
 	@touch $@
 
 demo: $(VENV)/installed
@@ -23,6 +24,10 @@ test: $(VENV)/installed
 
 quick: $(VENV)/installed
 	$(BIN)/pytest -n auto --dist worksteal -m "not plane" $(ARGS)
+
+schemas:
+	mkdir -p .cache/schemas
+	cd .cache/schemas && xargs curl --fail --silent --show-error --remote-name-all < ../../tests/schemas.txt
 
 # mypy cannot follow setuptools' package-dir, so it reads the packages through links.
 lint: $(VENV)/installed

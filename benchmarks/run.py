@@ -113,7 +113,7 @@ def offline(file, repeats):
 def decoders(file):
     """What the one dependency beyond the stack's five buys."""
     from ghostgpu.snapshot import read_snapshot
-    from ghostgpu.transform.cluster.reading import _DECODERS
+    from ghostgpu.transform.kinds import ENTRIES
 
     rows = list(read_snapshot(file).rows)
 
@@ -123,7 +123,8 @@ def decoders(file):
             decode(row)
         return time.perf_counter() - started
 
-    typed = seconds(lambda row: _DECODERS[row.kind].decode(row.object))
+    by_kind = {kind: msgspec.json.Decoder(entry.stored) for kind, entry in ENTRIES.items()}
+    typed = seconds(lambda row: by_kind[row.kind].decode(row.object))
     return f"msgspec {typed:.2f} s, json {seconds(lambda row: json.loads(row.object)):.2f} s"
 
 

@@ -2,11 +2,16 @@
 
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-TARGETS = ("kwok", "operator", "kai", "kueue", "stages", "karpenter", "kind", "kind-nodes")
+# By their files, because importing them would load the heavy libraries.
+TARGETS = sorted(
+    path.stem.replace("_", "-")
+    for path in (Path(__file__).parents[1] / "render" / "targets").glob("[a-z]*.py")
+)
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _DURATION_PART = re.compile(r"(\d{1,6}(?:\.\d+)?)(ms|s|m|h)")
 _DEFAULT_TIMEOUT = 60

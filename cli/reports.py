@@ -66,8 +66,6 @@ def diff(a: str, b: str, format: str, keep: tuple[str, ...], all_nodes: bool) ->
     \b
       ghostgpu diff before.parquet after.parquet
     """
-    import msgspec
-
     from ghostgpu.render.reports import as_json, differences
     from ghostgpu.snapshot import read_snapshot
     from ghostgpu.transform import diff
@@ -76,12 +74,6 @@ def diff(a: str, b: str, format: str, keep: tuple[str, ...], all_nodes: bool) ->
         raise click.UsageError("Only one of A and B can be standard input.")
     comparison = diff(read_snapshot(a), read_snapshot(b), keep=keep, all_nodes=all_nodes)
     console.say_findings(comparison.findings)
-    is_json = format == "json"
-    console.emit(
-        [
-            as_json.write(msgspec.to_builtins(comparison))
-            if is_json
-            else differences.write(comparison)
-        ]
-    )
+    write = as_json.write if format == "json" else differences.write
+    console.emit([write(comparison)])
     click.get_current_context().exit(0 if comparison.same else 1)

@@ -139,9 +139,9 @@ def rbac(usage: bool) -> None:
       ghostgpu rbac > role.yaml
     """
     from ghostgpu.render.yaml_writer import YamlWriter
-    from ghostgpu.snapshot.rbac import cluster_role
+    from ghostgpu.snapshot.kinds import Depth, cluster_role
 
-    console.emit([YamlWriter().write(cluster_role(usage=usage))])
+    console.emit([YamlWriter().write(cluster_role(Depth.USAGE if usage else Depth.FLEET))])
 
 
 def _check_outputs(outputs: Sequence[str], inputs: Iterable[str]) -> None:

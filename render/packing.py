@@ -1,4 +1,4 @@
-"""Re-packs a pool's devices and counter sets into slices that one release accepts."""
+"""Re-packs a slice pool's devices and counter sets into slices that one release accepts."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -7,8 +7,9 @@ from itertools import groupby
 import msgspec
 from msgspec.structs import replace
 
-from ghostgpu.render.releases import LISTS_SINCE, Release, has_lists
+from ghostgpu.render.releases import Release
 from ghostgpu.snapshot.findings import Finding, warning
+from ghostgpu.transform.cluster.gates import LIST_ATTRIBUTES
 from ghostgpu.transform.cluster.objects import Attribute, CounterSet, Device, Slice, missing_slices
 
 _SEPARATE_COUNTERS_SINCE = 35
@@ -33,8 +34,9 @@ _LOSSES = {
         ),
         warning(
             "device-order-changed",
-            "In {count} pool(s), {release} needs devices beside their counter sets, which changes "
-            "the order in which they are tried. Pass --kube-version 1.35 or later to keep it.",
+            "In {count} slice pool(s), {release} needs devices beside their counter sets, which "
+            "changes the order in which they are tried. Pass --kube-version 1.35 or later to "
+            "keep it.",
         ),
         warning(
             "list-attributes-dropped",
@@ -47,7 +49,7 @@ _LOSSES = {
 
 @dataclass
 class _Bundle:
-    """Devices, each with its place in the pool's order, and the counter sets that go with them."""
+    """Devices, each with its place in the order, and the counter sets that go with them."""
 
     devices: list[tuple[int, Device]] = field(default_factory=list)
     sets: list[CounterSet] = field(default_factory=list)
@@ -72,12 +74,12 @@ class Packer:
             if count
         ]
 
-    def pack(self, pool: list[Slice]) -> list[Slice]:
-        # An incomplete pool stays as incomplete: that may be the bug being chased.
-        missing = missing_slices(pool)
-        known_sets = {shared.name for piece in pool for shared in piece.shared_counters}
+    def pack(self, slice_pool: list[Slice]) -> list[Slice]:
+        # An incomplete slice pool stays as incomplete: that may be the bug being chased.
+        missing = missing_slices(slice_pool)
+        known_sets = {shared.name for piece in slice_pool for shared in piece.shared_counters}
         packed = []
-        for run in self._runs(pool):
+        for run in self._runs(slice_pool):
             converted = (self._converted(d, known_sets) for piece in run for d in piece.devices)
             devices = list(filter(None, converted))
             sets = [shared for piece in run for shared in piece.shared_counters]
@@ -88,19 +90,19 @@ class Packer:
                 replace(run[0], shared_counters=each.sets, devices=[d for _, d in each.devices])
                 for each in bundles or [_Bundle()]
             ]
-        reference = replace(pool[0].pool, resource_slice_count=len(packed) + missing)
-        return [replace(piece, pool=reference) for piece in packed]
+        reference = replace(slice_pool[0].slice_pool, resource_slice_count=len(packed) + missing)
+        return [replace(piece, slice_pool=reference) for piece in packed]
 
-    def _runs(self, pool: list[Slice]) -> list[list[Slice]]:
+    def _runs(self, slice_pool: list[Slice]) -> list[list[Slice]]:
         """Neighbouring slices that select the same nodes, and so may be merged."""
-        runs = [list(run) for _, run in groupby(pool, key=_selection)]
-        has_counters = any(piece.shared_counters for piece in pool)
+        runs = [list(run) for _, run in groupby(slice_pool, key=_selection)]
+        has_counters = any(piece.shared_counters for piece in slice_pool)
         if len(runs) > 1 and has_counters and self._is_combined:
-            return [list(map(_selecting_per_device, pool))]
+            return [list(map(_selecting_per_device, slice_pool))]
         return runs
 
     def _converted(self, device: Device, known_sets: set[str]) -> Device | None:
-        if self._minor < LISTS_SINCE and has_lists(device):
+        if self._minor < LIST_ATTRIBUTES.since and device.has_lists:
             scalars = {name: _scalar(value) for name, value in device.attributes.items()}
             kept = {name: value for name, value in scalars.items() if value}
             self._losses["list-attributes-dropped"] += len(scalars) - len(kept)
@@ -157,7 +159,7 @@ class Packer:
         else:
             fits = len(devices) <= _DEVICES_WITH_EXTRAS or (
                 len(devices) <= _DEVICES
-                and not any(d.taints or d.consumes_counters or has_lists(d) for d in devices)
+                and not any(d.taints or d.consumes_counters or d.has_lists for d in devices)
             )
         return fits and (len(devices) < _SIZED_FROM or len(msgspec.json.encode(devices)) <= _BYTES)
 
@@ -176,7 +178,7 @@ def _selecting_per_device(piece: Slice) -> Slice:
     }
     return Slice(
         piece.driver,
-        piece.pool,
+        piece.slice_pool,
         per_device_node_selection=True,
         shared_counters=piece.shared_counters,
         devices=[replace(device, **where) for device in piece.devices],

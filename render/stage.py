@@ -1,6 +1,6 @@
 """Stage three, end to end."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from importlib import import_module
 from itertools import chain
@@ -8,17 +8,18 @@ from pkgutil import iter_modules
 
 from ghostgpu.render import targets as targets_package
 from ghostgpu.render.options import RenderOptions
-from ghostgpu.render.targets import Output
+from ghostgpu.render.targets import Target
 from ghostgpu.render.yaml_writer import YamlWriter
+from ghostgpu.snapshot.arguments import strings
 from ghostgpu.snapshot.errors import GhostgpuError, MisuseError
 from ghostgpu.snapshot.findings import Finding, one_per_pool_and_code
-from ghostgpu.transform.cluster.objects import Manifest
-from ghostgpu.transform.fleet import Fleet, paused_gc
+from ghostgpu.transform.cluster.manifests import Manifest
+from ghostgpu.transform.collector import paused_gc
+from ghostgpu.transform.fleet import Fleet
 from ghostgpu.transform.inference.inventory import inventory
-from ghostgpu.transform.twin.building import Twin, build_twin
+from ghostgpu.transform.twin.building import build_twin
 
 TARGETS = sorted(module.name.replace("_", "-") for module in iter_modules(targets_package.__path__))
-_NODE_TARGETS = ("kwok", "operator", "kind-nodes")
 _REPORTS = {"table": "terminal", "json": "as_json", "markdown": "markdown", "html": "page"}
 
 
@@ -33,19 +34,18 @@ class Rendering:
     def chunks(self) -> Iterator[str]:
         """The YAML, a document at a time."""
         writer = YamlWriter()
-        with paused_gc():
-            for document in self._documents:
-                yield f"---\n{writer.write(document)}"
+        for document in self._documents:
+            yield f"---\n{writer.write(document)}"
 
 
 def render(fleet: Fleet, options: RenderOptions | None = None) -> Rendering:
     """Manifests for each target, with what could not be reproduced."""
     options = options or RenderOptions()
-    targets = list(dict.fromkeys(options.targets))
+    targets = {name: _target(name) for name in strings(options.targets)}
     _check(targets, options, fleet)
     with paused_gc():
-        twin = build_twin(fleet, options.scale)
-        outputs = [_target(name)(twin, options) for name in targets]
+        twin = build_twin(fleet, strings(options.scale))
+        outputs = [target.render(twin, options) for target in targets.values()]
     findings = chain(fleet.findings, twin.findings, *(output.findings for output in outputs))
     return Rendering(
         one_per_pool_and_code(findings),
@@ -65,27 +65,27 @@ def report(
     return text
 
 
-def _target(name: str) -> Callable[[Twin, RenderOptions], Output]:
-    module = import_module(f"ghostgpu.render.targets.{name.replace('-', '_')}")
-    function: Callable[[Twin, RenderOptions], Output] = module.render
-    return function
+def _target(name: str) -> Target:
+    if name not in TARGETS:
+        raise MisuseError(f"there is no target {name}.", f"Use {', '.join(TARGETS)}.")
+    target: Target = import_module(f"ghostgpu.render.targets.{name.replace('-', '_')}").TARGET
+    return target
 
 
-def _check(targets: list[str], options: RenderOptions, fleet: Fleet) -> None:
-    if unknown := [name for name in targets if name not in TARGETS]:
-        raise MisuseError(f"there is no target {unknown[0]}.", f"Use {', '.join(TARGETS)}.")
-    if "kind" in targets and len(targets) > 1:
-        raise MisuseError(
-            "--target kind prints a kind config, which kubectl cannot apply.",
-            "Render it by itself, and the other targets in a second command.",
-        )
-    makers = [name for name in targets if name in _NODE_TARGETS]
-    if options.nodes and len(makers) > 1:
+def _check(targets: dict[str, Target], options: RenderOptions, fleet: Fleet) -> None:
+    for name, target in targets.items():
+        if target.alone_because and len(targets) > 1:
+            raise MisuseError(
+                f"--target {name} {target.alone_because}.",
+                "Render it by itself, and the other targets in a second command.",
+            )
+    makers = [name for name, target in targets.items() if target.prints_nodes and options.nodes]
+    if len(makers) > 1:
         raise MisuseError(
             f"--target {makers[0]} and --target {makers[1]} both print the fleet's Nodes.",
             "Choose one of them.",
         )
-    if options.occupied and not ("kwok" in targets and options.nodes):
+    if options.occupied and not any(targets[name].can_fill_nodes for name in makers):
         raise MisuseError("--occupied fills the Nodes of --target kwok.", "Render those too.")
     if options.occupied and not fleet.cluster.metadata.usage:
         raise GhostgpuError(

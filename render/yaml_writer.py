@@ -5,7 +5,6 @@ cannot be anything else. A fleet repeats the same few thousand lines, so each is
 """
 
 import re
-from collections.abc import Callable
 from functools import cache, partial
 from itertools import compress
 from operator import ne
@@ -52,10 +51,10 @@ def _inline(value: Any) -> str:
 
 
 @cache
-def _defaults(shape: type[msgspec.Struct]) -> tuple[object, ...]:
+def _defaults(struct: type[msgspec.Struct]) -> tuple[object, ...]:
     return tuple(
         field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
-        for field in msgspec.structs.fields(shape)
+        for field in msgspec.structs.fields(struct)
     )
 
 
@@ -66,15 +65,11 @@ def _fields(struct: msgspec.Struct) -> dict[str, Any]:
     return dict(compress(zip(struct.__struct_encode_fields__, values, strict=True), is_set))
 
 
-def _line(indent: str, key: str) -> Callable[[Any], str]:
+def _line(indent: str, key: str, value: Any) -> str:
     start = f"{indent}{_text(key)}:"
-
-    def spell(value: Any) -> str:
-        if isinstance(value, str) and "\n" in value and _BLOCK_TEXT.fullmatch(value):
-            return f"{start} |\n" + "".join(f"{indent}  {line}\n" for line in value.splitlines())
-        return f"{start} {_inline(value)}\n"
-
-    return spell
+    if isinstance(value, str) and "\n" in value and _BLOCK_TEXT.fullmatch(value):
+        return f"{start} |\n" + "".join(f"{indent}  {line}\n" for line in value.splitlines())
+    return f"{start} {_inline(value)}\n"
 
 
 class YamlWriter:

@@ -2,7 +2,7 @@
 
 import io
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, Any, NamedTuple, Self
@@ -13,11 +13,9 @@ import pyarrow.parquet as pq
 
 from ghostgpu.snapshot import limits
 from ghostgpu.snapshot.errors import GhostgpuError
+from ghostgpu.snapshot.kinds import stored_kinds
 
 FORMAT_VERSION = 1
-OWN_API_VERSION = "ghostgpu.dev/v1"
-CLUSTER_KINDS = ("Node", "ResourceSlice", "DeviceClass")
-USAGE_KINDS = ("NodeUsage", "DeviceUsage")
 
 _PREFIX = "ghostgpu."
 _VERSION_KEY = f"{_PREFIX}format_version"
@@ -48,11 +46,26 @@ class Metadata(msgspec.Struct):
     gaps: list[Gap] = []
 
 
+class Rows(Iterator[Row]):
+    """Rows that stream, and start again for each loop over them."""
+
+    def __init__(self, read: Callable[[], Iterator[Row]]) -> None:
+        self._read = read
+        self._started: Iterator[Row] | None = None
+
+    def __iter__(self) -> Iterator[Row]:
+        return self._read()
+
+    def __next__(self) -> Row:
+        self._started = self._started or self._read()
+        return next(self._started)
+
+
 @dataclass
 class Snapshot:
     """Objects and the facts of their capture.
 
-    Rows may stream from a file: read them once, and only then trust `metadata`.
+    Rows may stream from a file, and `metadata` is whole only once they have been read.
     """
 
     metadata: Metadata
@@ -142,7 +155,7 @@ def read_parquet(file: IO[bytes]) -> Snapshot:
             "Make one with `ghostgpu snapshot`. Saving a snapshot again from another tool "
             "loses the metadata that marks it, so use the original.",
         )
-    return Snapshot(_read_metadata(stored), _read_rows(parquet))
+    return Snapshot(_read_metadata(stored), Rows(lambda: _read_rows(parquet)))
 
 
 def _read_metadata(stored: dict[str, bytes]) -> Metadata:
@@ -165,7 +178,7 @@ def _read_metadata(stored: dict[str, bytes]) -> Metadata:
 
 
 def _read_rows(parquet: Any) -> Iterator[Row]:
-    total = 0
+    total, known = 0, stored_kinds()
     try:
         groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
         if sum(group.total_byte_size for group in groups) > limits.TOTAL_BYTES:
@@ -177,7 +190,7 @@ def _read_rows(parquet: Any) -> Iterator[Row]:
                     raise limits.object_too_large()
                 if total > limits.TOTAL_BYTES:
                     raise limits.too_large()
-                if row.kind in CLUSTER_KINDS + USAGE_KINDS:
+                if row.kind in known:
                     yield row
     except (pa.ArrowException, OSError, ValueError) as error:
         raise _damaged() from error

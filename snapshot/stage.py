@@ -12,6 +12,7 @@ import msgspec
 from ghostgpu.snapshot.dumps.text import DUMP_ADVICE
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.format import Metadata, ParquetSink, Row, Snapshot, read_parquet
+from ghostgpu.snapshot.kinds import Depth
 from ghostgpu.snapshot.live.options import ClusterOptions
 from ghostgpu.snapshot.output import Destination, explained_write_errors, publish, scratch_file
 
@@ -64,14 +65,14 @@ def write_snapshot(snapshot: Snapshot, path: Destination) -> Written:
 def _list_into(
     file: IO[bytes], options: ClusterOptions, usage: bool, progress: _Progress | None
 ) -> Written:
-    # Imported here so that nothing offline loads `kubernetes`.
+    # Imported here so that nothing offline loads a network library.
     from ghostgpu.snapshot.live.client import ReadOnlyCluster
     from ghostgpu.snapshot.live.listing import Listing
 
     cluster = ReadOnlyCluster(options)
     with ParquetSink(file) as sink:
         listing = Listing(cluster, sink, options.selector, progress or (lambda _kind, _count: None))
-        metadata = listing.run(usage=usage)
+        metadata = listing.run(Depth.USAGE if usage else Depth.FLEET)
         sink.finish(metadata)
     return Written(sink.counts, metadata, file.tell())
 

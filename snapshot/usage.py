@@ -7,7 +7,8 @@ from fractions import Fraction
 import msgspec
 
 from ghostgpu.snapshot.errors import GhostgpuError
-from ghostgpu.snapshot.format import OWN_API_VERSION, Row
+from ghostgpu.snapshot.format import Row
+from ghostgpu.snapshot.kinds import OWN_API_VERSION
 from ghostgpu.snapshot.quantity import amount, format_quantity
 
 _Quantities = dict[str, str | int | float]

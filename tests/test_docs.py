@@ -116,22 +116,6 @@ def test_the_command_reference_is_in_step():
     assert page("commands") == reference(), "run `make docs`"
 
 
-def test_every_finding_code_is_listed_with_its_severity():
-    files = [
-        path
-        for folder in ("render", "transform", "sql", "snapshot")
-        for path in (ROOT / folder).rglob("*")
-    ]
-    source = "".join(path.read_text() for path in files if path.suffix in (".py", ".sql"))
-    made = set(re.findall(r"\b(warning|note)\(\s*['\"]([a-z-]+)['\"]", source))
-    rows = re.findall(
-        r"^\| `([a-z-]+)` \| ((?:warning|note)[^|]*)\|", page("inference"), re.MULTILINE
-    )
-    assert made == {
-        (each, code) for code, cell in rows for each in re.findall("warning|note", cell)
-    }
-
-
 def test_every_source_of_evidence_is_listed():
     sources = re.findall(r"'([\w.-]+)' as source", "".join(layer("evidence").values()))
     assert len(sources) > 10

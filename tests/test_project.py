@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 
 import pytest
 
@@ -54,7 +55,7 @@ def test_imports_point_only_down(layer):
     own = {name.split(".")[1] for name in imported if name.startswith("ghostgpu.")}
     assert own <= set(LAYERS[LAYERS.index(layer) :])
     libraries = {name.split(".")[0] for name in imported}
-    assert ("kubernetes" in libraries) == (layer == "snapshot")
+    assert ("kubernetes" in libraries) == ("urllib3" in libraries) == (layer == "snapshot")
     assert ("click" in libraries) == (layer == "cli")
 
 
@@ -111,3 +112,17 @@ def test_it_runs_when_installed_outside_the_checkout(route, tmp_path):
     for command in (["render"], ["inspect", "--format=html"]):
         assert call(*installed, *command, "snapshot.parquet", env=env) == run(*command, DEMO).stdout
     assert re.fullmatch(r"ghostgpu \d+\.\d+\.\d+\n", call(*installed, "--version", env=env))
+
+
+def test_the_lowest_requirements_are_the_declared_bounds():
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    lowest = (ROOT / "requirements-lowest.txt").read_text().splitlines()
+    assert {bound.replace(">=", "==") for bound in declared} <= set(lowest)
+
+
+def test_every_folder_of_code_is_packaged():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    folders = [path.parent for layer in LAYERS for path in (ROOT / layer).rglob("__init__.py")]
+    assert sorted(listed) == sorted(
+        ".".join(["ghostgpu", *folder.relative_to(ROOT).parts]) for folder in folders
+    )

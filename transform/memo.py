@@ -1,6 +1,7 @@
 """Decide once per distinct value, not once per node."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from operator import getitem
 from typing import Generic, TypeVar
 
@@ -21,14 +22,13 @@ class Memo(dict[_Key, _Result]):
 
 
 class EntryMemo(Generic[_Value, _Result]):
-    """Maps the entries of many similar mappings.
+    """Maps the entries of many similar mappings, calling `decide` once per distinct entry.
 
-    `decider(key)` runs once per key, and the function that it returns once per value of that key.
     A fleet's mappings have few distinct sets of keys, so the rest is one look-up per entry.
     """
 
-    def __init__(self, decider: Callable[[str], Callable[[_Value], _Result]]) -> None:
-        by_key = Memo[str, Memo[_Value, _Result]](lambda key: Memo(decider(key)))
+    def __init__(self, decide: Callable[[str, _Value], _Result]) -> None:
+        by_key = Memo[str, Memo[_Value, _Result]](lambda key: Memo(partial(decide, key)))
         self.by_key = by_key
         self._by_keys = Memo[tuple[str, ...], list[Memo[_Value, _Result]]](
             lambda keys: [by_key[key] for key in keys]

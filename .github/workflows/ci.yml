@@ -14,11 +14,17 @@ jobs:
     timeout-minutes: 45
     strategy:
       matrix:
-        python: ["3.11", "3.13"]
+        include:
+          - python: "3.11"
+          - python: "3.13"
+          - python: "3.11"
+            requirements: requirements-lowest.txt
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
       - uses: mamba-org/setup-micromamba@v2
+      - if: matrix.requirements
+        run: echo "REQUIREMENTS=${{ matrix.requirements }}" >> "$GITHUB_ENV"
       - run: PATH="$PATH:$(dirname "$MAMBA_EXE")" bash .ci/run

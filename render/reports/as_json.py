@@ -3,10 +3,16 @@ import math
 from decimal import Decimal
 from typing import Any
 
+import msgspec
+
 
 def write(value: object) -> str:
     """ASCII only, so that no character in a value can act on a terminal."""
-    return json.dumps(value, indent=2, default=str) + "\n"
+    return json.dumps(value, indent=2, default=_builtin) + "\n"
+
+
+def _builtin(value: object) -> object:
+    return msgspec.to_builtins(value) if isinstance(value, msgspec.Struct) else str(value)
 
 
 def plain(value: Any) -> Any:

@@ -8,15 +8,15 @@ from ghostgpu.transform.inference.inventory import Inventory
 
 
 def write(inventory: Inventory) -> str:
-    pools = phrases.shown_pools(inventory)
+    pools = inventory.shown_pools
     lines = ["## GPU fleet", "", f"{phrases.headline(inventory)}.", ""]
     lines += _table(phrases.SUMMARY_COLUMNS, map(phrases.summary, pools))
     for pool in pools:
-        lines += ["", f"### {pool['name']}", ""]
+        lines += ["", f"### {pool.name}", ""]
         lines += [
             f"- **{topic}:** {markdown(text)}" for topic, text in phrases.details(inventory, pool)
         ]
-    if "evidence" in inventory:
+    if inventory.evidence is not None:
         lines += [
             "",
             "### Evidence",
@@ -27,13 +27,10 @@ def write(inventory: Inventory) -> str:
         "",
         "### Schedulable in all",
         "",
-        *_table(("UNIT", "COUNT"), inventory["totals"]["units"].items()),
+        *_table(("UNIT", "COUNT"), inventory.totals.units.items()),
     ]
-    if inventory["findings"]:
-        rows = [
-            (f["severity"], f["code"], phrases.concerning(f), f["message"])
-            for f in inventory["findings"]
-        ]
+    if inventory.findings:
+        rows = [(f.severity, f.code, phrases.concerning(f), f.message) for f in inventory.findings]
         lines += ["", "### Findings", "", *_table(("SEVERITY", "CODE", "WHERE", "MESSAGE"), rows)]
     return "\n".join(lines) + "\n"
 

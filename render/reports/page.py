@@ -3,17 +3,16 @@
 import html
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib.resources import files
 from itertools import groupby
-from typing import Any
 
 from ghostgpu.render.reports import phrases
-from ghostgpu.render.reports.phrases import Pool, counted
+from ghostgpu.render.reports.phrases import counted
 from ghostgpu.snapshot.errors import printable
-from ghostgpu.transform.inference.inventory import Inventory
-
-_Node = dict[str, Any]
+from ghostgpu.snapshot.findings import Finding
+from ghostgpu.transform.inference.inventory import Inventory, NodeStatus, PoolReport, Unit
+from ghostgpu.transform.inference.pools import Instance
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _HEALTH = {
@@ -32,16 +31,16 @@ _DRAWN_NODES = 8000
 
 def write(inventory: Inventory) -> str:
     style = (files("ghostgpu.render.reports") / "page.css").read_text(encoding="utf-8")
-    source = inventory["source"]
+    source = inventory.source
     facts = [
-        source["captured_at"] and f"captured {source['captured_at']}",
-        source["server_version"] and f"Kubernetes {source['server_version']}",
-        "real node names: do not share" if source["real_names"] else "node names are synthetic",
+        source.captured_at and f"captured {source.captured_at}",
+        source.server_version and f"Kubernetes {source.server_version}",
+        "real node names: do not share" if source.real_names else "node names are synthetic",
     ]
-    nodes: dict[str, list[_Node]] = {}
-    for node in inventory["nodes"]:
-        nodes.setdefault(node["pool"], []).append(node)
-    pools = phrases.shown_pools(inventory)
+    nodes: dict[str, list[NodeStatus]] = {}
+    for node in inventory.nodes:
+        nodes.setdefault(node.pool, []).append(node)
+    pools = inventory.shown_pools
     parts = [
         f'<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
@@ -49,10 +48,10 @@ def write(inventory: Inventory) -> str:
         f"<title>GPU fleet</title><style>{style}</style></head><body>",
         f'<h1>GPU fleet</h1><p class="quiet">{_text(" · ".join(filter(None, facts)))}</p>',
         _totals(inventory),
-        _overview(pools, nodes, source["usage"]),
-        f"<h2>Pools</h2>{_legend(source['usage'])}",
-        *(_pool(inventory, pool, nodes[pool["name"]], len(pools) <= _FEW_POOLS) for pool in pools),
-        _findings(inventory["findings"]),
+        _overview(pools, nodes, source.usage),
+        f"<h2>Pools</h2>{_legend(source.usage)}",
+        *(_pool(inventory, pool, nodes[pool.name], len(pools) <= _FEW_POOLS) for pool in pools),
+        _findings(inventory.findings),
         _evidence(inventory),
         "</body></html>",
     ]
@@ -78,30 +77,31 @@ def _badge(word: str) -> str:
 
 
 def _totals(inventory: Inventory) -> str:
-    totals = inventory["totals"]
-    warnings = sum(finding["severity"] == "warning" for finding in inventory["findings"])
+    totals = inventory.totals
+    warnings = sum(finding.severity == "warning" for finding in inventory.findings)
     figures = {
-        "cards": f"{'&ge; ' if totals['gpus_is_lower_bound'] else ''}{totals['gpus']:,}",
-        "nodes": f"{totals['nodes']:,}",
-        "pools": f"{totals['pools']:,}",
-        "nodes need attention": f"{sum(n['health'] != 'healthy' for n in inventory['nodes']):,}",
+        "cards": f"{'&ge; ' if totals.gpus_is_lower_bound else ''}{totals.gpus:,}",
+        "nodes": f"{totals.nodes:,}",
+        "pools": f"{totals.pools:,}",
+        "nodes need attention": f"{sum(n.health != 'healthy' for n in inventory.nodes):,}",
         '<a href="#findings">warnings</a>': f"{warnings:,}",
     }
     tiles = "".join(f"<div><b>{figure}</b>{label}</div>" for label, figure in figures.items())
     return f'<div class="totals">{tiles}</div>'
 
 
-def _overview(pools: list[Pool], nodes: dict[str, list[_Node]], has_usage: bool) -> str:
-    def row(pool: Pool) -> list[str]:
+def _overview(pools: list[PoolReport], nodes: dict[str, list[NodeStatus]], has_usage: bool) -> str:
+    def row(pool: PoolReport) -> list[str]:
         name, count, per_node, basis, cards, memory = map(_text, phrases.summary(pool))
-        unwell = sum(node["health"] != "healthy" for node in nodes[pool["name"]])
+        unwell = sum(node.health != "healthy" for node in nodes[pool.name])
         return [
             f'<a href="#{name}">{name}</a>',
             count,
             f"{_badge(basis)} {per_node}",
             cards,
             memory,
-            *(_unit_total(pool, key) for key in ["allocatable", *["free"] * has_usage]),
+            _unit_total(pool, lambda unit: unit.allocatable),
+            *[_unit_total(pool, lambda unit: unit.free or 0)] * has_usage,
             f"{unwell:,}" if unwell else "",
         ]
 
@@ -109,22 +109,22 @@ def _overview(pools: list[Pool], nodes: dict[str, list[_Node]], has_usage: bool)
     return _table([*header, *["Free"] * has_usage, "Need attention"], map(row, pools), "figures")
 
 
-def _unit_total(pool: Pool, key: str) -> str:
+def _unit_total(pool: PoolReport, count_of: Callable[[Unit], int]) -> str:
     """The two ways in which a card may be offered are never added up."""
-    if pool["mig"] and pool["mig"]["strategy"] == "dynamic":
+    if pool.is_dynamic_mig:
         return "on demand"
     totals: Counter[str] = Counter()
-    for unit in pool["units"]:
-        totals["" if "/" in unit["unit"] else " DRA"] += unit[key]
+    for unit in pool.units:
+        totals[" DRA" if unit.is_dra else ""] += count_of(unit)
     return " or ".join(f"{count:,}{way}" for way, count in sorted(totals.items())) or "0"
 
 
-def _findings(findings: list[dict[str, Any]]) -> str:
+def _findings(findings: list[Finding]) -> str:
     if not findings:
         return '<h2 id="findings">Findings</h2><p class="quiet">None.</p>'
 
-    def key(finding: dict[str, Any]) -> tuple[bool, str, str]:
-        return finding["severity"] != "warning", finding["code"], finding["message"]
+    def key(finding: Finding) -> tuple[bool, str, str]:
+        return finding.severity != "warning", finding.code, finding.message
 
     items = []
     for (_, code, message), group in groupby(sorted(findings, key=key), key=key):
@@ -133,7 +133,7 @@ def _findings(findings: list[dict[str, Any]]) -> str:
             [place for finding in alike if (place := phrases.concerning(finding))]
         )
         items.append(
-            f"<li><div>{_badge(alike[0]['severity'])} <code>{_text(code)}</code></div>"
+            f"<li><div>{_badge(alike[0].severity)} <code>{_text(code)}</code></div>"
             f'<div>{_prose(message)}<div class="quiet">{_text(places)}</div></div>'
         )
     return f'<h2 id="findings">Findings</h2><ul class="findings">{"".join(items)}</ul>'
@@ -149,15 +149,15 @@ def _legend(has_usage: bool) -> str:
     return f'<p class="legend quiet"><span>Each square is a node:</span>{entries}</p>'
 
 
-def _pool(inventory: Inventory, pool: Pool, nodes: list[_Node], is_open: bool) -> str:
+def _pool(inventory: Inventory, pool: PoolReport, nodes: list[NodeStatus], is_open: bool) -> str:
     in_words = (line for line in phrases.details(inventory, pool) if line[0] not in _DRAWN_TOPICS)
     lines = groupby(in_words, key=lambda line: line[0])
     facts = "".join(
         f"<dt>{topic}<dd>{'<br>'.join(_text(text) for _, text in group)}" for topic, group in lines
     )
-    size = f"{counted(pool['nodes'], 'node')} &times; {counted(pool['gpus_per_node'], 'card')}"
-    name = _text(pool["name"])
-    is_drawn = len(inventory["nodes"]) <= _DRAWN_NODES
+    size = f"{counted(pool.nodes, 'node')} &times; {counted(pool.gpus_per_node, 'card')}"
+    name = _text(pool.name)
+    is_drawn = len(inventory.nodes) <= _DRAWN_NODES
     return (
         f'<details id="{name}"{" open" * is_open}><summary><b>{name}</b>'
         f'<span class="quiet">{size}</span></summary><div class="pool"><dl>{facts}</dl>'
@@ -165,35 +165,34 @@ def _pool(inventory: Inventory, pool: Pool, nodes: list[_Node], is_open: bool) -
     )
 
 
-def _cards(pool: Pool) -> str:
-    mig, count = pool["mig"], pool["gpus_per_node"]
+def _cards(pool: PoolReport) -> str:
+    mig, count = pool.mig, pool.gpus_per_node
     if not count:
         return ""
-    shared = f" &times;{pool['replicas']}" if (pool["replicas"] or 1) > 1 else ""
+    shared = f" &times;{pool.replicas}" if (pool.replicas or 1) > 1 else ""
     whole = f'<span class="whole">whole card{shared and f", shared{shared}"}</span>'
     if not mig:
-        mode = pool["partition_mode"]
+        mode = pool.partition_mode
         kinds = Counter({f'<span class="whole">{_text(mode)}</span>' if mode else whole: count})
-    elif mig["placements"] is None:
-        words = "cut on demand" if mig["strategy"] == "dynamic" else "MIG on, layout unknown"
+    elif mig.placements is None:
+        words = "cut on demand" if mig.strategy == "dynamic" else "MIG on, layout unknown"
         kinds = Counter({f'<span class="vacant">{words}</span>': count})
     else:
-        cut = mig["placements"][: len(mig["placements"]) - mig["whole_cards"]]
+        cut = mig.placements[: len(mig.placements) - mig.whole_cards]
         kinds = Counter(
-            [_slices(card, mig["memory_slices"]) for card in cut] + [whole] * mig["whole_cards"]
+            [_slices(card, mig.memory_slices) for card in cut] + [whole] * mig.whole_cards
         )
     rows = "".join(
         f'<div class="card"><span>{cards} &times;</span><div>{drawing}</div></div>'
         for drawing, cards in kinds.items()
     )
-    has_layout = mig and mig["placements"] is not None
-    basis = f" &nbsp; MIG {_text(mig['strategy'])}" if mig else ""
-    basis += f" {_badge(mig['basis'])}" if has_layout else ""
-    counting = _badge(pool["gpus_per_node_basis"])
+    basis = f" &nbsp; MIG {_text(mig.strategy)}" if mig else ""
+    basis += f" {_badge(mig.basis)}" if mig and mig.placements is not None else ""
+    counting = _badge(pool.gpus_per_node_basis)
     return f'<p class="quiet">In each node &nbsp; count {counting}{basis}</p>{rows}'
 
 
-def _slices(card: list[dict[str, Any]], memory_slices: int | None) -> str:
+def _slices(card: list[Instance], memory_slices: int | None) -> str:
     """Instances at their real width and place, with a blank cell for each unused memory slice."""
     if not card:
         return '<span class="vacant">MIG on, no instances</span>'
@@ -208,12 +207,10 @@ def _slices(card: list[dict[str, Any]], memory_slices: int | None) -> str:
     return "".join(cells) + vacant * ((memory_slices or 7) - position)
 
 
-def _zones(nodes: list[_Node], is_drawn: bool) -> str:
-    zones: dict[str, dict[str, list[_Node]]] = {}
+def _zones(nodes: list[NodeStatus], is_drawn: bool) -> str:
+    zones: dict[str, dict[str, list[NodeStatus]]] = {}
     for node in nodes:
-        zones.setdefault(node["zone"] or "", {}).setdefault(node["nvlink_domain"] or "", []).append(
-            node
-        )
+        zones.setdefault(node.zone or "", {}).setdefault(node.nvlink_domain or "", []).append(node)
     rows = []
     for zone, domains in sorted(zones.items()):
         count = sum(map(len, domains.values()))
@@ -238,24 +235,24 @@ def _zones(nodes: list[_Node], is_drawn: bool) -> str:
     return f'<div class="{"dense" if len(nodes) > _FEW_NODES else "roomy"}">{"".join(rows)}</div>'
 
 
-def _look(node: _Node) -> tuple[str, str]:
-    kind, mark, _ = _HEALTH[node["health"]]
-    if kind == "ok" and node["free"] is not None:
-        free, total = node["free"], node["allocatable"]
+def _look(node: NodeStatus) -> tuple[str, str]:
+    kind, mark, _ = _HEALTH[node.health]
+    if kind == "ok" and node.free is not None:
+        free, total = node.free, node.allocatable or 0
         kind = "f0" if not free else "f3" if free == total else "f1" if free * 2 <= total else "f2"
     return kind, mark
 
 
-def _squares(nodes: list[_Node]) -> str:
-    def square(node: _Node) -> str:
+def _squares(nodes: list[NodeStatus]) -> str:
+    def square(node: NodeStatus) -> str:
         kind, mark = _look(node)
-        free = "" if node["free"] is None else f", {node['free']} of {node['allocatable']} free"
-        return f'<i class="{kind}" title="{_text(node["name"])}: {node["health"]}{free}">{mark}</i>'
+        free = "" if node.free is None else f", {node.free} of {node.allocatable} free"
+        return f'<i class="{kind}" title="{_text(node.name)}: {node.health}{free}">{mark}</i>'
 
     return "".join(map(square, nodes))
 
 
-def _tally(nodes: Iterable[_Node]) -> str:
+def _tally(nodes: Iterable[NodeStatus]) -> str:
     looks = sorted(Counter(map(_look, nodes)).items())
     return "".join(
         f'<span><i class="{kind}">{mark}</i> {count:,} &nbsp;</span>'
@@ -264,7 +261,7 @@ def _tally(nodes: Iterable[_Node]) -> str:
 
 
 def _evidence(inventory: Inventory) -> str:
-    if "evidence" not in inventory:
+    if inventory.evidence is None:
         return ""
     rows = [list(map(_text, row)) for row in phrases.evidence(inventory)]
     return (

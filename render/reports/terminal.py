@@ -12,16 +12,16 @@ _WIDTH = 100
 
 
 def write(inventory: Inventory) -> str:
-    pools = phrases.shown_pools(inventory)
+    pools = inventory.shown_pools
     lines = [phrases.headline(inventory), ""]
     lines += columns([phrases.SUMMARY_COLUMNS, *map(phrases.summary, pools)])
     for pool in pools:
-        lines += ["", pool["name"]]
+        lines += ["", pool.name]
         previous = ""
         for topic, text in phrases.details(inventory, pool):
             lines += _wrapped(f"  {'' if topic == previous else topic:<13}", text)
             previous = topic
-    if "evidence" in inventory:
+    if inventory.evidence is not None:
         lines += ["", "Evidence, best source first; an exact count wins over a lower bound"]
         for figure, rows in groupby(phrases.evidence(inventory), key=lambda row: row[0]):
             for index, (_, value, source, nodes, detail) in enumerate(rows):
@@ -29,16 +29,16 @@ def write(inventory: Inventory) -> str:
                 lines += _wrapped(f"  {'' if index else figure!s:<20}", text)
     else:
         lines += ["", "Schedulable in all"]
-        totals = inventory["totals"]["units"]
+        totals = inventory.totals.units
         lines += [f"  {count:>9,}  {printable(unit)}" for unit, count in totals.items()]
-    names = {None, *(pool["name"] for pool in pools)}
-    if findings := [finding for finding in inventory["findings"] if finding["pool"] in names]:
+    names = {None, *(pool.name for pool in pools)}
+    if findings := [finding for finding in inventory.findings if finding.pool in names]:
         lines += ["", "Findings"]
     for finding in findings:
         lines += _wrapped(
-            "  ", f"{finding['severity']} [{finding['code']}] {phrases.concerning(finding)}"
+            "  ", f"{finding.severity} [{finding.code}] {phrases.concerning(finding)}"
         )
-        lines += _wrapped("    ", finding["message"])
+        lines += _wrapped("    ", finding.message)
     return "\n".join(lines) + "\n"
 
 

@@ -1,17 +1,19 @@
-"""One module per `--target`, each with `render(twin, options) -> Output`."""
+"""One module per `--target`, each with a `TARGET`, and what they share."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from fractions import Fraction
 
+from ghostgpu.render.options import RenderOptions
 from ghostgpu.snapshot.findings import Finding
 from ghostgpu.snapshot.quantity import amount
-from ghostgpu.transform.cluster.objects import HOSTNAME, KWOK, Manifest, Node, Taint
+from ghostgpu.transform.cluster.manifests import Manifest
+from ghostgpu.transform.cluster.objects import HOSTNAME, Node, Taint
 from ghostgpu.transform.privacy.keep_list import rules
+from ghostgpu.transform.twin.building import Twin
 
-KWOK_TAINT = Taint(KWOK, "fake", "NoSchedule")
 _PASSING_TAINT = re.compile(
     r"^(node\.kubernetes\.io|karpenter\.sh|kwok\.x-k8s\.io)/|ClusterAutoscaler$"
     r"|(not-ready|uninitialized)$"
@@ -25,6 +27,16 @@ class Output:
     documents: Iterable[Manifest]
     findings: list[Finding] = field(default_factory=list)
     hints: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Target:
+    """`alone_because` is for output that cannot share a stream with manifests."""
+
+    render: Callable[[Twin, RenderOptions], Output]
+    prints_nodes: bool = False
+    can_fill_nodes: bool = False
+    alone_because: str | None = None
 
 
 def summed(resources: Iterable[dict[str, str]]) -> dict[str, Fraction]:

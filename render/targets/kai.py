@@ -1,20 +1,20 @@
 """Queues and a Topology for KAI Scheduler."""
 
-import re
 from collections import Counter
 from fractions import Fraction
 
 from ghostgpu.render.options import RenderOptions
-from ghostgpu.render.targets import Output, summed, topology_levels
+from ghostgpu.render.targets import Output, Target, summed, topology_levels
 from ghostgpu.snapshot.findings import Finding, warning
-from ghostgpu.transform.cluster.objects import HOSTNAME, Manifest, manifest
-from ghostgpu.transform.fleet import Pool
+from ghostgpu.transform.cluster.manifests import Manifest, manifest
+from ghostgpu.transform.cluster.objects import HOSTNAME
+from ghostgpu.transform.hardware.profiles import is_plain, read_profile_name
 from ghostgpu.transform.hardware.tables import is_accelerator_resource
+from ghostgpu.transform.inference.pools import Pool
 from ghostgpu.transform.privacy.keep_list import rules
 from ghostgpu.transform.twin.building import Twin
 
 _PARENT = "ghostgpu"
-_MIG = re.compile(r"nvidia\.com/mig-(\d+)g\.\d+gb")
 _MOST_LEVELS = 16
 _UNLIMITED = -1
 
@@ -31,9 +31,9 @@ def render(twin: Twin, options: RenderOptions) -> Output:
         advertised = int(sum(_gpu_cost(name) * count for name, count in allocatable.items()))
         published = sum(devices.get(node.name, 0) for node in nodes)
         # Under dynamic MIG most devices overlap, so the cards are the honest quota.
-        is_dynamic = pool.mig and pool.mig.strategy == "dynamic"
+        offered = pool.gpus_per_node * len(nodes) if pool.is_dynamic_mig else published
         quota = {
-            "gpu": advertised or (pool.gpus_per_node * len(nodes) if is_dynamic else published),
+            "gpu": advertised or offered,
             "cpu": int(allocatable.get("cpu", 0) * 1000),
             "memory": int(allocatable.get("memory", 0) / 10**6),
         }
@@ -48,8 +48,9 @@ def render(twin: Twin, options: RenderOptions) -> Output:
 
 
 def _gpu_cost(resource: str) -> int:
-    if mig := _MIG.fullmatch(resource):
-        return int(mig[1])
+    profile = resource.removeprefix("nvidia.com/mig-")
+    if is_plain(profile) and (read := read_profile_name(profile)):
+        return read.compute
     return int(resource in ("nvidia.com/gpu", "amd.com/gpu"))
 
 
@@ -66,7 +67,7 @@ def _miscounts(
     pool: Pool, nodes: int, allocatable: dict[str, Fraction], advertised: int, published: int
 ) -> list[Finding]:
     findings = []
-    if published and (advertised or (pool.mig and pool.mig.strategy == "dynamic")):
+    if published and (advertised or pool.is_dynamic_mig):
         message = (
             "KAI adds every DRA device to the advertised GPUs, so it counts these cards twice or "
             "more. The quota counts them once; offer each card one way only."
@@ -87,3 +88,6 @@ def _miscounts(
         )
         findings.append(warning("kai-whole-cards-refused", message, pool.name, nodes))
     return findings
+
+
+TARGET = Target(render)

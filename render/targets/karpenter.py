@@ -9,20 +9,14 @@ from collections import defaultdict
 from msgspec.structs import replace
 
 from ghostgpu.render.options import RenderOptions
-from ghostgpu.render.targets import Output, lasting_taints, summed
+from ghostgpu.render.targets import Output, Target, lasting_taints, summed
 from ghostgpu.snapshot.errors import MisuseError
 from ghostgpu.snapshot.findings import Finding, note, warning
 from ghostgpu.snapshot.quantity import amount, format_quantity
-from ghostgpu.transform.cluster.objects import (
-    INSTANCE_TYPE,
-    Manifest,
-    Node,
-    Taint,
-    filled,
-    manifest,
-)
-from ghostgpu.transform.fleet import Pool
+from ghostgpu.transform.cluster.manifests import Manifest, filled, manifest
+from ghostgpu.transform.cluster.objects import INSTANCE_TYPE, Node, Taint
 from ghostgpu.transform.hardware import tables
+from ghostgpu.transform.inference.pools import Pool
 from ghostgpu.transform.privacy.aliases import is_aliased
 from ghostgpu.transform.twin.building import Twin
 
@@ -202,3 +196,6 @@ class _Karpenter:
 
 def _one_of(key: str, values: list[str]) -> dict[str, object]:
     return {"key": key, "operator": "In", "values": values}
+
+
+TARGET = Target(render)

@@ -3,11 +3,12 @@
 from typing import NamedTuple
 
 from ghostgpu.render.options import RenderOptions
-from ghostgpu.render.targets import Output
+from ghostgpu.render.targets import Output, Target
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.findings import Finding, note, warning
-from ghostgpu.transform.cluster.objects import POOL_LABEL, ZONE, Node
-from ghostgpu.transform.fleet import Pool
+from ghostgpu.transform.cluster.marks import POOL_LABEL
+from ghostgpu.transform.cluster.objects import ZONE, Node
+from ghostgpu.transform.inference.pools import Pool
 from ghostgpu.transform.twin.building import Twin
 
 CLUSTER = "ghostgpu"
@@ -81,3 +82,6 @@ def _kubelet_may_set(key: str) -> bool:
         return domain.endswith(tuple(f".{each}" for each in domains))
 
     return not is_under(_RESERVED_DOMAINS) or is_under(_OPEN_DOMAINS) or key in _OPEN_KEYS
+
+
+TARGET = Target(render, alone_because="prints a kind config, which kubectl cannot apply")

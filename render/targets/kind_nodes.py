@@ -1,10 +1,11 @@
 """Partial Nodes that give the workers of `--target kind` their labels, taints and fake GPUs."""
 
 from ghostgpu.render.options import RenderOptions
-from ghostgpu.render.targets import Output, lasting_taints
+from ghostgpu.render.targets import Output, Target, lasting_taints
 from ghostgpu.render.targets.kind import choose_workers
 from ghostgpu.snapshot.findings import warning
-from ghostgpu.transform.cluster.objects import Node, node_manifest
+from ghostgpu.transform.cluster.manifests import node_manifest
+from ghostgpu.transform.cluster.objects import Node
 from ghostgpu.transform.twin.building import Twin
 
 
@@ -31,3 +32,6 @@ def render(twin: Twin, options: RenderOptions) -> Output:
     return Output(
         documents, findings, [f"Apply twice: `{apply} -f FILE`, then with --subresource=status."]
     )
+
+
+TARGET = Target(render, prints_nodes=True)

@@ -3,24 +3,13 @@
 from fractions import Fraction
 
 from ghostgpu.render.options import RenderOptions
-from ghostgpu.render.targets import (
-    KWOK_TAINT,
-    Output,
-    lasting_taints,
-    summed,
-    topology_levels,
-)
+from ghostgpu.render.targets import Output, Target, lasting_taints, summed, topology_levels
 from ghostgpu.snapshot.findings import Finding, warning
 from ghostgpu.snapshot.quantity import format_quantity
-from ghostgpu.transform.cluster.objects import (
-    INSTANCE_TYPE,
-    POOL_LABEL,
-    Manifest,
-    Node,
-    filled,
-    manifest,
-)
-from ghostgpu.transform.fleet import Pool
+from ghostgpu.transform.cluster.manifests import Manifest, filled, manifest
+from ghostgpu.transform.cluster.marks import KWOK_TAINT, POOL_LABEL
+from ghostgpu.transform.cluster.objects import INSTANCE_TYPE, Node
+from ghostgpu.transform.inference.pools import Pool
 from ghostgpu.transform.twin.building import Twin
 
 _API_VERSION = "kueue.x-k8s.io/v1beta2"
@@ -142,3 +131,6 @@ def _queues(name: str, quotas: _Quotas) -> list[Manifest]:
             _API_VERSION, "LocalQueue", name, namespace="default", spec={"clusterQueue": name}
         ),
     ]
+
+
+TARGET = Target(render)

@@ -1,6 +1,5 @@
 """Nodes, slices and classes that one `kubectl apply` loads into a bare kwok cluster."""
 
-import dataclasses
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -8,24 +7,20 @@ from msgspec.structs import replace
 from ghostgpu.render.options import RenderOptions
 from ghostgpu.render.packing import Packer
 from ghostgpu.render.releases import choose_release, create_command
-from ghostgpu.render.targets import KWOK_TAINT, Output
+from ghostgpu.render.targets import Output, Target
 from ghostgpu.render.yaml_writer import YamlWriter
 from ghostgpu.snapshot.findings import note
-from ghostgpu.transform.cluster.objects import (
-    ADDED,
+from ghostgpu.transform.cluster.manifests import (
     DRA_API_VERSION,
-    KWOK,
-    POOL_LABEL,
-    Cluster,
-    DeviceClass,
     Manifest,
-    Node,
     class_manifest,
     manifest,
     node_manifest,
 )
-from ghostgpu.transform.fleet import Pool
+from ghostgpu.transform.cluster.marks import ADDED, OCCUPANCY, POOL_LABEL, STOCK, marked
+from ghostgpu.transform.cluster.objects import Cluster, DeviceClass, Node
 from ghostgpu.transform.hardware import tables
+from ghostgpu.transform.inference.pools import Pool
 from ghostgpu.transform.synthesis.description import CONFIG_MAP_KEY
 from ghostgpu.transform.synthesis.from_pool import describe
 from ghostgpu.transform.twin.building import Twin
@@ -42,8 +37,8 @@ def render(twin: Twin, options: RenderOptions) -> Output:
         return Output(descriptions)
     cluster = withhold_used(twin.cluster) if options.occupied else twin.cluster
     packer = Packer(release)
-    slices = [piece for pool in cluster.pools().values() for piece in packer.pack(pool)]
-    cluster = dataclasses.replace(cluster, slices=slices)
+    slices = [piece for each in cluster.slice_pools().values() for piece in packer.pack(each)]
+    cluster = replace(cluster, slices=slices)
     findings = packer.findings()
     if options.occupied and twin.cluster.device_usage:
         message = (
@@ -64,25 +59,8 @@ def render(twin: Twin, options: RenderOptions) -> Output:
 
 
 def kwok_node(node: Node, pool: str, options: RenderOptions) -> Manifest:
-    """Each change is marked, so that `diff` can look past it."""
-    added = {
-        "taint": options.kwok_taint and all(taint.key != KWOK for taint in node.taints),
-        "cordon": not node.ready and not node.unschedulable,
-        "pods": "pods" not in node.capacity | node.allocatable,
-        "occupancy": options.occupied,
-    }
-    marks = ",".join(mark for mark, is_added in added.items() if is_added)
-    slots = {"pods": "110"} if added["pods"] else {}
     return node_manifest(
-        replace(
-            node,
-            labels={POOL_LABEL: pool} | node.labels,
-            annotations={KWOK: "fake"} | ({ADDED: marks} if marks else {}) | node.annotations,
-            taints=[*node.taints, KWOK_TAINT] if added["taint"] else node.taints,
-            unschedulable=not node.in_service,
-            capacity=node.capacity | slots,
-            allocatable=node.allocatable | slots,
-        )
+        marked(node, pool, kwok_taint=options.kwok_taint, is_occupied=options.occupied)
     )
 
 
@@ -91,7 +69,7 @@ def stock_class(name: str, driver: str, attributes: dict[str, str | int]) -> Man
     tests += [
         f"device.attributes['{driver}'].{key} == {value!r}" for key, value in attributes.items()
     ]
-    return class_manifest(DeviceClass(name, [" && ".join(tests)]), annotations={ADDED: "stock"})
+    return class_manifest(DeviceClass(name, [" && ".join(tests)]), annotations={ADDED: STOCK})
 
 
 def _config_map(pool: Pool, nodes: list[Node]) -> Manifest:
@@ -113,11 +91,11 @@ def _classes(cluster: Cluster) -> Iterator[Manifest]:
 
 
 def _slices(cluster: Cluster) -> Iterator[Manifest]:
-    for (driver, pool), slices in cluster.pools().items():
+    for (driver, slice_pool), slices in cluster.slice_pools().items():
         # Devices are tried in the order of their slices' names.
         width = len(str(len(slices) - 1))
         for index, piece in enumerate(slices):
-            name = f"{pool}-{driver.lower()}-{index:0{width}}"
+            name = f"{slice_pool}-{driver.lower()}-{index:0{width}}"
             yield manifest(DRA_API_VERSION, "ResourceSlice", name, spec=piece)
 
 
@@ -157,5 +135,8 @@ def _placeholder(node: str, used: dict[str, str]) -> Manifest:
         "containers": [container],
     }
     return manifest(
-        "v1", "Pod", node, namespace=_OCCUPANT, annotations={ADDED: "occupancy"}, spec=spec
+        "v1", "Pod", node, namespace=_OCCUPANT, annotations={ADDED: OCCUPANCY}, spec=spec
     )
+
+
+TARGET = Target(render, prints_nodes=True, can_fill_nodes=True)

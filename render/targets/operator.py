@@ -8,24 +8,20 @@ from typing import Any
 from msgspec.structs import replace
 
 from ghostgpu.render.options import RenderOptions
-from ghostgpu.render.targets import Output
+from ghostgpu.render.targets import Output, Target
 from ghostgpu.render.targets.kwok import kwok_node, stock_class
 from ghostgpu.snapshot.findings import Finding, warning
-from ghostgpu.transform.cluster.objects import (
-    LABEL_LENGTH,
-    POOL_LABEL,
-    Manifest,
-    Node,
-    filled,
-    manifest,
-)
-from ghostgpu.transform.fleet import Mig, Pool
-from ghostgpu.transform.hardware.tables import (
+from ghostgpu.transform.cluster.manifests import Manifest, filled, manifest
+from ghostgpu.transform.cluster.marks import POOL_LABEL
+from ghostgpu.transform.cluster.objects import LABEL_LENGTH, Node
+from ghostgpu.transform.hardware.profiles import (
     ProfileName,
-    cards,
+    is_plain,
     read_profile_name,
     resource_suffix,
 )
+from ghostgpu.transform.hardware.tables import cards
+from ghostgpu.transform.inference.pools import Mig, Pool
 from ghostgpu.transform.twin.building import Twin
 
 _API_VERSION = "ghostgpu.dev/v1alpha1"
@@ -158,17 +154,15 @@ class _Translation:
 
     def _card_profiles(self) -> dict[str, int]:
         card = cards().get(self._pool.card_id or "")
-        return {p.name: 1 for p in card.profiles if p.name.endswith("gb")} if card else {}
+        return {p.name: 1 for p in card.profiles if is_plain(p.name)} if card else {}
 
     def _plain_profiles(self, layout: dict[str, int]) -> dict[ProfileName, int]:
         slices: Counter[ProfileName] = Counter()
         for profile, count in layout.items():
             if read := read_profile_name(profile):
-                plain = f"{read.compute}g.{read.memory_gb}gb"
-                if plain != profile and "profile variants" not in self._lost:
+                if not is_plain(profile) and "profile variants" not in self._lost:
                     self._lost.append("profile variants")
-                key = ProfileName(plain, read.compute, read.memory_gb, read.compute)
-                slices[key] += count * read.compute_share
+                slices[read.plain] += count * read.compute_share
         return {name: -(-count // name.compute) for name, count in slices.items()}
 
 
@@ -195,3 +189,6 @@ def _profiles_and_budget(partition: dict[ProfileName, int], memory_mib: int) -> 
             "slices": min(slices, _MOST_SLICES),
         },
     }
+
+
+TARGET = Target(render, prints_nodes=True)

@@ -3,8 +3,8 @@
 from typing import Any
 
 from ghostgpu.render.options import RenderOptions
-from ghostgpu.render.targets import Output
-from ghostgpu.transform.cluster.objects import Manifest, manifest
+from ghostgpu.render.targets import Output, Target
+from ghostgpu.transform.cluster.manifests import Manifest, manifest
 from ghostgpu.transform.hardware.tables import is_accelerator_resource
 from ghostgpu.transform.twin.building import Twin
 
@@ -73,3 +73,6 @@ def _stage(name: str, resources: list[str], own_time: str, delay: dict[str, Any]
         "next": {"statusTemplate": _COMPLETED},
     }
     return manifest("kwok.x-k8s.io/v1alpha1", "Stage", name, spec=spec)
+
+
+TARGET = Target(render)

@@ -17,7 +17,8 @@ from ghostgpu.snapshot import limits
 from ghostgpu.snapshot.dumps.objects import dump_objects
 from ghostgpu.snapshot.dumps.text import DUMP_ADVICE
 from ghostgpu.snapshot.errors import GhostgpuError
-from ghostgpu.snapshot.format import CLUSTER_KINDS, Gap, Metadata, Row, Snapshot, read_parquet
+from ghostgpu.snapshot.format import Gap, Metadata, Row, Rows, Snapshot, read_parquet
+from ghostgpu.snapshot.kinds import KINDS, Depth
 from ghostgpu.snapshot.usage import Usage
 
 Source = str | os.PathLike[str]
@@ -32,8 +33,24 @@ def read_snapshot(*sources: Source, usage: bool = False) -> Snapshot:
 
     With `usage`, Pods and ResourceClaims in a dump are summed instead of ignored.
     """
-    reader = _Reader(Usage() if usage else None)
-    return Snapshot(reader.metadata, reader.rows(sources))
+    metadata, was_read = Metadata(), False
+
+    def read() -> Iterator[Row]:
+        nonlocal was_read
+        if was_read and any(map(_is_stream, sources)):
+            raise GhostgpuError(
+                "this snapshot comes from a pipe, which can be read only once.",
+                "Save it with write_snapshot, and read that file.",
+            )
+        was_read = True
+        yield from _Reader(metadata, Usage() if usage else None).rows(sources)
+
+    return Snapshot(metadata, Rows(read))
+
+
+def _is_stream(source: Source) -> bool:
+    path = Path(source)
+    return os.fspath(source) == "-" or path.is_fifo() or path.is_char_device()
 
 
 @contextmanager
@@ -106,8 +123,8 @@ def _seekable(file: io.BufferedReader) -> io.BufferedReader | io.BytesIO:
 
 
 class _Reader:
-    def __init__(self, usage: Usage | None) -> None:
-        self.metadata = Metadata()
+    def __init__(self, metadata: Metadata, usage: Usage | None) -> None:
+        self.metadata = metadata
         self._usage = usage
         self._parts: list[Metadata] = []
         self._ignored = 0
@@ -164,7 +181,7 @@ class _Reader:
     def _dump_rows(self, file: io.BufferedReader) -> Iterator[Row]:
         for item in dump_objects(file):
             kind = item["kind"]
-            if kind in CLUSTER_KINDS:
+            if kind in KINDS and KINDS[kind].depth == Depth.FLEET:
                 yield _row(item)
             elif self._usage and kind in Usage.KINDS:
                 self._add_usage(self._usage, item)

@@ -77,7 +77,7 @@ class ReadOnlyCluster:
                 )
             parameters["continue"] = page.metadata.token
 
-    def get(self, path: str, shape: type[_Answer]) -> _Answer:
+    def get(self, path: str, answer: type[_Answer]) -> _Answer:
         attempt, has_reauthenticated = 0, False
         while True:
             attempt += 1
@@ -87,7 +87,7 @@ class ReadOnlyCluster:
             try:
                 status, retry_after, body = self._request(path)
                 if status == HTTPStatus.OK:
-                    return msgspec.json.decode(body, type=shape)
+                    return msgspec.json.decode(body, type=answer)
             except (exceptions.HTTPError, OSError, msgspec.DecodeError) as error:
                 if attempt >= self._attempts_for(error):
                     raise self._unreachable(error) from None

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import msgspec
 import yaml
 
+from ghostgpu.snapshot.arguments import strings
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.live.options import ClusterOptions
 
@@ -88,7 +89,7 @@ def find_endpoint(options: ClusterOptions) -> Endpoint:
     endpoint = _from_context(files, name) if name else _in_cluster(bool(files))
     user = endpoint.user
     user.as_user = options.as_user or user.as_user
-    user.as_groups = list(options.as_groups) or user.as_groups
+    user.as_groups = list(strings(options.as_groups)) or user.as_groups
     if not user.as_user and (user.as_groups or user.as_uid or user.as_user_extra):
         raise GhostgpuError("impersonating a group needs a user as well.", "Add --as USER.")
     return endpoint
@@ -149,7 +150,7 @@ def _entries(files: _Files, section: str) -> dict[str, tuple[Path, Any]]:
     return found
 
 
-def _entry(files: _Files, section: str, name: str, shape: type[_Entry]) -> tuple[Path, _Entry]:
+def _entry(files: _Files, section: str, name: str, struct: type[_Entry]) -> tuple[Path, _Entry]:
     entries = _entries(files, section)
     if name not in entries:
         raise GhostgpuError(
@@ -158,7 +159,7 @@ def _entry(files: _Files, section: str, name: str, shape: type[_Entry]) -> tuple
         )
     path, fields = entries[name]
     try:
-        return path.absolute().parent, msgspec.convert(_without_nulls(fields), shape)
+        return path.absolute().parent, msgspec.convert(_without_nulls(fields), struct)
     except msgspec.ValidationError as error:
         raise GhostgpuError(f'{section} "{name}" in {path} is malformed: {error}.', _MEND) from None
 

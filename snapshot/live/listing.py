@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
+from functools import cached_property
 from http import HTTPStatus
 from queue import Queue
 from threading import Thread
@@ -11,8 +12,8 @@ import msgspec
 
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.format import Gap, Metadata, ParquetSink, Row
+from ghostgpu.snapshot.kinds import DRA_GROUP, Depth, Kind, listed_kinds
 from ghostgpu.snapshot.live.client import ReadOnlyCluster, StatusError
-from ghostgpu.snapshot.rbac import DRA_GROUP, RESOURCES
 from ghostgpu.snapshot.usage import Usage
 
 Progress = Callable[[str, int], None]
@@ -51,15 +52,11 @@ class Listing:
         self._selected: set[str] | None = set() if selector else None
         self._metadata = Metadata(captured_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"))
 
-    def run(self, *, usage: bool) -> Metadata:
+    def run(self, depth: Depth) -> Metadata:
         self._metadata.server_version = self._server_version()
-        self._required("Node", {"labelSelector": self._selector} if self._selector else {})
-        versions = self._dra_versions()
-        self._optional("ResourceSlice", versions)
-        self._optional("DeviceClass", versions)
-        if usage:
-            self._required("Pod", {"fieldSelector": _HOLDS_RESOURCES})
-            self._optional("ResourceClaim", versions)
+        for kind in listed_kinds(depth):
+            self._capture(kind)
+        if depth >= Depth.USAGE:
             self._sink.add(self._usage.rows(self._selected))
             self._metadata.usage = True
         if self._selector:
@@ -74,6 +71,7 @@ class Listing:
                 raise
             return None
 
+    @cached_property
     def _dra_versions(self) -> list[str]:
         try:
             group = self._cluster.get(f"/apis/{DRA_GROUP}", _Group)
@@ -89,39 +87,39 @@ class Listing:
             self._metadata.gaps.append(Gap("dra-version-unknown"))
         return known
 
-    def _required(self, kind: str, query: dict[str, str]) -> None:
-        try:
-            self._list(kind, "v1", query)
-        except StatusError as error:
-            if error.status != HTTPStatus.FORBIDDEN:
-                raise
-            command = "ghostgpu rbac --usage" if kind == "Pod" else "ghostgpu rbac"
-            raise GhostgpuError(
-                f"may not list {RESOURCES[kind][1]}, so no snapshot was taken. {error.cause}",
-                f"`{command}` prints the least ClusterRole to ask for.",
-            ) from None
-
-    def _optional(self, kind: str, versions: list[str]) -> None:
-        for version in versions:
+    def _capture(self, kind: Kind) -> None:
+        for version in self._dra_versions if kind.group == DRA_GROUP else ["v1"]:
             try:
-                self._list(kind, f"{DRA_GROUP}/{version}", {})
+                self._list(kind, f"{kind.group}/{version}".lstrip("/"))
                 return
             except StatusError as error:
-                if error.status not in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+                is_forbidden = error.status == HTTPStatus.FORBIDDEN
+                if is_forbidden and kind.is_required:
+                    raise GhostgpuError(
+                        f"may not list {kind.plural}, so no snapshot was taken. {error.cause}",
+                        f"`ghostgpu rbac{kind.depth.flag}` prints the least ClusterRole "
+                        "to ask for.",
+                    ) from None
+                if kind.is_required or not (is_forbidden or error.status == HTTPStatus.NOT_FOUND):
                     raise
-                self._discard(kind)
-                if error.status == HTTPStatus.FORBIDDEN:
-                    self._metadata.gaps.append(Gap("list-forbidden", RESOURCES[kind][1]))
+                self._discard(kind.name)
+                if is_forbidden:
+                    self._metadata.gaps.append(Gap("list-forbidden", kind.plural))
                     return
 
-    def _list(self, kind: str, api_version: str, query: dict[str, str]) -> None:
-        group, plural = RESOURCES[kind]
-        path = f"/{'apis' if group else 'api'}/{api_version}/{plural}"
+    def _query(self, kind: Kind) -> dict[str, str]:
+        if kind.name == "Node" and self._selector:
+            return {"labelSelector": self._selector}
+        return {"fieldSelector": _HOLDS_RESOURCES} if kind.name == "Pod" else {}
+
+    def _list(self, kind: Kind, api_version: str) -> None:
+        plural, query = kind.plural, self._query(kind)
+        path = f"/{'apis' if kind.group else 'api'}/{api_version}/{plural}"
         for _ in range(1 + _RESTARTS):
             count = 0
             try:
                 for page in _prefetched(self._cluster.pages(path, query)):
-                    self._store(kind, api_version, page)
+                    self._store(kind.name, api_version, page)
                     count += len(page)
                     self._progress(plural, count)
                 return
@@ -129,7 +127,7 @@ class Listing:
                 if error.status != HTTPStatus.GONE:
                     raise
                 # Following the token in the 410 would mix two moments of the cluster.
-                self._discard(kind)
+                self._discard(kind.name)
         raise GhostgpuError(
             f"the list of {plural} expired (410 Gone) {1 + _RESTARTS} times before it ended.",
             "Try again when the server is less busy, or read fewer nodes with -l.",

@@ -6,13 +6,13 @@ import ssl
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import urllib3
-from kubernetes.client import Configuration, rest
 
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.live.credentials import Credential
@@ -20,32 +20,24 @@ from ghostgpu.snapshot.live.kubeconfig import Cluster, pem
 
 
 class GetOnlyTransport:
-    """The `kubernetes` package's connection pool, with every other method refused beneath it."""
+    """Connections over which no other method can be sent."""
 
     def __init__(self, server: str, cluster: Cluster, credential: Credential) -> None:
-        configuration = Configuration(host=server)
-        configuration.verify_ssl = not cluster.insecure_skip_tls_verify
-        configuration.tls_server_name = cluster.tls_server_name or None
-        configuration.no_proxy = ""
-        _set_proxy(configuration, cluster.proxy_url or _environment_proxy(server))
-        try:
-            self._pool = rest.RESTClientObject(configuration).pool_manager
-        except urllib3.exceptions.HTTPError:
-            raise _bad_proxy() from None
+        settings: dict[str, Any] = {}
         if server.startswith("https:"):
-            self._pool.connection_pool_kw["ssl_context"] = _tls_context(cluster, credential)
+            settings["ssl_context"] = _tls_context(cluster, credential)
+            settings["server_hostname"] = cluster.tls_server_name or None
         if cluster.insecure_skip_tls_verify:
+            settings["cert_reqs"] = ssl.CERT_NONE
             urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
-        self._send = self._pool.urlopen
-        self._pool.urlopen = self.request
+        proxy = cluster.proxy_url or _environment_proxy(server)
+        connections = _through(proxy, settings) if proxy else urllib3.PoolManager(**settings)
+        self._get = partial(connections.urlopen, "GET", retries=False, redirect=False)
 
     def request(self, method: str, url: str, **options: Any) -> urllib3.BaseHTTPResponse:
         if method != "GET":
             raise PermissionError(f"ghostgpu only reads from a cluster, and refuses {method}")
-        response: urllib3.BaseHTTPResponse = self._send(
-            "GET", url, **options | {"retries": False, "redirect": False}
-        )
-        return response
+        return self._get(url, **options)
 
 
 def is_loopback(server: str) -> bool:
@@ -62,33 +54,51 @@ def _environment_proxy(server: str) -> str:
     def variable(name: str) -> str:
         return os.environ.get(name.upper()) or os.environ.get(name) or ""
 
-    no_proxy = variable("no_proxy").replace("*.", ".")
-    if is_loopback(server) or rest.should_bypass_proxies(server, no_proxy):
+    proxy = variable(f"{urlsplit(server).scheme}_proxy")
+    if not proxy or is_loopback(server) or _is_exempt(server, variable("no_proxy")):
         return ""
-    return variable(f"{urlsplit(server).scheme}_proxy")
+    return proxy
 
 
-def _set_proxy(configuration: Any, url: str) -> None:
-    configuration.proxy = None
-    if not url:
-        return
+def _is_exempt(server: str, no_proxy: str) -> bool:
+    if not no_proxy:
+        return False
     try:
-        parts = urlsplit(url if "://" in url else f"http://{url}")
-    except ValueError:
+        # The one undocumented part of the `kubernetes` package that is used.
+        from kubernetes.client.rest import should_bypass_proxies
+    except ImportError:
+        raise GhostgpuError(
+            "this release of the kubernetes package cannot tell what NO_PROXY exempts.",
+            "Install kubernetes 37, or unset NO_PROXY and set HTTPS_PROXY only if it applies.",
+        ) from None
+    return bool(should_bypass_proxies(server, no_proxy.replace("*.", ".")))
+
+
+def _through(proxy: str, settings: dict[str, Any]) -> urllib3.PoolManager:
+    try:
+        parts = urlsplit(proxy if "://" in proxy else f"http://{proxy}")
+        if parts.scheme.startswith("socks"):
+            return _through_socks(proxy, settings)
+        login = f"{unquote(parts.username or '')}:{unquote(parts.password or '')}"
+        return urllib3.ProxyManager(
+            f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}",
+            proxy_headers=urllib3.make_headers(proxy_basic_auth=login if parts.username else None),
+            **settings,
+        )
+    except (ValueError, urllib3.exceptions.HTTPError):
         raise _bad_proxy() from None
-    if parts.scheme.startswith("socks"):
-        if not find_spec("socks"):
-            raise GhostgpuError(
-                "a SOCKS proxy needs the PySocks package.",
-                "Run `pip install pysocks`, or use an HTTP proxy.",
-            )
-        # Go lets the proxy resolve names, which Python spells socks5h.
-        configuration.proxy = url.replace("socks5://", "socks5h://", 1)
-        return
-    configuration.proxy = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
-    if parts.username:
-        login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
-        configuration.proxy_headers = urllib3.make_headers(proxy_basic_auth=login)
+
+
+def _through_socks(proxy: str, settings: dict[str, Any]) -> urllib3.PoolManager:
+    if not find_spec("socks"):
+        raise GhostgpuError(
+            "a SOCKS proxy needs the PySocks package.",
+            "Run `pip install pysocks`, or use an HTTP proxy.",
+        )
+    from urllib3.contrib.socks import SOCKSProxyManager
+
+    # Go lets the proxy resolve names, which Python spells socks5h.
+    return SOCKSProxyManager(proxy.replace("socks5://", "socks5h://", 1), **settings)
 
 
 def _bad_proxy() -> GhostgpuError:

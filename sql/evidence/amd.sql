@@ -1,4 +1,5 @@
 -- AMD's labeller and plugin. A value may sit in a label's key, with a device count as its value.
+-- Needs a name like: amd\.com/
 with keys as (
     select
         shape,

@@ -1,4 +1,5 @@
 -- CoreWeave's labels. A size in the model's name need not be GPU memory.
+-- Needs a name like: gpu\.nvidia\.com/
 select
     shape,
     'coreweave' as source,

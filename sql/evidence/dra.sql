@@ -1,4 +1,5 @@
 -- DRA devices. A MIG card with no instance publishes nothing, so static MIG gives a lower bound.
+-- Needs a name like: /devices
 with instances as (
     select shape, histogram(instance.profile)::map(varchar, bigint) as mig_instances
     from (select shape, unnest(instances) as instance from stg_dra_cards)

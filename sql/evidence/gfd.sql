@@ -51,7 +51,8 @@ select
     case
         when is_single then 'single'
         when mixed_instances is not null then 'mixed'
-        when judged.replicas = 0 then coalesce(judged.mig_strategy, 'none')
+        when judged.replicas = 0
+            then if(judged.mig_strategy in ('single', 'mixed'), judged.mig_strategy, 'none')
     end as mig_strategy,
     case
         when single_profile is null then mixed_instances

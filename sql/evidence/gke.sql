@@ -1,4 +1,5 @@
 -- GKE's labels. nvidia.com/gpu is cards x instances per card x clients per instance.
+-- Needs a name like: cloud\.google\.com/gke-
 with labelled as (
     select
         shape,

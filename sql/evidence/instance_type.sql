@@ -1,4 +1,5 @@
 -- The table of cloud instance types.
+-- Needs a name like: /instance-type
 select
     shape,
     'instance-type' as source,

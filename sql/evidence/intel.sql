@@ -1,4 +1,5 @@
 -- Intel's labels. Its plugin multiplies cards by -shared-dev-num.
+-- Needs a name like: gpu\.intel\.com/
 with labelled as (
     select
         shape,

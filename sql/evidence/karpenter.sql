@@ -1,4 +1,5 @@
 -- Karpenter on AWS and Azure, and EKS Auto Mode. A count of 0 is a fraction of one card.
+-- Needs a name like: /(instance-(gpu|accelerator)|sku-gpu)-
 with prefixes (prefix) as (
     values
         ('karpenter.k8s.aws/instance-gpu-'),

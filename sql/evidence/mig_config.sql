@@ -1,5 +1,6 @@
 -- The stock layout that the MIG manager says it applied.
 -- Without GFD, it is also the only sign that nvidia.com/gpu counts instances.
+-- Needs a name like: /mig\.config
 with applied as (
     select
         gfd.shape,

@@ -1,4 +1,5 @@
 -- The annotation in which HAMi's and Volcano's plugins list each card, as JSON or as records.
+-- Needs a name like: -register
 with annotations as (
     select shape, unnest(map_entries(annotations), recursive := true)
     from src_shapes

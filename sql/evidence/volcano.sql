@@ -1,4 +1,5 @@
 -- Volcano's vGPU resources. By default a card has 100 cores.
+-- Needs a name like: volcano\.sh/
 with totals as (
     select
         shape,

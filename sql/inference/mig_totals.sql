@@ -21,8 +21,8 @@ renamed as (
     from seen
     left join listed
         on listed.shape = seen.shape
-        and regexp_replace(name, '\d+gb', '') = regexp_replace(key, '\d+gb', '')
-        and abs(positive(part(key, '(\d+)gb')) / positive(part(name, '(\d+)gb')) - 1) < 0.09
+        and profile_cut(name) = profile_cut(key)
+        and abs(profile_memory_gb(key) / profile_memory_gb(name) - 1) < 0.09
 ),
 
 summed as (

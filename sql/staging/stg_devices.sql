@@ -33,7 +33,7 @@ with unpacked as (
         len(counters) > 0 as has_counters,
         [
             try_cast(part(name, '(\d+)$') as int)
-            for name in map_keys(capacity) || counters
+            for name in list_concat(map_keys(capacity), counters)
             if regexp_matches(name, '^memory(Slice|-slice-)\d+$')
         ] as memory_slices
     from src_devices

@@ -119,8 +119,6 @@ def test_the_transport_refuses_every_method_but_get(source):
     for method in ("POST", "PUT", "PATCH", "DELETE", "HEAD", "get"):
         with pytest.raises(PermissionError):
             cluster._transport.request(method, f"{source.url}/api/v1/nodes")
-    with pytest.raises(PermissionError):
-        cluster._transport._pool.request("DELETE", f"{source.url}/api/v1/nodes")
 
 
 def test_piping_the_current_context_is_warned_of(source, tmp_path):

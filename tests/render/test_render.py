@@ -1,11 +1,15 @@
 """The kwok target, its slices for each release, and scaling."""
 
+import gc
 import json
 import re
 from collections import Counter
 
 import pytest
 
+from ghostgpu.render import render
+from ghostgpu.snapshot import read_snapshot
+from ghostgpu.transform import load_fleet
 from support.builders import (
     DEMO,
     H100,
@@ -136,6 +140,20 @@ def test_repacked_slices_are_accepted_whole_by_the_real_server(twin):
     stored = [each["spec"] for each in twin.list("ResourceSlice")]
     assert len(device_names(stored)) == 12 * 26 + 300
     assert sum(len(piece.get("sharedCounters", ())) for piece in stored) == 12
+
+
+def test_no_slice_is_too_large_for_the_annotation_that_apply_keeps():
+    wordy = {f"attribute{number:023}": "x" * 64 for number in range(32)}
+    items = [node(), resource_slice("n1", [device(f"gpu-{n}", **wordy) for n in range(128)])]
+    slices = rendered(items, "--keep=*", kind="ResourceSlice")
+    assert sum(len(each["spec"]["devices"]) for each in slices) == 128
+    assert max(len(json.dumps(each, separators=(",", ":"))) for each in slices) < 256 * 1024
+
+
+def test_the_garbage_collector_runs_between_chunks():
+    chunks = render(load_fleet(read_snapshot(DEMO))).chunks()
+    next(chunks)
+    assert gc.isenabled()
 
 
 def test_an_incomplete_pool_stays_incomplete():

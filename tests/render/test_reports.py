@@ -46,7 +46,9 @@ def test_the_table_fits_100_columns_and_names_the_odd_nodes():
     assert "driver 570.172.08 (most have 580.95.05): h100-80gb-hbm3-8gpu-6" in table
     assert "2 domains of 9 nodes" in table
     assert "example.com" not in table
-    assert "allocatable: train-04.gpu.example.com" in run("inspect", DEMO, "--real-names").stdout
+    private = run("inspect", DEMO, "--real-names").stdout
+    assert "allocatable: train-04.gpu.example.com" in private
+    assert private.splitlines()[0] == table.splitlines()[0]
 
 
 def test_explain_shows_each_source_best_first():

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -16,6 +17,7 @@ from support.builders import (
     DEMO,
     EXAMPLES,
     H100,
+    ROOT,
     all_cases,
     case,
     documents,
@@ -40,10 +42,9 @@ def test_the_command_offers_every_target():
 
 
 @pytest.mark.parametrize("target", ["operator", "kai", "kueue", "stages", "karpenter"])
-def test_output_passes_strict_validation(target, bare):
-    schemas = os.environ.get("GHOSTGPU_CRDS") or pytest.skip(
-        "GHOSTGPU_CRDS names no folder of CRDs"
-    )
+def test_output_passes_strict_validation(target, bare, needs):
+    schemas = Path(os.environ.get("GHOSTGPU_CRDS") or ROOT / ".cache" / "schemas")
+    needs(any(schemas.glob("*")), "other projects' schemas, which `make schemas` downloads")
     if not bare.kubectl("get", "crds", "-o", "name"):
         bare.kubectl("create", "-f", schemas)
         bare.kubectl("wait", "--for=condition=Established", "crds", "--all")

@@ -82,11 +82,24 @@ def test_a_pod_in_two_files_counts_once(tmp_path):
     assert inspected(data)["pools"][0]["units"][0]["free"] == 5
 
 
-def test_a_resized_pod_holds_the_larger_amount():
-    resized = pod("a", nodeName="n1", containers=[container("a", 1)])
-    resized["status"] = {"containerStatuses": [container("a", 3)]}
+@pytest.mark.parametrize(
+    ("wanted", "held", "reason", "counted"),
+    [(1, 3, None, "3"), (5, 3, "Deferred", "5"), (5, 3, "Infeasible", "3")],
+)
+def test_a_resize_holds_the_larger_amount_unless_it_was_refused(wanted, held, reason, counted):
+    resized = pod("a", nodeName="n1", containers=[container("a", wanted)])
+    conditions = [{"type": "PodResizePending", "reason": reason}] if reason else []
+    resized["status"] = {"containerStatuses": [container("a", held)], "conditions": conditions}
     [placeholder] = rendered(with_usage([node(), resized]), "--occupied", kind="Pod")
-    assert placeholder["spec"]["containers"][0]["resources"]["requests"] == {"cpu": "3"}
+    assert placeholder["spec"]["containers"][0]["resources"]["requests"] == {"cpu": counted}
+
+
+@pytest.mark.parametrize("running", [1, 2, 110])
+def test_an_occupied_node_has_as_many_free_pod_slots_as_its_source(running):
+    pods = [pod(f"p{number}", nodeName="n1") for number in range(running)]
+    *_, placeholder, twin = rendered(with_usage([node(), *pods]), "--occupied")
+    assert placeholder["kind"] == "Pod"
+    assert int(twin["status"]["allocatable"]["pods"]) - 1 == 110 - running
 
 
 def test_a_placeholder_comes_just_before_its_node_and_only_when_asked():

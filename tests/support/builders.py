@@ -31,6 +31,10 @@ def case_path(name):
     return ROOT / "tests" / "cases" / name / "input.json"
 
 
+def fault(name):
+    return ROOT / "tests" / "faults" / name
+
+
 def case(name, copy=None):
     """A case's objects. Each `copy` gets its own node names and UUIDs."""
     text = case_path(name).read_text()

@@ -2,7 +2,9 @@
 
 import json
 
-from support.builders import case, device, device_class, gpus, node, resource_slice
+from ghostgpu.snapshot import read_snapshot
+from support.builders import case, device, device_class, gpus, node, resource_slice, saved
+from support.probes import pod
 
 ZONE = "topology.kubernetes.io/zone"
 
@@ -39,6 +41,16 @@ def every_field():
         ),
         device_class("c", "device.driver == 'gpu.nvidia.com'", extendedResourceName="x.io/y"),
     ]
+
+
+def whole_snapshot(folder):
+    """With an object of every kind, and a gap."""
+    items = every_field()
+    [host] = {item["spec"]["nodeName"] for item in case("mock-dra-consumable-shares")[1:]}
+    result = {"driver": "gpu.nvidia.com", "pool": host, "device": "gpu-0"}
+    claim = {"kind": "ResourceClaim", "status": {"allocation": {"devices": {"results": [result]}}}}
+    items += [pod("a", nodeName="n1"), claim, {"kind": "Other"}]
+    return read_snapshot(saved(folder, items), usage=True)
 
 
 def positions(value, path=()):

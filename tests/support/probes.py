@@ -62,7 +62,8 @@ def occupy(plane, **spec):
 
 def how_many_fit(plane, **spec):
     """Submit pods until a fresh one stays Pending, count the placed ones, and remove them all."""
-    names, batch = [], 4
+    # kube-scheduler 1.34.3 can give one device to two claims that are allocated at the same moment.
+    names, batch = [], 1 if "claim" in spec else 4
     while True:
         fresh = [submit(plane, "probe", **spec) for _ in range(batch)]
         names += fresh

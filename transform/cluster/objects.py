@@ -1,7 +1,6 @@
 """What a scheduler sees of a cluster. A field that is not declared here goes no further."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from operator import attrgetter
 
 import msgspec
 
@@ -11,13 +10,12 @@ HOSTNAME = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
 CLIQUE = "nvidia.com/gpu.clique"
 INSTANCE_TYPE = "node.kubernetes.io/instance-type"
-POOL_LABEL = "ghostgpu.dev/pool"
-ADDED = "ghostgpu.dev/added"
-KWOK = "kwok.x-k8s.io/node"
+MACHINE = "nvidia.com/gpu.machine"
+# The node annotations in which HAMi's and Volcano's plugins list their cards.
+REGISTRATIONS = frozenset({"hami.io/node-nvidia-register", "volcano.sh/node-vgpu-register"})
 LABEL_LENGTH = 63
-DRA_API_VERSION = "resource.k8s.io/v1"
 
-Manifest = dict[str, Any]
+_LISTS = attrgetter("strings", "ints", "bools", "versions")
 
 
 class Fields(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
@@ -49,6 +47,8 @@ class Node(Fields):
     capacity: dict[str, str] = {}
     allocatable: dict[str, str] = {}
     info: dict[str, str] = {}
+    # From its addresses, and read only to recognise them elsewhere.
+    host_names: list[str] = []
 
     @property
     def in_service(self) -> bool:
@@ -64,6 +64,11 @@ class Attribute(Value, frozen=True, cache_hash=True, forbid_unknown_fields=True)
     ints: tuple[int, ...] | None = None
     bools: tuple[bool, ...] | None = None
     versions: tuple[str, ...] | None = None
+
+    @property
+    def has_one_value(self) -> bool:
+        parts = self.string, self.integer, self.boolean, self.version, *_LISTS(self)
+        return parts.count(None) == len(parts) - 1
 
     @property
     def listed(self) -> tuple[str | int | bool, ...] | None:
@@ -135,8 +140,12 @@ class Device(Fields, forbid_unknown_fields=True):
     # Up to v1beta1 the fields above sit here. Reading lifts them out.
     basic: "Device | None" = None
 
+    @property
+    def has_lists(self) -> bool:
+        return any(map(any, map(_LISTS, self.attributes.values())))
 
-class PoolRef(Fields):
+
+class SlicePool(Fields):
     name: str
     generation: int
     resource_slice_count: int
@@ -146,7 +155,7 @@ class Slice(Fields, forbid_unknown_fields=True):
     """The spec of a ResourceSlice. Its name only sets the order, which a list keeps."""
 
     driver: str
-    pool: PoolRef
+    slice_pool: SlicePool = msgspec.field(name="pool")
     node_name: str = ""
     node_selector: NodeSelector | None = None
     all_nodes: bool = False
@@ -168,30 +177,29 @@ class NodeUsage(Fields):
 
 class DeviceUsage(Fields):
     driver: str
-    pool: str
+    slice_pool: str = msgspec.field(name="pool")
     device: str
     consumed: dict[str, str] = {}
 
 
-@dataclass
-class Cluster:
-    """Nodes and classes by name, and slices in the order in which they are tried."""
+class Cluster(msgspec.Struct):
+    """Each list is in the order of its names, but slices in the order in which they are tried."""
 
-    metadata: Metadata = field(default_factory=Metadata)
-    nodes: list[Node] = field(default_factory=list)
-    slices: list[Slice] = field(default_factory=list)
-    classes: list[DeviceClass] = field(default_factory=list)
-    node_usage: list[NodeUsage] = field(default_factory=list)
-    device_usage: list[DeviceUsage] = field(default_factory=list)
+    metadata: Metadata = msgspec.field(default_factory=Metadata)
+    nodes: list[Node] = []
+    slices: list[Slice] = []
+    classes: list[DeviceClass] = []
+    node_usage: list[NodeUsage] = []
+    device_usage: list[DeviceUsage] = []
     is_twin: bool = False
     is_occupied: bool = False
 
-    def pools(self) -> dict[tuple[str, str], list[Slice]]:
-        """Slices by driver and pool name."""
-        pools: dict[tuple[str, str], list[Slice]] = {}
+    def slice_pools(self) -> dict[tuple[str, str], list[Slice]]:
+        """Slices by driver and the name of their slice pool."""
+        found: dict[tuple[str, str], list[Slice]] = {}
         for piece in self.slices:
-            pools.setdefault((piece.driver, piece.pool.name), []).append(piece)
-        return pools
+            found.setdefault((piece.driver, piece.slice_pool.name), []).append(piece)
+        return found
 
     def nvlink_domains(self) -> dict[str, str]:
         """By node, its clique, or else the one `nvlinkDomain` that all its devices name."""
@@ -206,8 +214,8 @@ class Cluster:
         return domains | {n.name: n.labels[CLIQUE] for n in self.nodes if n.labels.get(CLIQUE)}
 
     def allocated(self) -> dict[tuple[str, str, str], DeviceUsage]:
-        """Usage by driver, pool and device."""
-        return {(held.driver, held.pool, held.device): held for held in self.device_usage}
+        """Usage by driver, slice pool and device."""
+        return {(held.driver, held.slice_pool, held.device): held for held in self.device_usage}
 
     def local_devices(self) -> dict[str, list[tuple[Slice, Device]]]:
         """By node, the devices that belong to that node alone."""
@@ -219,45 +227,12 @@ class Cluster:
         return local
 
 
-def missing_slices(pool: list[Slice]) -> int:
-    """How far a pool is from the number of slices that it declares, if it declares one."""
-    return abs((pool[0].pool.resource_slice_count or len(pool)) - len(pool))
+def missing_slices(slices: list[Slice]) -> int:
+    """How far a slice pool is from the number of slices that it declares, if it declares one."""
+    return abs((slices[0].slice_pool.resource_slice_count or len(slices)) - len(slices))
 
 
 def sole_node(slices: list[Slice]) -> str | None:
-    """The one node that a whole pool belongs to, if there is one."""
+    """The one node that a whole slice pool belongs to, if there is one."""
     nodes = {piece.node_name for piece in slices}
     return (nodes.pop() or None) if len(nodes) == 1 else None
-
-
-def manifest(api_version: str, kind: str, name: str, /, **body: Any) -> Manifest:
-    """An object, less its empty parts. `labels`, `annotations` and `namespace` are metadata."""
-    metadata = {key: body.pop(key, None) for key in ("namespace", "labels", "annotations")}
-    head = {"apiVersion": api_version, "kind": kind, "metadata": filled(name=name, **metadata)}
-    return head | filled(**body)
-
-
-def filled(**fields: Any) -> dict[str, Any]:
-    return {key: value for key, value in fields.items() if value}
-
-
-def node_manifest(node: Node, **more_status: Any) -> Manifest:
-    return manifest(
-        "v1",
-        "Node",
-        node.name,
-        labels=node.labels,
-        annotations=node.annotations,
-        spec=filled(unschedulable=node.unschedulable, taints=node.taints),
-        status=filled(
-            capacity=node.capacity, allocatable=node.allocatable, nodeInfo=node.info, **more_status
-        ),
-    )
-
-
-def class_manifest(device_class: DeviceClass, **metadata: Any) -> Manifest:
-    spec = filled(
-        selectors=[{"cel": {"expression": text}} for text in device_class.expressions],
-        extendedResourceName=device_class.extended_resource_name,
-    )
-    return manifest(DRA_API_VERSION, "DeviceClass", device_class.name, **metadata) | {"spec": spec}

@@ -1,4 +1,4 @@
-"""Fits odd JSON to a declared shape, so that one bad field does not cost a whole object."""
+"""Fits odd JSON to a declared type, so that one bad field does not cost a whole object."""
 
 import re
 from typing import Any
@@ -15,12 +15,12 @@ class Repair:
     def __init__(self) -> None:
         self.dropped = 0
 
-    def fit(self, value: Any, shape: inspect.Type) -> Any:
-        fitted = self._fit(value, shape)
+    def fit(self, value: Any, declared: inspect.Type) -> Any:
+        fitted = self._fit(value, declared)
         return None if fitted is _UNFIT else fitted
 
-    def _fit(self, value: Any, shape: inspect.Type) -> Any:
-        match shape, value:
+    def _fit(self, value: Any, declared: inspect.Type) -> Any:
+        match declared, value:
             case inspect.StrType(), None:
                 return ""
             case _, None:
@@ -48,9 +48,9 @@ class Repair:
         self.dropped += 1
         return _UNFIT
 
-    def _fit_struct(self, value: dict[str, Any], shape: inspect.StructType) -> Any:
-        fields = {field.encode_name: field for field in shape.fields}
-        if shape.forbid_unknown_fields:
+    def _fit_struct(self, value: dict[str, Any], declared: inspect.StructType) -> Any:
+        fields = {field.encode_name: field for field in declared.fields}
+        if declared.forbid_unknown_fields:
             self.dropped += sum(key not in fields for key, item in value.items() if item)
         fitted = {}
         for name, field in fields.items():

@@ -4,30 +4,45 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cache
 
-from ghostgpu.transform.comparison.facts import Fact
+from ghostgpu.transform.comparison.facts import Fact, Subject
 from ghostgpu.transform.privacy.aliases import ALIAS
 
 _ROUNDS = 3
 
 
+def _blank(text: str) -> str:
+    return ALIAS.sub("<alias>", text)
+
+
+def _blank_subject(subject: Subject) -> Subject:
+    return subject._replace(name=_blank(subject.name), driver=_blank(subject.driver))
+
+
+def _blanked(fact: Fact) -> Fact:
+    return Fact(_blank_subject(fact.subject), _blank(fact.item), _blank(fact.value))
+
+
+def _aliases(fact: Fact) -> list[str]:
+    return ALIAS.findall(" ".join([*fact.subject, fact.item, fact.value]))
+
+
 class Groups:
     def __init__(self) -> None:
-        self.blanked = cache(lambda fact: Fact(*(self._blank(part)[0] for part in fact)))
-        self._blank = cache(lambda text: (ALIAS.sub("<alias>", text), ALIAS.findall(text)))
-        self._aliases = cache(lambda fact: [a for part in fact for a in self._blank(part)[1]])
+        self.blanked = cache(_blanked)
+        self._aliases = cache(_aliases)
 
-    def sizes(self, nodes: Iterable[list[Fact]]) -> dict[str, list[list[int]]]:
+    def sizes(self, nodes: Iterable[list[Fact]]) -> dict[Subject, list[list[int]]]:
         """By subject, the sizes of its groups. Aliased subjects share one entry."""
-        members: dict[str, Counter[str]] = defaultdict(Counter)
+        members: dict[Subject, Counter[str]] = defaultdict(Counter)
         for facts in nodes:
             for fact in filter(self._aliases, facts):
                 members[fact.subject][fact.value] += 1
-        sizes: dict[str, list[list[int]]] = defaultdict(list)
+        sizes: dict[Subject, list[list[int]]] = defaultdict(list)
         for subject, counts in members.items():
-            sizes[self._blank(subject)[0]].append(sorted(counts.values(), reverse=True))
+            sizes[_blank_subject(subject)].append(sorted(counts.values(), reverse=True))
         return {subject: sorted(each) for subject, each in sizes.items()}
 
-    def rearranged(self, left: list[list[Fact]], right: list[list[Fact]]) -> list[str]:
+    def rearranged(self, left: list[list[Fact]], right: list[list[Fact]]) -> list[Subject]:
         """The subjects whose groups have other members, found by colour refinement.
 
         A node's colour starts as its facts less their aliases, and how many nodes are in exactly
@@ -39,7 +54,9 @@ class Groups:
         for _ in range(_ROUNDS):
             (colours[0], before), (colours[1], after) = map(self._refine, sides, colours)
             if before != after:
-                return sorted({subject for subject, _ in (before - after) + (after - before)})
+                return sorted(
+                    {subject for subject, _ in (before - after) + (after - before)}, key=str
+                )
         return []
 
     def _first_colours(self, nodes: list[list[Fact]]) -> list[int]:
@@ -54,14 +71,14 @@ class Groups:
 
     def _refine(
         self, nodes: list[list[Fact]], colours: list[int]
-    ) -> tuple[list[int], Counter[tuple[str, int]]]:
+    ) -> tuple[list[int], Counter[tuple[Subject, int]]]:
         uses: dict[str, list[int]] = defaultdict(list)
         for facts, colour in zip(nodes, colours, strict=True):
             for fact in facts:
                 for position, alias in enumerate(self._aliases(fact)):
                     uses[alias].append(hash((colour, self.blanked(fact), position)))
         of_alias = {alias: hash(tuple(sorted(each))) for alias, each in uses.items()}
-        refined, tally = [], Counter[tuple[str, int]]()
+        refined, tally = [], Counter[tuple[Subject, int]]()
         for facts, colour in zip(nodes, colours, strict=True):
             coloured = [
                 (

@@ -11,7 +11,8 @@ from typing import Literal
 
 import msgspec
 
-from ghostgpu.transform.hardware.tables import Profile, cards, read_profile_name
+from ghostgpu.transform.hardware.profiles import read_profile_name
+from ghostgpu.transform.hardware.tables import Profile, cards
 
 MOST_CARDS = 64
 EFFORT = 300_000
@@ -61,7 +62,7 @@ def geometry_for(
             name,
             compute=read.compute,
             size=read.compute,
-            most=1 if "+me" in name else slices // read.compute,
+            most=1 if read.has_media_engines else slices // read.compute,
             starts=tuple(range(slices - read.compute + 1)),
         )
         for name, read in names.items()

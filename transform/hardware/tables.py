@@ -5,11 +5,11 @@ import re
 import tomllib
 from functools import cache
 from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
-_PROFILE_NAME = re.compile(r"(?:(\d)c\.)?((\d{1,2})g\.(\d{1,4})gb(\+me\.all|[+-]me|\+gfx)?)")
+from ghostgpu.transform.hardware.profiles import PROFILE, resource_suffix
 
 
 class Profile(msgspec.Struct, frozen=True):
@@ -33,6 +33,18 @@ class Card(msgspec.Struct):
     all_balanced: dict[str, int] = {}
 
     @property
+    def model(self) -> str:
+        return self.id.rpartition("-")[0]
+
+    @property
+    def size_gb(self) -> int:
+        return int(self.id.rpartition("-")[2].removesuffix("gb"))
+
+    def memory_gap(self, memory_mib: int) -> float:
+        """How far a figure is from this card's, as a fraction."""
+        return abs(memory_mib / (self.memory_mib or [self.size_gb * 1024])[0] - 1)
+
+    @property
     def stock_layouts(self) -> dict[str, dict[str, int]]:
         """What each stock mig.config name puts on one card."""
         layouts = {f"all-{resource_suffix(p.name)}": {p.name: p.most} for p in self.profiles}
@@ -50,30 +62,6 @@ class InstanceType(msgspec.Struct):
     architecture: str | None = None
 
 
-class ProfileName(NamedTuple):
-    """What a name such as `1c.3g.40gb` says by itself."""
-
-    parent: str
-    compute: int
-    memory_gb: int
-    compute_share: int
-
-
-def read_profile_name(name: str) -> ProfileName | None:
-    match = _PROFILE_NAME.fullmatch(name)
-    if not match or not 0 < int(match[1] or match[3]) <= int(match[3]):
-        return None
-    return ProfileName(match[2], int(match[3]), int(match[4]), int(match[1] or match[3]))
-
-
-def spell_layout(layout: dict[str, int]) -> str:
-    return " + ".join(f"{count} x {profile}" for profile, count in layout.items() if count)
-
-
-def resource_suffix(profile: str) -> str:
-    return profile.replace("+", ".")
-
-
 def is_accelerator_resource(name: str) -> bool:
     return any(re.fullmatch(row["pattern"], name) for row in table("vendors")["resources"])
 
@@ -84,7 +72,7 @@ def _text(name: str) -> str:
 
 @cache
 def table(name: str) -> dict[str, Any]:
-    return tomllib.loads(_text(f"{name}.toml"))
+    return tomllib.loads(_text(f"{name}.toml").replace("<profile>", PROFILE))
 
 
 @cache

@@ -1,7 +1,7 @@
 """Runs the files of `sql/`, each only when something needs it."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -9,14 +9,16 @@ from typing import Any
 import duckdb
 import msgspec
 
+from ghostgpu.transform.hardware.profiles import PROFILE
+
 Provider = Callable[["Database"], object]
 
 # Relations made of every file in a folder, so that a new source of evidence is one new file.
 _UNIONS = {"evidence": "evidence", "findings_by_shape": "findings"}
-_LAYERS = ("sources", "staging", "inference", "reports", "views")
-_REFERENCE = re.compile(r"\b(?:from|join)\s+(\w+)")
-_COMMENT = re.compile(r"--.*")
-_DEFINITION = re.compile(r"\b(\w+)(?: \([^()]*\))? as \(")
+_COLUMNS = "_columns"
+_INNER_LAYERS = ("sources", "staging", "inference", "reports")
+_NEEDS = re.compile(r"^-- Needs a name like: (.+)$", re.MULTILINE)
+_WORD = re.compile(rb"\w+")
 
 # Snapshots come from strangers, and raw data must not spill to disk.
 _SANDBOX = """
@@ -27,6 +29,8 @@ _SANDBOX = """
     set enable_progress_bar = false;
     set enable_external_access = false;
 """
+# The tables are small, so planning and threads would cost more than they save.
+_SMALL_DATA = "set threads = 1; pragma disable_optimizer;"
 
 
 @cache
@@ -38,40 +42,86 @@ def layer(folder: str) -> dict[str, str]:
     }
 
 
+def _parts(union: str) -> list[str]:
+    return [select for name, select in layer(_UNIONS[union]).items() if name != _COLUMNS]
+
+
+def _union_of(selects: Iterable[str]) -> str:
+    return "union all by name".join(f"(\n{select})" for select in selects)
+
+
 @cache
-def _relations() -> dict[str, str]:
-    relations = {name: text for folder in _LAYERS for name, text in layer(folder).items()}
-    for name, folder in _UNIONS.items():
-        relations[name] = "union all by name".join(f"(\n{text})" for text in layer(folder).values())
-    return relations
+def _inner_relations() -> dict[str, str]:
+    selects = {name: text for folder in _INNER_LAYERS for name, text in layer(folder).items()}
+    return selects | {union: _union_of(_parts(union)) for union in _UNIONS}
+
+
+def relations() -> dict[str, str]:
+    """The select of each, by name."""
+    return _inner_relations() | layer("views")
+
+
+@cache
+def inputs_of(select: str) -> list[str]:
+    """The relations that its identifiers name. Nothing may read a view."""
+    encoded = select.encode()
+    words = (
+        _WORD.match(encoded, start)
+        for start, kind in duckdb.tokenize(select)
+        if kind == duckdb.token_type.identifier
+    )
+    return sorted({word[0].decode() for word in words if word} & _inner_relations().keys())
 
 
 def _connect() -> duckdb.DuckDBPyConnection:
     return duckdb.connect().execute(_SANDBOX)
 
 
-class Database:
-    """A relation in `sources/` takes its rows from the provider of the same name."""
+@cache
+def _engine() -> duckdb.DuckDBPyConnection:
+    """One for the process. Each `Database` has a connection to it, and only temporary tables."""
+    pattern = f"create macro profile_pattern() as '{PROFILE}';"
+    return _connect().execute(pattern + layer(".")["macros"])
 
-    def __init__(self, providers: Mapping[str, Provider]) -> None:
+
+class Database:
+    """A relation in `sources/` takes its rows from the provider of the same name.
+
+    `names` are the fleet's labels, annotations and resources, and `<driver>/devices`.
+    """
+
+    def __init__(self, providers: Mapping[str, Provider], names: str) -> None:
+        self._names = names
         self.providers = dict(providers)
         self._built: set[str] = set()
-        self._connection = _connect()
-        self._connection.execute(_relations()["macros"])
+        self._connection = _engine().cursor().execute(_SMALL_DATA)
 
     def build(self, relation: str) -> None:
         if relation in self._built:
             return
-        text = _relations()[relation]
-        code = _COMMENT.sub("", text)
-        for name in sorted(set(_REFERENCE.findall(code)) - set(_DEFINITION.findall(code))):
-            if name in _relations():
+        select = self._union(relation) if relation in _UNIONS else relations()[relation]
+        for name in inputs_of(select):
+            if name != relation:
                 self.build(name)
         parameters = {}
         if provider := self.providers.get(relation):
             parameters["rows"] = msgspec.json.encode(provider(self)).decode()
-        self._connection.execute(f"create or replace table {relation} as {text}", parameters)
+        how = "as"
+        if relation in _UNIONS:
+            # Declared, because a union by name would take a misspelt column for a new one.
+            how = f"({layer(_UNIONS[relation])[_COLUMNS]}); insert into {relation} by name"
+        self._connection.execute(
+            f"create or replace temporary table {relation} {how} {select}", parameters
+        )
         self._built.add(relation)
+
+    def _union(self, relation: str) -> str:
+        """Planning a file costs more than running it, so those that cannot apply are left out."""
+        return _union_of(
+            select
+            for select in _parts(relation)
+            if not (needs := _NEEDS.search(select)) or re.search(needs[1], self._names)
+        )
 
     def rows(self, relation: str) -> list[dict[str, Any]]:
         self.build(relation)

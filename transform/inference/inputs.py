@@ -1,74 +1,35 @@
 """The rows of each relation in `sql/sources/`. Nothing is decided here."""
 
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cache
-from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
 from ghostgpu.snapshot.quantity import amount
-from ghostgpu.transform.cluster.objects import (
-    ZONE,
-    Attribute,
-    Capacity,
-    Cluster,
-    Device,
-    DeviceUsage,
-    Slice,
-)
+from ghostgpu.transform.cluster.objects import ZONE, Cluster, Device, DeviceUsage
 from ghostgpu.transform.hardware import solver, tables
+from ghostgpu.transform.hardware.matching import matching_cards
 from ghostgpu.transform.inference.database import Database, Provider
-from ghostgpu.transform.memo import EntryMemo
-from ghostgpu.transform.privacy import keep_list
-from ghostgpu.transform.privacy.aliases import UUID
+from ghostgpu.transform.inference.shapes import DeviceShape, Shape, node_shapes
 
 _Rows = list[dict[str, Any]]
-_Pair = tuple[str, str]
-_Pairs = tuple[_Pair, ...]
-_UUID = re.compile(UUID)
 
 
-class _DeviceShape(NamedTuple):
-    driver: str
-    device: str
-    attributes: _Pairs
-    identities: _Pairs
-    capacity: tuple[tuple[str, Capacity], ...]
-    counters: tuple[str, ...]
-    is_shared: bool
-    is_tainted: bool
-
-
-class _Shape(NamedTuple):
-    architecture: str | None
-    labels: _Pairs
-    annotations: _Pairs
-    capacity: _Pairs
-    allocatable: _Pairs
-    slice_pools: tuple[tuple[str, int, int], ...]
-    devices: tuple[_DeviceShape, ...]
-
-
-def providers(
-    cluster: Cluster, *, gpus_per_node: int | None, all_nodes: bool
-) -> dict[str, Provider]:
-    """Nodes that inference cannot tell apart share a shape, which SQL then decides once."""
-    shapes: dict[_Shape, int] = {}
-    shape_of = [shapes.setdefault(shape, len(shapes)) for shape in _Shaper(cluster).shapes()]
+def open_database(cluster: Cluster, *, gpus_per_node: int | None, all_nodes: bool) -> Database:
+    shapes, shape_of = node_shapes(cluster)
     vendors = tables.table("vendors")
     settings = {
         "gpus_per_node": gpus_per_node,
         "all_nodes": all_nodes,
         "has_usage": cluster.metadata.usage,
     }
-    return {
+    providers: dict[str, Provider] = {
         "src_settings": lambda _: [settings],
-        "src_shapes": lambda _: [_shape_row(shape, number) for shape, number in shapes.items()],
+        "src_shapes": lambda _: [_shape_row(shape, number) for number, shape in enumerate(shapes)],
         "src_devices": lambda _: [
             _device_row(device, number)
-            for shape, number in shapes.items()
+            for number, shape in enumerate(shapes)
             for device in shape.devices
         ],
         "src_nodes": lambda _: _nodes(cluster, shape_of),
@@ -76,10 +37,7 @@ def providers(
         "src_node_devices": lambda _: _node_devices(cluster),
         "src_requests": lambda _: _requests(cluster),
         "src_allocations": lambda _: _allocations(cluster),
-        "ref_cards": lambda _: [
-            {"position": position, **msgspec.structs.asdict(card)}
-            for position, card in enumerate(tables.cards().values())
-        ],
+        "card_models": _match_cards,
         "ref_instance_types": lambda _: list(tables.instance_types().values()),
         "ref_resources": lambda _: vendors["resources"],
         "ref_drivers": lambda _: vendors["drivers"],
@@ -87,72 +45,7 @@ def providers(
         "solved_minimums": _solve_minimums,
         "solved_layouts": _solve_layouts,
     }
-
-
-class _Shaper:
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
-        self._drivers = {row["driver"] for row in tables.table("vendors")["drivers"]}
-        self._hardware = EntryMemo(_hardware_label)
-        self._attributes = EntryMemo(_read_attribute)
-
-    def shapes(self) -> Iterable[_Shape]:
-        devices = self._cluster.local_devices()
-        pools: dict[str, set[tuple[str, int, int]]] = {}
-        for (driver, _), slices in self._cluster.pools().items():
-            for piece in slices:
-                expected = piece.pool.resource_slice_count or len(slices)
-                pools.setdefault(piece.node_name, set()).add((driver, len(slices), expected))
-        for node in self._cluster.nodes:
-            yield _Shape(
-                node.labels.get("kubernetes.io/arch") or node.info.get("architecture"),
-                tuple(filter(None, self._hardware(node.labels))),
-                tuple((key, _UUID.sub("", text)) for key, text in node.annotations.items()),
-                tuple(pair for pair in node.capacity.items() if "/" in pair[0]),
-                tuple(pair for pair in node.allocatable.items() if "/" in pair[0]),
-                tuple(sorted(pools.get(node.name, ()))),
-                self._devices(devices.get(node.name, [])),
-            )
-
-    def _devices(self, local: list[tuple[Slice, Device]]) -> tuple[_DeviceShape, ...]:
-        # Identities are numbered within the node: only which of them are equal matters.
-        numbers: dict[str, str] = {}
-        shapes = []
-        for piece, device in sorted(local, key=lambda found: found[1].name):
-            if piece.driver in self._drivers:
-                plain, identities = zip(
-                    (None, None), *self._attributes(device.attributes), strict=True
-                )
-                numbered = [
-                    (name, numbers.setdefault(text, f"#{len(numbers)}"))
-                    for name, text in filter(None, identities)
-                ]
-                shape = _DeviceShape(
-                    piece.driver,
-                    device.name,
-                    tuple(filter(None, plain)),
-                    tuple(numbered),
-                    tuple(device.capacity.items()),
-                    tuple(chain(*[used.counters for used in device.consumes_counters])),
-                    device.allow_multiple_allocations,
-                    any(taint.effect != "None" for taint in device.taints),
-                )
-                shapes.append(shape)
-        return tuple(shapes)
-
-
-def _hardware_label(key: str) -> Callable[[str], _Pair | None]:
-    is_read = key in keep_list.rules("labels.hardware")
-    return lambda value: (key, value) if is_read else None
-
-
-def _read_attribute(qualified: str) -> Callable[[Attribute], tuple[_Pair | None, _Pair | None]]:
-    """An attribute as (a plain fact, an identity); one that inference ignores is neither."""
-    name = qualified.rpartition("/")[2]
-    form = keep_list.attributes().form_of(name)
-    if form == "identity" or name == "deviceID":
-        return lambda value: (None, (name, value.text))
-    return lambda value: ((name, value.text) if form else None, None)
+    return Database(providers, " ".join({name for shape in shapes for name in shape.names}))
 
 
 @cache
@@ -160,7 +53,7 @@ def _whole(quantity: str) -> int:
     return int(amount(quantity))
 
 
-def _shape_row(shape: _Shape, number: int) -> dict[str, Any]:
+def _shape_row(shape: Shape, number: int) -> dict[str, Any]:
     return {
         "shape": number,
         "architecture": shape.architecture,
@@ -175,7 +68,7 @@ def _shape_row(shape: _Shape, number: int) -> dict[str, Any]:
     }
 
 
-def _device_row(device: _DeviceShape, shape: int) -> dict[str, Any]:
+def _device_row(device: DeviceShape, shape: int) -> dict[str, Any]:
     capacity = {name.rpartition("/")[2]: _whole(entry.value) for name, entry in device.capacity}
     return device._asdict() | {
         "shape": shape,
@@ -238,7 +131,7 @@ def _placed_devices(
         for device in piece.devices:
             node = numbers.get(piece.node_name or device.node_name)
             where = {"node": node, "driver": piece.driver, "device": device.name}
-            yield where, device, allocated.get((piece.driver, piece.pool.name, device.name))
+            yield where, device, allocated.get((piece.driver, piece.slice_pool.name, device.name))
 
 
 def _requests(cluster: Cluster) -> _Rows:
@@ -257,6 +150,19 @@ def _allocations(cluster: Cluster) -> _Rows:
         for where, _, held in _placed_devices(cluster)
         if held
     ]
+
+
+def _match_cards(database: Database) -> _Rows:
+    match = cache(matching_cards)
+    rows = []
+    for row in database.rows("picked"):
+        clues = row["product"] or "", row["memory_mib"], tuple(row["mig_instances"] or ())
+        if row["vendor"] == "nvidia" and (best := match(*clues)):
+            sizes = {card.memory_mib[0] for card in best if card.memory_mib}
+            listed_mib = best[0].memory_mib[0] if best[0].memory_mib and len(sizes) == 1 else None
+            found = {"shape": row["shape"], "card_id": best[0].id, "memory_mib": listed_mib}
+            rows.append(msgspec.structs.asdict(best[0]) | found)
+    return rows
 
 
 def _geometry(row: dict[str, Any]) -> solver.Geometry:

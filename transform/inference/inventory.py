@@ -1,54 +1,142 @@
-"""What `inspect` reports, as plain data that every format shares."""
+"""What `inspect` reports. Every format reads it, and JSON is these fields as they stand."""
 
-from collections import Counter
-from typing import Any
+from collections import Counter, defaultdict
+from typing import Any, Literal
 
 import msgspec
 
 from ghostgpu.snapshot.errors import GhostgpuError
+from ghostgpu.snapshot.findings import Finding
 from ghostgpu.transform.fleet import Fleet
+from ghostgpu.transform.inference.pools import Pool
 
-Inventory = dict[str, Any]
+Health = Literal["healthy", "degraded", "cordoned", "not-ready"]
+
+
+class Source(msgspec.Struct):
+    captured_at: str | None
+    server_version: str | None
+    usage: bool
+    real_names: bool
+
+
+class Totals(msgspec.Struct):
+    pools: int
+    nodes: int
+    other_nodes: int
+    gpus: int
+    gpus_is_lower_bound: bool
+    units: dict[str, int]
+
+
+class Unit(msgspec.Struct):
+    unit: str
+    capacity: int
+    allocatable: int
+    free: int | None
+    nodes_by_free: dict[int, int] | None
+
+    @property
+    def is_dra(self) -> bool:
+        return "/" not in self.unit
+
+
+class OddNodes(msgspec.Struct):
+    difference: str
+    nodes: list[str]
+
+
+class PoolReport(Pool):
+    units: list[Unit]
+    odd_nodes: list[OddNodes]
+
+
+class NodeStatus(msgspec.Struct):
+    name: str
+    pool: str
+    zone: str | None
+    nvlink_domain: str | None
+    health: Health
+    allocatable: int | None
+    free: int | None
+
+
+class Evidence(msgspec.Struct):
+    pool: str
+    figure: str
+    value: str
+    source: str
+    detail: str | None
+    nodes: int
+
+
+class Inventory(msgspec.Struct, omit_defaults=True):
+    source: Source
+    totals: Totals
+    pools: list[PoolReport]
+    nodes: list[NodeStatus]
+    findings: list[Finding]
+    explained: str | None = None
+    evidence: list[Evidence] | None = None
+
+    @property
+    def shown_pools(self) -> list[PoolReport]:
+        return [pool for pool in self.pools if self.explained in (None, pool.name)]
 
 
 def inventory(fleet: Fleet, *, real_names: bool = False, explain: str | None = None) -> Inventory:
-    database, names = fleet.database, fleet.node_names(real=real_names)
-    pools = {
-        pool.name: msgspec.to_builtins(pool) | {"units": [], "odd_nodes": []}
-        for pool in fleet.pools
-    }
-    if explain is not None and explain not in pools:
-        raise GhostgpuError(f'there is no pool "{explain}".', f"The pools are {', '.join(pools)}.")
-    units: Counter[str] = Counter()
-    for row in database.rows("pool_units"):
-        units[row["unit"]] += row["allocatable"]
-        pools[row.pop("pool")]["units"].append(row)
-    for row in database.rows("odd_nodes"):
-        row["nodes"] = [names[node] for node in row["nodes"]]
-        pools[row.pop("pool")]["odd_nodes"].append(row)
-    metadata = fleet.cluster.metadata
-    report: Inventory = {
-        "source": {
-            "captured_at": metadata.captured_at,
-            "server_version": metadata.server_version,
-            "usage": metadata.usage,
-            "real_names": real_names,
-        },
-        "totals": {
-            "pools": len(pools),
-            "nodes": sum(pool.nodes for pool in fleet.pools),
-            "other_nodes": len(fleet.cluster.nodes) - len(names),
-            "gpus": sum(pool.nodes * pool.gpus_per_node for pool in fleet.pools),
-            "gpus_is_lower_bound": any(p.gpus_per_node_basis == "at-least" for p in fleet.pools),
-            "units": dict(sorted(units.items())),
-        },
-        "pools": list(pools.values()),
-        "nodes": [{"name": names[row.pop("node")], **row} for row in database.rows("node_status")],
-        "findings": msgspec.to_builtins(fleet.findings),
-    }
+    if explain is not None and explain not in fleet.members:
+        raise GhostgpuError(
+            f'there is no pool "{explain}".', f"The pools are {', '.join(fleet.members)}."
+        )
+    names, metadata = fleet.node_names(real=real_names), fleet.cluster.metadata
+    pools = _pool_reports(fleet, names)
+    statuses = [row | {"name": names[row["node"]]} for row in fleet.database.rows("node_status")]
+    report = Inventory(
+        Source(metadata.captured_at, metadata.server_version, metadata.usage, real_names),
+        _totals(pools, len(fleet.cluster.nodes)),
+        pools,
+        msgspec.convert(statuses, list[NodeStatus]),
+        fleet.findings,
+    )
     if explain is not None:
-        report["explained"] = explain
-        report["evidence"] = [
-            row for row in database.rows("explanations") if row["pool"] == explain
-        ]
+        report.explained = explain
+        report.evidence = msgspec.convert(_by_pool(fleet, "explanations")[explain], list[Evidence])
     return report
+
+
+def _by_pool(fleet: Fleet, relation: str) -> dict[str, list[dict[str, Any]]]:
+    grouped = defaultdict(list)
+    for row in fleet.database.rows(relation):
+        grouped[row["pool"]].append(row)
+    return grouped
+
+
+def _pool_reports(fleet: Fleet, names: dict[int, str]) -> list[PoolReport]:
+    units, odd_nodes = _by_pool(fleet, "pool_units"), _by_pool(fleet, "odd_nodes")
+    return [
+        PoolReport(
+            **msgspec.structs.asdict(pool),
+            units=msgspec.convert(units[pool.name], list[Unit]),
+            odd_nodes=[
+                OddNodes(row["difference"], [names[node] for node in row["nodes"]])
+                for row in odd_nodes[pool.name]
+            ],
+        )
+        for pool in fleet.pools
+    ]
+
+
+def _totals(pools: list[PoolReport], all_nodes: int) -> Totals:
+    units: Counter[str] = Counter()
+    for pool in pools:
+        units.update({unit.unit: unit.allocatable for unit in pool.units})
+    nodes = sum(pool.nodes for pool in pools)
+    return Totals(
+        pools=len(pools),
+        nodes=nodes,
+        other_nodes=all_nodes - nodes,
+        gpus=sum(pool.nodes * pool.gpus_per_node for pool in pools),
+        gpus_is_lower_bound=any(pool.gpus_per_node_basis == "at-least" for pool in pools),
+        units=dict(sorted(units.items())),
+    )

@@ -11,8 +11,11 @@ from ghostgpu.snapshot.findings import Finding
 from ghostgpu.snapshot.format import Snapshot
 from ghostgpu.transform.cluster.objects import INSTANCE_TYPE, ZONE, Cluster
 from ghostgpu.transform.cluster.reading import as_snapshot
-from ghostgpu.transform.fleet import Pool, infer, paused_gc, redacted_cluster
-from ghostgpu.transform.privacy.aliases import Aliases
+from ghostgpu.transform.collector import paused_gc
+from ghostgpu.transform.fleet import infer, redacted_cluster
+from ghostgpu.transform.inference.pools import Pool
+from ghostgpu.transform.privacy.aliases import Aliases, is_aliased
+from ghostgpu.transform.privacy.redaction import later_aliases
 
 _KINDS = {
     "key": "label and taint key(s)",
@@ -59,13 +62,16 @@ class Redaction:
     def account(self) -> Account:
         fleet = infer(self.cluster, self.aliases, all_nodes=False)
         names = self.aliases.real_names()
+        aliased = {_KINDS.get(kind, f"{kind} name(s)"): len(each) for kind, each in names.items()}
+        if self.cluster.metadata.keep:
+            for kind, later in later_aliases(self.cluster).real_names().items():
+                kept = {alias: real for alias, real in later.items() if not is_aliased(real)}
+                names[kind] = names.get(kind, {}) | kept
         # A maintainer answers in the names of the twin, so those are translated too.
         real = fleet.node_names(real=True)
         in_twin = {name: real[number] for number, name in fleet.node_names().items()}
         return Account(
-            aliased={
-                _KINDS.get(kind, f"{kind} name(s)"): len(each) for kind, each in names.items()
-            },
+            aliased=aliased,
             shown=self._shown(fleet.pools),
             real_names=names | {"twin-node": in_twin},
         )

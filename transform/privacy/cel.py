@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from ghostgpu.transform.hardware.matching import listed_spelling
 from ghostgpu.transform.hardware.tables import cards
 from ghostgpu.transform.privacy import keep_list
 from ghostgpu.transform.privacy.keep_list import has_form, rules
@@ -18,7 +19,6 @@ def is_generic(expression: str, products: set[str], is_kept: Callable[[str], boo
     """`products` are the hardware names that the snapshot shows anyway."""
     settings = keep_list.table()["cel"]
     words = settings["words"].split()
-    listed = {name.replace("-", " ") for card in cards().values() for name in card.products}
 
     def is_name(text: str) -> bool:
         return text in keep_list.attributes() or text in rules("names.capacities") or is_kept(text)
@@ -28,7 +28,7 @@ def is_generic(expression: str, products: set[str], is_kept: Callable[[str], boo
             is_name(text)
             or text in rules("names.drivers", "names.domains")
             or text in products
-            or text.replace("-", " ") in listed
+            or any(listed_spelling(card, text) for card in cards().values())
             or any(has_form(text, form) for form in settings["literals"])
         )
 

@@ -6,6 +6,8 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any
 
+from ghostgpu.transform.hardware.profiles import PROFILE
+
 _PLACEHOLDER = re.compile(r"<(\w+)>")
 _ALTERNATIVES = re.compile(r"\{([^{}]*)\}")
 _VERSION = re.compile(r"v?\d{1,4}(?:\.\d{1,5}){1,2}(?![\d.])", re.ASCII)
@@ -62,6 +64,13 @@ def attributes() -> Rules:
     return rules("attributes.standard", "attributes.driver")
 
 
+@lru_cache(4096)
+def attribute_form(driver: str, name: str) -> str | None:
+    domain, _, bare = name.rpartition("/")
+    is_trusted = (domain or driver) in rules("names.drivers", "names.domains")
+    return (attributes() if is_trusted else rules("attributes.standard")).form_of(bare)
+
+
 def has_form(value: str, form: str) -> bool:
     return _form_pattern(form).fullmatch(value) is not None
 
@@ -81,7 +90,7 @@ def _alternatives(template: str) -> list[str]:
 
 def _expanded(pattern: str) -> str:
     def inline(placeholder: re.Match[str]) -> str:
-        form: str = table()["forms"][placeholder[1]]
+        form: str = PROFILE if placeholder[1] == "profile" else table()["forms"][placeholder[1]]
         flags = "x" if form.startswith("(?x)") else ""
         return f"(?{flags}:{_expanded(form.removeprefix('(?x)'))})"
 

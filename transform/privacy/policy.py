@@ -1,61 +1,60 @@
 """Decides, once per distinct name and value, whether it is kept, trimmed, aliased or dropped."""
 
-import fnmatch
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from functools import cache, partial
-from typing import TypeVar
+from operator import itemgetter
+from typing import Any, TypeVar
 
 from msgspec.structs import astuple
 
 from ghostgpu.snapshot.quantity import parse_quantity
-from ghostgpu.transform.cluster.objects import HOSTNAME, Attribute, Capacity, Node, Taint
+from ghostgpu.transform.cluster.objects import HOSTNAME, MACHINE, Attribute, Capacity, Taint
 from ghostgpu.transform.memo import EntryMemo
 from ghostgpu.transform.privacy import keep_list
-from ghostgpu.transform.privacy.aliases import Aliases
+from ghostgpu.transform.privacy.aliases import NUMBER_PREFIX, Alias, is_aliased
+from ghostgpu.transform.privacy.globs import Globs
+from ghostgpu.transform.privacy.guard import rebuilt
+from ghostgpu.transform.privacy.index import Index
 from ghostgpu.transform.privacy.keep_list import has_form, rules, version_numbers
 
-_EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute", "None")
-_MACHINE = "nvidia.com/gpu.machine"
+EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute", "None")
 _SEMVER = re.compile(r"\d+\.\d+\.\d+")
+_KEY = itemgetter(0)
+_MOST_ALIASES = 10**7
 
 _Value = TypeVar("_Value")
-Entry = tuple[str, _Value] | None
-_Decision = Callable[[_Value], Entry[_Value]]
+Pair = tuple[str, _Value] | None
 
 
 class Policy:
     """The keep list, the user's `--keep` globs, and the aliases for everything else.
 
-    An entry that is dropped becomes None, and `gaps` counts the distinct things dropped for being
+    A rule gives None for what it drops, and `gaps` counts the distinct things dropped for being
     illegal. With `exact`, what would be trimmed is aliased instead, so that two inputs still differ
     after redaction if they did before.
     """
 
-    def __init__(
-        self, aliases: Aliases, keep: Sequence[str], nodes: list[Node], exact: bool
-    ) -> None:
-        self._hosts = {name for node in nodes for name in (node.name, node.name.partition(".")[0])}
-        self.alias = aliases
+    def __init__(self, alias: Alias, keep: Globs, index: Index, *, exact: bool) -> None:
+        self.alias = alias
+        self.keep = keep
+        self.index = index
         self.exact = exact
         self.gaps: Counter[tuple[str, str]] = Counter()
-        self._globs = re.compile("|".join(map(fnmatch.translate, keep)) or r"(?!)")
+        self._memos: dict[tuple[object, ...], EntryMemo[Any, Pair[Any]]] = {}
         self.name = cache(self._name)
         self.taint = cache(self._taint)
         self.device_name = cache(self._device_name)
-        self.labels = EntryMemo(self._label)
-        self.resources = EntryMemo(lambda name: partial(self._resource, name))
-        self.info = EntryMemo(lambda key: partial(self._info, key))
-        self.counters = cache(lambda driver: EntryMemo(partial(self._counter, driver)))
-        self.capacities = cache(lambda driver: EntryMemo(partial(self._capacity, driver)))
-        self.attributes = cache(lambda driver: EntryMemo(partial(self._attribute, driver)))
 
-    def is_kept(self, name: str) -> bool:
-        if is_kept := self._globs.match(name) is not None:
-            self.alias.kept.add(name)
-        return is_kept
+    def each(
+        self, mapping: Mapping[str, _Value], rule: Callable[..., Pair[_Value]], *context: str
+    ) -> dict[str, _Value]:
+        """The mapping with `rule(*context, key, value)` applied to each entry, in order of key."""
+        if (memo := self._memos.get((rule, context))) is None:
+            memo = self._memos[rule, context] = EntryMemo(partial(rule, *context))
+        return dict(sorted(filter(None, memo(mapping)), key=_KEY))
 
     def malformed(self) -> None:
         self.gaps["field-dropped", ""] += 1
@@ -71,38 +70,47 @@ class Policy:
 
     def key(self, key: str) -> str:
         is_known = key in keep_list.labels() or key in rules("taints", "names.resources")
-        return key if is_known or self.is_kept(key) else self.alias("key", key)
+        return key if is_known or key in self.keep else self.alias("key", key)
+
+    def node_name(self, name: str) -> str:
+        return name and self.alias("node" if name in self.index.node_names else "value", name)
+
+    def slice_pool(self, name: str) -> str:
+        return self.alias("node" if name in self.index.node_names else "pool", name)
 
     def driver(self, driver: str) -> str:
         return self.name("names.drivers", "domain", driver)
 
     def _name(self, section: str, kind: str, name: str) -> str:
-        return name if self.is_kept(name) or name in rules(section) else self.alias(kind, name)
+        return name if name in self.keep or name in rules(section) else self.alias(kind, name)
 
-    def _label(self, key: str) -> _Decision[str]:
-        if key == HOSTNAME or (key in rules("names.dropped_labels") and not self.is_kept(key)):
-            return lambda _: None
-        if self.is_kept(key):
-            return lambda value: (key, value)
-        safe_key, form = self.key(key), keep_list.labels().form_of(key)
-        if key == _MACHINE:
-            # A virtual machine's DMI name is sometimes its host name.
-            return lambda name: (
-                key,
-                self.value(None if name.lower() in self._hosts else form, name),
-            )
-        return lambda value: (safe_key, self.value(form, value))
+    def _device_name(self, driver: str, name: str) -> str:
+        is_generic = driver in self.keep or name in rules("names.devices")
+        return name if is_generic else self.alias("device", name)
+
+    def label(self, key: str, value: str) -> Pair[str]:
+        if key == HOSTNAME:
+            return None
+        if key in self.keep:
+            return key, value
+        if key in rules("names.dropped_labels"):
+            return None
+        is_host = key == MACHINE and value in self.index.host_like_machines
+        return self.key(key), self.value(
+            None if is_host else keep_list.labels().form_of(key), value
+        )
 
     def _taint(self, taint: Taint) -> Taint | None:
-        if taint.effect not in _EFFECTS or not taint.key:
+        key, value = taint.key, taint.value
+        if taint.effect not in EFFECTS or not key:
             self.malformed()
             return None
-        if self.is_kept(taint.key):
-            return taint
-        form = rules("taints").form_of(taint.key) or keep_list.labels().form_of(taint.key)
-        return Taint(self.key(taint.key), self.value(form, taint.value), taint.effect)
+        if key not in self.keep:
+            form = rules("taints").form_of(key) or keep_list.labels().form_of(key)
+            key, value = self.key(key), self.value(form, value)
+        return rebuilt(taint, key=key, value=value, effect=taint.effect)
 
-    def _resource(self, name: str, quantity: str) -> Entry[str]:
+    def resource(self, name: str, quantity: str) -> Pair[str]:
         if (value := parse_quantity(quantity)) is None:
             self.malformed()
             return None
@@ -111,7 +119,7 @@ class Policy:
         is_fraction = "/" in safe and value.denominator != 1
         return safe, str(math.ceil(value)) if is_fraction else quantity
 
-    def _info(self, key: str, value: str) -> Entry[str]:
+    def node_info(self, key: str, value: str) -> Pair[str]:
         if form := {"architecture": "architecture", "operatingSystem": "os"}.get(key):
             return (key, value) if has_form(value, form) else None
         runtime, scheme, version = value.rpartition("://")
@@ -121,12 +129,33 @@ class Policy:
             return None
         return key, runtime + scheme + numbers
 
-    def _device_name(self, driver: str, name: str) -> str:
-        is_generic = self.is_kept(driver) or name in rules("names.devices")
-        return name if is_generic else self.alias("device", name)
+    def counter(self, driver: str, name: str, given: Capacity) -> Pair[Capacity]:
+        if (capacity := self._quantities(given)) is None:
+            return None
+        is_generic = driver in self.keep or name in rules("names.capacities")
+        return name if is_generic else self.alias("counter", name), capacity
 
-    def _is_kept_on_device(self, driver: str, name: str) -> bool:
-        return self.is_kept(name) or self.is_kept(name if "/" in name else f"{driver}/{name}")
+    def capacity(self, driver: str, name: str, given: Capacity) -> Pair[Capacity]:
+        if (capacity := self._quantities(given)) is None:
+            return None
+        if self.keep.has_on_device(driver, name):
+            return name, capacity
+        is_known = name.rpartition("/")[2] in rules("names.capacities")
+        return self._qualified(name, is_known, "capacity"), capacity
+
+    def _quantities(self, given: Capacity) -> Capacity | None:
+        texts: list[str | None] = [given.value]
+        if policy := given.request_policy:
+            if bounds := policy.valid_range:
+                bounds = rebuilt(bounds, min=bounds.min, max=bounds.max, step=bounds.step)
+                texts += astuple(bounds)
+            default, values = policy.default, policy.valid_values
+            policy = rebuilt(policy, default=default, valid_values=values, valid_range=bounds)
+            texts += [default, *values]
+        if any(parse_quantity(text) is None for text in texts if text is not None):
+            self.malformed()
+            return None
+        return rebuilt(given, value=given.value, request_policy=policy)
 
     def _qualified(self, name: str, is_known: bool, kind: str) -> str:
         domain, slash, bare = name.rpartition("/")
@@ -134,69 +163,52 @@ class Policy:
             domain = self.driver(domain)
         return domain + slash + (bare if is_known else self.alias(kind, bare))
 
-    def _counter(self, driver: str, name: str) -> _Decision[Capacity]:
-        is_generic = self.is_kept(driver) or name in rules("names.capacities")
-        return self._if_legal(lambda: name if is_generic else self.alias("counter", name))
-
-    def _capacity(self, driver: str, name: str) -> _Decision[Capacity]:
-        if self._is_kept_on_device(driver, name):
-            return self._if_legal(lambda: name)
-        is_known = name.rpartition("/")[2] in rules("names.capacities")
-        return self._if_legal(lambda: self._qualified(name, is_known, "capacity"))
-
-    def _if_legal(self, safe_name: Callable[[], str]) -> _Decision[Capacity]:
-        """The name is asked for last, so that what is dropped uses up no alias."""
-
-        def decide(capacity: Capacity) -> Entry[Capacity]:
-            quantities: list[str | None] = [capacity.value]
-            if policy := capacity.request_policy:
-                quantities += [policy.default, *policy.valid_values]
-                quantities += astuple(policy.valid_range) if policy.valid_range else ()
-            if any(parse_quantity(text) is None for text in quantities if text is not None):
-                self.malformed()
-                return None
-            return safe_name(), capacity
-
-        return decide
-
-    def _attribute(self, driver: str, name: str) -> _Decision[Attribute]:
-        if self._is_kept_on_device(driver, name):
-            return lambda given: (name, given)
-        domain, _, bare = name.rpartition("/")
-        is_trusted = (domain or driver) in rules("names.drivers", "names.domains")
-        form = (keep_list.attributes() if is_trusted else rules("attributes.standard")).form_of(
-            bare
+    def attribute(self, driver: str, name: str, given: Attribute) -> Pair[Attribute]:
+        if self.keep.has_on_device(driver, name):
+            return name, given
+        versions = (given.version,) if given.version is not None else given.versions or ()
+        numbers = tuple(version_numbers(version) or "" for version in versions)
+        if not given.has_one_value or not all(map(_SEMVER.fullmatch, numbers)):
+            self.malformed()
+            return None
+        if self.exact and numbers != versions:
+            return self.attribute_name(driver, name), Attribute(self.alias("value", given.text))
+        text = partial(self.attribute_text, driver, name)
+        integer = partial(self.attribute_integer, driver, name)
+        return self.attribute_name(driver, name), rebuilt(
+            given,
+            string=given.string and text(given.string),
+            integer=None if given.integer is None else integer(given.integer),
+            boolean=given.boolean,
+            version=given.version and numbers[0],
+            strings=given.strings and tuple(map(text, given.strings)),
+            ints=given.ints and tuple(map(integer, given.ints)),
+            bools=given.bools,
+            versions=given.versions and numbers,
         )
-        safe_name = cache(lambda: self._qualified(name, form is not None, "attribute"))
 
-        def text(value: str) -> str:
-            is_local = bare == "nvlinkDomain" and has_form(value, "local_domain")
-            return value if is_local else self.value(form, value)
+    def attribute_name(self, driver: str, name: str) -> str:
+        is_known = keep_list.attribute_form(driver, name) is not None
+        return self._qualified(name, is_known, "attribute")
 
-        def integer(value: int) -> int:
-            is_generic = form == "int" or bare == "nvlinkDomain"
-            return value if is_generic else int(self.alias("integer", str(value)))
+    def attribute_text(self, driver: str, name: str, value: str) -> str:
+        is_local = _is_nvlink_domain(name) and has_form(value, "local_domain")
+        return value if is_local else self.value(keep_list.attribute_form(driver, name), value)
 
-        def decide(given: Attribute) -> Entry[Attribute]:
-            parts = astuple(given)
-            is_single = parts.count(None) == len(parts) - 1
-            if is_single and given.string is not None:
-                return safe_name(), Attribute(text(given.string))
-            versions = (given.version,) if given.version is not None else given.versions or ()
-            numbers = tuple(version_numbers(version) or "" for version in versions)
-            if not is_single or not all(map(_SEMVER.fullmatch, numbers)):
-                self.malformed()
-                return None
-            if self.exact and numbers != versions:
-                return safe_name(), Attribute(self.alias("value", given.text))
-            return safe_name(), Attribute(
-                integer=None if given.integer is None else integer(given.integer),
-                boolean=given.boolean,
-                version=given.version and numbers[0],
-                strings=given.strings and tuple(map(text, given.strings)),
-                ints=given.ints and tuple(map(integer, given.ints)),
-                bools=given.bools,
-                versions=given.versions and numbers,
-            )
+    def attribute_integer(self, driver: str, name: str, value: int) -> int:
+        form = keep_list.attribute_form(driver, name)
+        if form == "int" or _is_nvlink_domain(name):
+            return value
+        # A number's alias is only a number, so where it stands tells whether it is one.
+        is_final = (
+            self.index.is_redacted
+            and 0 < value < _MOST_ALIASES
+            and (form is not None or is_aliased(name.rpartition("/")[2]))
+            and not self.index.kept_before.has_on_device(driver, name)
+        )
+        real = f"{NUMBER_PREFIX}{value:04}" if is_final else str(value)
+        return int(self.alias("integer", real).removeprefix(NUMBER_PREFIX))
 
-        return decide
+
+def _is_nvlink_domain(name: str) -> bool:
+    return name.rpartition("/")[2] == "nvlinkDomain"

@@ -5,8 +5,6 @@ from typing import Any
 
 from ghostgpu.transform.privacy.policy import Policy
 
-ANNOTATIONS = frozenset({"hami.io/node-nvidia-register", "volcano.sh/node-vgpu-register"})
-
 _FIELDS = {
     "id": "identity",
     "count": "int",

@@ -8,7 +8,9 @@ from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.quantity import amount
 from ghostgpu.transform.cluster.objects import Taint
 from ghostgpu.transform.hardware import solver, tables
-from ghostgpu.transform.hardware.tables import Card, InstanceType, read_profile_name, spell_layout
+from ghostgpu.transform.hardware.matching import is_nickname, listed_spelling, matching_cards
+from ghostgpu.transform.hardware.profiles import read_profile_name, spell_layout
+from ghostgpu.transform.hardware.tables import Card, InstanceType
 from ghostgpu.transform.synthesis.description import WHOLE, Layout, MigDescription, PoolDescription
 
 _NAME = r"[A-Za-z0-9](?:[-\w.]{0,61}[A-Za-z0-9])?"
@@ -49,19 +51,12 @@ def plan(given: PoolDescription) -> Blueprint:
     return _Planner(given).plan()
 
 
-def _slug(name: str) -> str:
-    return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-").removeprefix("nvidia-")
-
-
-def _model(card: Card) -> str:
-    return re.sub(r"-\d+gb$", "", card.id)
-
-
 class _Planner:
     def __init__(self, given: PoolDescription) -> None:
         self._given = given
         self._mig = given.mig or MigDescription()
         self._machine = tables.instance_types().get((given.instance_type or "").lower())
+        self._card_name = str(given.card or (self._machine.model if self._machine else ""))
 
     def _error(self, key: str, problem: str, advice: str) -> GhostgpuError:
         return GhostgpuError(f'pool "{self._given.name}", key `{key}`: {problem}.', advice)
@@ -71,47 +66,51 @@ class _Planner:
             raise self._error(key, f"cannot be {value}{when}", f"Use {' or '.join(choices)}.")
 
     def plan(self) -> Blueprint:
-        given = self._given
-        machine = self._machine or InstanceType("", "", "")
-        count = self._card_count()
-        name = str(given.card or machine.model)
-        is_amd = re.match(r"(?i)amd|instinct|radeon|mi\d", name)
-        vendor = given.vendor or (
-            "amd" if is_amd else "nvidia" if given.card else machine.vendor or "nvidia"
-        )
-        self._one_of("vendor", vendor, ("nvidia", "amd"), ", which synth cannot make")
-        nominal_mib = None if given.card else machine.memory_mib
-        card = (
-            self._card(name, given.memory_mib or machine.memory_mib) if vendor == "nvidia" else None
-        )
-        is_fraction = self._machine and not machine.cards
-        known_mib = card.memory_mib[0] if card and card.memory_mib and not is_fraction else None
+        given, count, vendor = self._given, self._card_count(), self._vendor()
+        card = self._card() if vendor == "nvidia" else None
         strategy = self._strategy(vendor, card)
         layouts = self._layouts(card, count, strategy)
         self._check_sharing(vendor, layouts)
         return Blueprint(
             given=given,
             vendor=vendor,
-            product=self._product(name, card, vendor),
+            product=self._product(card, vendor),
             card=card,
-            # An NVIDIA machine's advertised memory is not the figure that its driver reports.
-            memory_mib=given.memory_mib or known_mib or (nominal_mib if vendor == "amd" else None),
+            memory_mib=given.memory_mib or self._listed_memory(vendor, card),
             compute_capability=given.compute_capability
             or (card.compute_capability if card else None),
             architecture=self._architecture(card),
             strategy=strategy,
             layouts=layouts,
             parts_per_card=self._parts(vendor),
-            resources={
-                "cpu": self._quantity("cpu", given.cpu or machine.vcpus or 64),
-                "memory": self._quantity(
-                    "node_memory", given.node_memory or f"{machine.node_memory_gib or 512:g}Gi"
-                ),
-                "pods": "110",
-            },
+            resources=self._resources(),
             labels=self._labels(),
             taints=self._taints(),
         )
+
+    def _vendor(self) -> str:
+        of_machine = self._machine.vendor if self._machine and not self._given.card else "nvidia"
+        is_amd = re.match(r"(?i)amd|instinct|radeon|mi\d", self._card_name)
+        vendor = self._given.vendor or ("amd" if is_amd else of_machine)
+        self._one_of("vendor", vendor, ("nvidia", "amd"), ", which synth cannot make")
+        return vendor
+
+    def _listed_memory(self, vendor: str, card: Card | None) -> int | None:
+        machine = self._machine
+        if vendor == "amd":
+            return machine.memory_mib if machine and not self._given.card else None
+        # An NVIDIA machine's advertised memory is not the figure that its driver reports.
+        is_fraction = machine and not machine.cards
+        return card.memory_mib[0] if card and card.memory_mib and not is_fraction else None
+
+    def _resources(self) -> dict[str, str]:
+        given, machine = self._given, self._machine or InstanceType("", "", "")
+        memory = given.node_memory or f"{machine.node_memory_gib or 512:g}Gi"
+        return {
+            "cpu": self._quantity("cpu", given.cpu or machine.vcpus or 64),
+            "memory": self._quantity("node_memory", memory),
+            "pods": "110",
+        }
 
     def _card_count(self) -> int:
         given = self._given
@@ -127,27 +126,24 @@ class _Planner:
             )
         return self._machine.cards or 1
 
-    def _card(self, name: str, memory_mib: int | None) -> Card | None:
-        cards, slug = tables.cards().values(), _slug(name)
-        if slug in tables.cards():
-            return tables.cards()[slug]
-        family = [card for card in cards if _model(card) == slug]
-        if len(family) > 1 and memory_mib:
-            return min(
-                family,
-                key=lambda card: abs(int(card.id.rpartition("-")[2][:-2]) - memory_mib / 1024),
-            )
-        if len({tuple(card.products) for card in family}) > 1:
-            sizes = " or ".join(card.id for card in family)
+    def _card(self) -> Card | None:
+        """Only by one of its own names: a variant that the table lacks is described as given."""
+        name = self._card_name
+        named = [
+            c for c in matching_cards(name) if is_nickname(c, name) or listed_spelling(c, name)
+        ]
+        memory_mib = self._given.memory_mib or (self._machine and self._machine.memory_mib)
+        if named and memory_mib:
+            return min(named, key=lambda card: card.memory_gap(memory_mib))
+        if len({tuple(card.products) for card in named}) > 1:
+            sizes = " or ".join(sorted(card.id for card in named))
             raise self._error("card", f"{name} comes in several sizes", f"Use {sizes}.")
-        listed = (card for card in cards if slug in map(_slug, card.products))
-        return next(iter(family), None) or next(listed, None)
+        return next(iter(named), None)
 
-    def _product(self, name: str, card: Card | None, vendor: str) -> str | None:
+    def _product(self, card: Card | None, vendor: str) -> str | None:
+        name = self._card_name
         if card:
-            is_nickname = _slug(name) in (card.id, _model(card))
-            spelled = (product for product in card.products if _slug(product) == _slug(name))
-            return card.products[0] if is_nickname else next(spelled)
+            return card.products[0] if is_nickname(card, name) else listed_spelling(card, name)
         product = name.strip().replace(" ", "_" if vendor == "amd" else "-")
         self._check_label("card", product)
         return (product.upper() if product[:1].islower() else product) or None

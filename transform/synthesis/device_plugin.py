@@ -4,7 +4,11 @@ from collections import Counter
 
 from ghostgpu.transform.cluster.objects import LABEL_LENGTH
 from ghostgpu.transform.hardware import tables
-from ghostgpu.transform.hardware.tables import read_profile_name, resource_suffix
+from ghostgpu.transform.hardware.profiles import (
+    is_compute_instance,
+    read_profile_name,
+    resource_suffix,
+)
 from ghostgpu.transform.synthesis.blueprint import Blueprint
 
 Published = tuple[dict[str, str], dict[str, str]]
@@ -88,7 +92,7 @@ def _nvidia(blueprint: Blueprint) -> tuple[dict[str, object], dict[str, int]]:
         offer("gpu", None, len(layouts), whole)
         for profile, count in instances.items():
             offer(f"mig-{resource_suffix(profile)}", profile, count, count)
-        if any("c." in profile for profile in instances):
+        if any(map(is_compute_instance, instances)):
             # The plugin fails on compute instances under the mixed strategy.
             capacity.clear()
     else:

@@ -9,11 +9,12 @@ from ghostgpu.transform.cluster.objects import (
     Consumption,
     CounterSet,
     Device,
-    PoolRef,
     Range,
     RequestPolicy,
     Slice,
+    SlicePool,
 )
+from ghostgpu.transform.hardware.profiles import read_profile_name
 from ghostgpu.transform.hardware.tables import Card, Profile
 from ghostgpu.transform.synthesis.blueprint import Blueprint
 from ghostgpu.transform.synthesis.device_plugin import family
@@ -37,9 +38,9 @@ def slices(blueprint: Blueprint, node: str) -> list[Slice]:
         ]
     else:
         per_card, sets = [[device for devices in per_card for device in devices]], [[]]
-    pool = PoolRef(node, 1, len(per_card))
+    slice_pool = SlicePool(node, 1, len(per_card))
     return [
-        Slice(driver, pool, node_name=node, shared_counters=shared, devices=devices)
+        Slice(driver, slice_pool, node_name=node, shared_counters=shared, devices=devices)
         for devices, shared in zip(per_card, sets, strict=True)
     ]
 
@@ -100,7 +101,8 @@ def _nvidia_devices(blueprint: Blueprint, node: str, index: int) -> list[Device]
         )
         covered = range(start, start + profile.size)
         if blueprint.strategy == "dynamic":
-            counters = _counters(covered, has_media="+me" in profile.name)
+            read = read_profile_name(profile.name)
+            counters = _counters(covered, has_media=bool(read and read.has_media_engines))
             device.consumes_counters = [Consumption(f"gpu-{index}-counter-set", counters)]
         else:
             device.attributes |= _texts(uuid=f"MIG-{made_up_uuid(node, index, start)}")

@@ -5,8 +5,8 @@ from typing import Any
 import msgspec
 
 from ghostgpu.transform.cluster.objects import HOSTNAME, INSTANCE_TYPE, ZONE, Node
-from ghostgpu.transform.fleet import Pool
-from ghostgpu.transform.hardware.tables import resource_suffix
+from ghostgpu.transform.hardware.profiles import resource_suffix
+from ghostgpu.transform.inference.pools import Pool
 from ghostgpu.transform.privacy.keep_list import rules
 from ghostgpu.transform.synthesis.description import WHOLE, MigDescription, PoolDescription
 
@@ -64,8 +64,7 @@ def _describe_mig(pool: Pool, node: Node) -> MigDescription | None:
         )
     fields: dict[str, Any] = {"strategy": mig.strategy}
     if mig.cards is not None:
-        cut = mig.cards[: len(mig.cards) - mig.whole_cards]
-        cards = [*cut, *[WHOLE] * mig.whole_cards]
+        cards = [*mig.cut_cards, *[WHOLE] * mig.whole_cards]
         fields |= {"layout": cards[0]} if cards.count(cards[0]) == len(cards) else {"cards": cards}
     elif mig.strategy != "dynamic":
         fields["layout"] = {} if mig.strategy == "none" else "unknown"

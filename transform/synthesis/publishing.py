@@ -10,7 +10,7 @@ from ghostgpu.snapshot.findings import Finding, note, warning
 from ghostgpu.snapshot.format import Snapshot
 from ghostgpu.transform.cluster.objects import CLIQUE, HOSTNAME, INSTANCE_TYPE, ZONE, Cluster, Node
 from ghostgpu.transform.cluster.reading import as_snapshot
-from ghostgpu.transform.fleet import paused_gc
+from ghostgpu.transform.collector import paused_gc
 from ghostgpu.transform.hardware import tables
 from ghostgpu.transform.synthesis import device_plugin, dra_driver
 from ghostgpu.transform.synthesis.blueprint import Blueprint, plan

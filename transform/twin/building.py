@@ -25,7 +25,8 @@ from ghostgpu.transform.cluster.objects import (
     Term,
     sole_node,
 )
-from ghostgpu.transform.fleet import Fleet, Pool, twin_name
+from ghostgpu.transform.fleet import Fleet, twin_name
+from ghostgpu.transform.inference.pools import Pool
 from ghostgpu.transform.privacy import keep_list
 from ghostgpu.transform.privacy.aliases import UUID, is_aliased
 from ghostgpu.transform.twin.scaling import choose_copies
@@ -54,7 +55,7 @@ def build_twin(fleet: Fleet, scale: Sequence[str] = ()) -> Twin:
         )
         for pool in fleet.pools
     ]
-    if builder.add_shared_pools() and scale:
+    if builder.add_shared_slices() and scale:
         message = (
             "Slices that serve several nodes are copied once, not scaled. "
             "Add devices to them by hand if the test needs more."
@@ -70,9 +71,9 @@ class _Builder:
         self._allocated = source.allocated()
         self._names: dict[str, list[str]] = {}
         self._source = source
-        self._pools: dict[str | None, list[list[Slice]]] = {}
-        for slices in source.pools().values():
-            self._pools.setdefault(sole_node(slices), []).append(slices)
+        self._slice_pools: dict[str | None, list[list[Slice]]] = {}
+        for slices in source.slice_pools().values():
+            self._slice_pools.setdefault(sole_node(slices), []).append(slices)
 
     def add_node(self, source: Node, name: str, copy: int) -> Node:
         node = replace(source, name=name, labels=source.labels | {HOSTNAME: name})
@@ -87,18 +88,20 @@ class _Builder:
         self._names.setdefault(source.name, []).append(name)
         if used := self._requests.get(source.name):
             self.twin.node_usage.append(replace(used, node=name))
-        for slices in self._pools.get(source.name, ()):
-            given = slices[0].pool.name
-            pool = replace(slices[0].pool, name=name if given == source.name else f"{name}-{given}")
+        for slices in self._slice_pools.get(source.name, ()):
+            given = slices[0].slice_pool.name
+            renamed = name if given == source.name else f"{name}-{given}"
+            slice_pool = replace(slices[0].slice_pool, name=renamed)
             for piece in slices:
                 devices = [self._copy(d, copy) for d in piece.devices] if copy else piece.devices
-                self._add_slice(piece, replace(piece, pool=pool, node_name=name, devices=devices))
+                copied = replace(piece, slice_pool=slice_pool, node_name=name, devices=devices)
+                self._add_slice(piece, copied)
         return node
 
-    def add_shared_pools(self) -> bool:
-        for slices in self._pools.get(None, ()):
+    def add_shared_slices(self) -> bool:
+        for slices in self._slice_pools.get(None, ()):
             kept = [s for s in slices if not s.node_name or s.node_name in self._names]
-            expected = slices[0].pool.resource_slice_count - (len(slices) - len(kept))
+            expected = slices[0].slice_pool.resource_slice_count - (len(slices) - len(kept))
             for piece in kept:
                 devices = [
                     replace(
@@ -111,19 +114,19 @@ class _Builder:
                 ]
                 renamed = replace(
                     piece,
-                    pool=replace(piece.pool, resource_slice_count=expected),
+                    slice_pool=replace(piece.slice_pool, resource_slice_count=expected),
                     node_name=piece.node_name and self._names[piece.node_name][0],
                     node_selector=self._selector(piece.node_selector),
                     devices=devices,
                 )
                 self._add_slice(piece, renamed)
-        return None in self._pools
+        return None in self._slice_pools
 
     def _add_slice(self, source: Slice, renamed: Slice) -> None:
         self.twin.slices.append(renamed)
         for device in renamed.devices if self._allocated else ():
-            if held := self._allocated.get((source.driver, source.pool.name, device.name)):
-                self.twin.device_usage.append(replace(held, pool=renamed.pool.name))
+            if held := self._allocated.get((source.driver, source.slice_pool.name, device.name)):
+                self.twin.device_usage.append(replace(held, slice_pool=renamed.slice_pool.name))
 
     def _selector(self, selector: NodeSelector | None) -> NodeSelector | None:
         def renamed(requirement: Requirement) -> Requirement:

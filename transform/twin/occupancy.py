@@ -4,7 +4,6 @@ A claim's allocation is status, which one `kubectl apply` cannot set, so allocat
 withheld instead, together with the counters that they consume.
 """
 
-import dataclasses
 from collections import defaultdict
 from fractions import Fraction
 
@@ -26,11 +25,13 @@ from ghostgpu.transform.cluster.objects import (
 def withhold_used(cluster: Cluster) -> Cluster:
     pods = {used.node: amount(used.requests.get("pods")) for used in cluster.node_usage}
     allocated = cluster.allocated()
-    return dataclasses.replace(
+    return replace(
         cluster,
         nodes=[_less_pod_slots(node, pods.get(node.name, Fraction(0))) for node in cluster.nodes],
         slices=[
-            piece for slices in cluster.pools().values() for piece in _withhold(slices, allocated)
+            piece
+            for slices in cluster.slice_pools().values()
+            for piece in _withhold(slices, allocated)
         ],
         device_usage=[],
         is_occupied=True,
@@ -45,11 +46,13 @@ def _less_pod_slots(node: Node, pods: Fraction) -> Node:
     return replace(node, allocatable=node.allocatable | {"pods": format_quantity(left)})
 
 
-def _withhold(pool: list[Slice], allocated: dict[tuple[str, str, str], DeviceUsage]) -> list[Slice]:
+def _withhold(
+    slices: list[Slice], allocated: dict[tuple[str, str, str], DeviceUsage]
+) -> list[Slice]:
     consumed: dict[tuple[str, str], Fraction] = defaultdict(Fraction)
 
     def remaining(piece: Slice, device: Device) -> Device | None:
-        held = allocated.get((piece.driver, piece.pool.name, device.name))
+        held = allocated.get((piece.driver, piece.slice_pool.name, device.name))
         if held is None:
             return device
         for consumption in device.consumes_counters:
@@ -64,10 +67,10 @@ def _withhold(pool: list[Slice], allocated: dict[tuple[str, str, str], DeviceUsa
         }
         return CounterSet(shared.name, left)
 
-    devices = [[left for d in piece.devices if (left := remaining(piece, d))] for piece in pool]
+    devices = [[left for d in piece.devices if (left := remaining(piece, d))] for piece in slices]
     return [
         replace(piece, devices=left, shared_counters=list(map(drained, piece.shared_counters)))
-        for piece, left in zip(pool, devices, strict=True)
+        for piece, left in zip(slices, devices, strict=True)
     ]
 
 

@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import stat
+import sys
 import zipfile
 from functools import cache
 
@@ -15,6 +16,7 @@ import yaml
 
 from ghostgpu.snapshot import GhostgpuError, limits, read_snapshot
 from ghostgpu.snapshot.dumps import json_stream
+from ghostgpu.transform import redact
 from support.builders import DEMO, H100, ROOT, case, dump, failure, node, rendered, run, saved
 
 ITEMS = [*case("mock-dra-whole-gpus"), node("n2", H100 | {"gpu": "on", "a": "08", "b": "1e3"})]
@@ -183,6 +185,19 @@ def test_a_bad_file_gets_its_cause_and_leaves_the_output_alone(form, tmp_path):
     assert cause in message
     assert message.split("\n\n")[1].strip()
     assert [path.read_text() for path in tmp_path.iterdir()] == ["precious"]
+
+
+def test_a_snapshot_can_be_read_twice_unless_it_is_a_pipe(monkeypatch):
+    for snapshot in (read_snapshot(DEMO), read_snapshot(GOLDEN / "v1.parquet")):
+        for each in (snapshot, redact(snapshot)):
+            first = list(each.rows), repr(each.metadata)
+            assert first[0]
+            assert (list(each.rows), repr(each.metadata)) == first
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(JSON.encode())))
+    piped = read_snapshot("-")
+    assert len(list(piped.rows)) == len(ITEMS)
+    with pytest.raises(GhostgpuError, match="read only once"):
+        list(piped.rows)
 
 
 def test_the_total_size_is_limited(tmp_path, monkeypatch):

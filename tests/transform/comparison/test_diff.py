@@ -150,3 +150,19 @@ def test_a_private_class_is_compared_where_a_twin_has_it(tmp_path):
 
 def test_trouble_exits_2(tmp_path):
     assert "No such file" in failure("diff", saved(tmp_path, [node()]), "missing", code=2)
+
+
+def test_a_change_that_shows_only_several_groups_away_is_found(compare):
+    def ring(large):
+        """Each node shares its rack with one neighbour, and its row with the other."""
+        return [
+            node(
+                f"n{n:02}",
+                H100 | {"acme.io/rack": f"r{n // 2}", "acme.io/row": f"w{(n + 1) % 12 // 2}"},
+                {"nvidia.com/gpu": "8", "cpu": "128" if n in large else "64"},
+            )
+            for n in range(12)
+        ]
+
+    assert compare(ring({0, 4}), ring({2, 6}), redacted=True) == {}
+    assert compare(ring({0, 4}), ring({0, 6}), redacted=True)

@@ -230,3 +230,23 @@ def test_health_and_size_vary_within_a_pool_but_architecture_does_not():
     ]
     sizes = {pool["architecture"]: pool["nodes"] for pool in inspected(items)["pools"]}
     assert sizes == {None: 3, "arm64": 1}
+
+
+@pytest.mark.parametrize("attribute", ["numaNode", "pcieRoot", "nvlinkDomain"])
+def test_nodes_whose_cards_are_wired_otherwise_are_another_pool(attribute):
+    spelled = {
+        "numaNode": int,
+        "pcieRoot": "pci0000:0{}".format,
+        "nvlinkDomain": "domain-{}".format,
+    }
+    items = []
+    for name, places in {"a": "0011", "b": "0011", "c": "0001"}.items():
+        values = enumerate(map(spelled[attribute], places))
+        devices = [device(f"gpu-{index}", **{attribute: value}) for index, value in values]
+        items += [node(name, {}, {}), resource_slice(name, devices)]
+    assert sorted(pool["nodes"] for pool in inspected(items)["pools"]) == [1, 2]
+
+
+def test_a_strategy_label_of_any_text_gives_a_known_strategy():
+    labels = H100 | {"nvidia.com/gpu.replicas": "0", "nvidia.com/mig.strategy": "acme"}
+    assert only_pool([node(labels=labels)], "--keep=*")[0]["mig"]["strategy"] == "none"

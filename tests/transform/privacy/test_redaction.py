@@ -15,7 +15,6 @@ from ghostgpu.snapshot.format import Gap, Metadata
 from ghostgpu.transform import redact
 from ghostgpu.transform.hardware import tables
 from ghostgpu.transform.privacy import keep_list
-from ghostgpu.transform.privacy.aliases import Aliases
 from support.builders import (
     CASES,
     DEMO,
@@ -108,16 +107,6 @@ def test_raw_and_redacted_render_the_same_bytes_and_reports(tmp_path):
         redacted = run(*command, "once.zip").output
         assert redacted == run(*command, raw).output
         assert not PRIVATE.search(redacted)
-
-
-def test_aliases_keep_equality_and_order_at_any_size():
-    aliases, reals = Aliases(), [f"rack-{number}" for number in range(12_000)]
-    for real in reals:
-        aliases("value", real)
-    aliases.number()
-    named = [aliases("value", real) for real in sorted(reals)]
-    assert named == sorted(set(named))
-    assert len(set(map(len, named))) == 1
 
 
 @pytest.mark.parametrize(

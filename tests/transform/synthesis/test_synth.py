@@ -6,7 +6,6 @@ import re
 from collections import Counter
 
 import pytest
-from test_mig import MIG_CARDS, legal_layouts
 
 from ghostgpu.snapshot import read_snapshot
 from ghostgpu.transform.hardware.tables import cards
@@ -20,6 +19,7 @@ from support.builders import (
     run,
     synthesised,
 )
+from support.layouts import MIG_CARDS, legal_layouts
 
 COMPARED = re.compile(
     r"nvidia\.com/(gpu\.(product|count|memory|compute\..*|replicas|sharing-strategy|family)"

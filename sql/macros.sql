@@ -9,6 +9,12 @@ create macro profile_name(suffix) as replace(suffix, 'gb.', 'gb+');
 create macro positive(text) as
     case when try_cast(text as int) between 1 and 9999999 then try_cast(text as int) end;
 
+-- The groups of profile_pattern() are: compute share, parent, compute, memory and variant.
+create macro profile_memory_gb(name) as positive(regexp_extract(name, profile_pattern(), 4));
+
+-- All that a profile's name says but its memory.
+create macro profile_cut(name) as regexp_replace(name, profile_pattern(), '\1c\3g\5');
+
 create macro divide_up(dividend, divisor) as (dividend + divisor - 1) // divisor;
 
 create macro part(text, pattern) as nullif(regexp_extract(text, pattern, 1), '');

@@ -1,0 +1,43 @@
+"""No command prints a real name unless it is asked to."""
+
+import pytest
+
+from ghostgpu.cli import main, options
+from support.builders import DEMO, PRIVATE, all_cases, run, saved
+from support.planting import every_field
+
+FORMATS = ("table", "json", "markdown", "html")
+VIEWS = ("nodes", "pools", "cards", "devices", "units", "findings")
+EVERYTHING = " union all by name ".join(f"select {view}::text from {view}" for view in VIEWS)
+USES = {
+    "snapshot": [["--from", "FILE"], ["--from", "FILE", "--redact", "-o", "safe.zip"]],
+    "render": [
+        ["FILE", "--all-nodes", "--scale=200%"],
+        ["FILE", "--target=operator", "--target=kai", "--target=kueue", "--target=stages"],
+        ["FILE", "--target=kind-nodes", "--target=karpenter"],
+        ["FILE", "--target=kind"],
+    ],
+    "capture": [["--from", "FILE"]],
+    "inspect": [["FILE", f"--format={each}"] for each in FORMATS],
+    "query": [["FILE", EVERYTHING, "--all-nodes", "--format=csv"]],
+    "redact": [["FILE", "--review", "-o", "safe.zip", "--map", "map.json"]],
+    "diff": [["FILE", DEMO], [DEMO, "FILE", "--format=json"]],
+}
+READS_NO_CLUSTER = {"synth", "rbac"}
+
+
+def test_every_command_and_target_is_tried():
+    assert {*USES, *READS_NO_CLUSTER} == main.commands.keys()
+    flags = {word for use in USES["render"] for word in use}
+    assert {f"--target={name}" for name in options.TARGETS} - flags == {"--target=kwok"}
+
+
+@pytest.mark.parametrize(
+    ("command", "arguments"), [(name, use) for name, uses in USES.items() for use in uses]
+)
+def test_a_command_prints_nothing_private(command, arguments, tmp_path):
+    file = saved(tmp_path, all_cases() + every_field()[-4:])
+    words = [file if word == "FILE" else word for word in arguments]
+    said = run(command, *words, code=int(command == "diff")).output
+    assert len(said) > 50
+    assert not PRIVATE.search(said)

@@ -1,0 +1,186 @@
+"""Every finding code is raised by some input, and is in the manual."""
+
+import json
+import re
+
+import pytest
+
+from ghostgpu.snapshot import Snapshot, read_snapshot, write_snapshot
+from ghostgpu.snapshot.format import Gap, Metadata
+from support.builders import (
+    DEMO,
+    H100,
+    ROOT,
+    case,
+    device,
+    device_class,
+    gpus,
+    node,
+    resource_slice,
+    run,
+    saved,
+)
+from support.probes import pod
+
+GPU = "nvidia.com/gpu"
+P5 = H100 | {"node.kubernetes.io/instance-type": "p5.48xlarge"}
+ONE = {"value": "1"}
+MIG = {"nvidia.com/mig-1g.10gb": "56"}
+
+
+def taint(key):
+    return {"key": key, "effect": "NoSchedule"}
+
+
+def render(items, *flags):
+    return lambda folder: run("render", saved(folder, items), *flags)
+
+
+def cases(*names):
+    return [item for index, name in enumerate(names) for item in case(name, index)]
+
+
+def down():
+    host = node("down")
+    host["status"]["conditions"][0]["status"] = "False"
+    return host
+
+
+def odd_fleet():
+    failed = H100 | {"nvidia.com/mig.config.state": "failed"}
+    tainted = [device("gpu-0") | {"taints": [taint("gpu.nvidia.com/xid")] * 5}]
+    lists = [{"name": "gpu-0", "attributes": {"numaNode": {"ints": [0, 1]}}}]
+    return [
+        down(),
+        node("pressed", failed, taints=[taint("node.kubernetes.io/disk-pressure")]),
+        node("full", H100 | {"nvidia.com/gpu.count": "1"}, MIG),
+        node("vast", H100 | {"nvidia.com/gpu.count": "99"}, MIG),
+        *(node(name, {}, {}) for name in ("tainted", "lists", "unknown")),
+        resource_slice("tainted", tainted, pool={"resourceSliceCount": 2}),
+        resource_slice("lists", lists),
+        resource_slice("unknown", gpus(1), "npu.acme.io"),
+        resource_slice("absent", gpus(1)),
+        resource_slice(None, gpus(1), pool={"name": "everyone"}, allNodes=True),
+        device_class("acme", "device.driver == 'acme'"),
+        node("twice", resources={GPU: "8", "memory": "lots"}),
+        node("twice"),
+        {"kind": "Node"},
+        {"kind": "Other"},
+    ]
+
+
+def interleaved():
+    """Two counter sets that cannot share a 1.34 slice, whose devices alternate."""
+    sets = [
+        {"name": f"gpu-{n}", "counters": {f"memory-slice-{i}": ONE for i in range(20)}}
+        for n in range(2)
+    ]
+    uses = [[{"counterSet": f"gpu-{n % 2}", "counters": {"memory-slice-0": ONE}}] for n in range(4)]
+    devices = [each | {"consumesCounters": use} for each, use in zip(gpus(4), uses, strict=True)]
+    return [node(), resource_slice("n1", devices, sharedCounters=sets)]
+
+
+def with_gaps(folder):
+    gaps = [Gap("list-forbidden"), Gap("dra-version-unknown"), Gap("selector-used")]
+    write_snapshot(Snapshot(Metadata(gaps=gaps), read_snapshot(DEMO).rows), "gaps.parquet")
+    return run("render", "gaps.parquet", "--keep=nothing")
+
+
+def redacted_then(first, second):
+    def both(_):
+        run("redact", DEMO, "-o", "safe.zip", *first)
+        return run("render", "safe.zip", *second)
+
+    return both
+
+
+def occupied(folder):
+    result = {"driver": "gpu.nvidia.com", "pool": "n1", "device": "gpu-0"}
+    claim = {"kind": "ResourceClaim", "status": {"allocation": {"devices": {"results": [result]}}}}
+    items = [node(), resource_slice("n1", gpus(2)), pod("a", nodeName="n1"), claim]
+    return run("capture", "--from", saved(folder, items), "--usage", "--occupied")
+
+
+def synth(*pools):
+    return lambda _: run("synth", "-", "-o", "x", input=json.dumps({"pools": pools}))
+
+
+def many_resources(count):
+    return {GPU: "8"} | {f"acme.io/r{number}": "1" for number in range(count)}
+
+
+RAISED = {
+    "gfd-incomplete gpu-count-unknown mixed-models sharing-unknown cards-not-advertised "
+    "no-capacity stale-resources allocatable-below-capacity mig-nonuniform mig-single "
+    "mig-ambiguous mig-invalid mig-hidden mig-empty mig-dynamic mig-labels-disagree": render(
+        cases(
+            "unhealthy-8-capacity-7-allocatable",
+            "mock-single-mig-on",
+            "mock-two-models",
+            "bottlerocket-timesliced-mig-no-gfd",
+            "mock-wsl2",
+            "mock-mixed-all-empty",
+            "mock-mixed-some-whole",
+            "mig-invalid-a100x8",
+            "mock-none-mig-enabled",
+            "mock-dra-dynamic-mig-k8s134",
+            "mock-mixed-media-extension-v0.19.3",
+        )
+    ),
+    "node-not-ready taint-transient mig-config-unapplied mig-impossible mig-unsolved "
+    "devices-tainted slice-pool-incomplete device-not-expressible list-attributes-dropped "
+    "nodes-left-out slice-orphaned shared-slices-not-scaled class-dropped field-dropped "
+    "object-repeated object-unreadable kinds-ignored": render(odd_fleet(), "--scale=100%"),
+    "device-order-changed": render(interleaved()),
+    "list-forbidden dra-version-unknown selector-used keep-unmatched": with_gaps,
+    "keep-too-late": redacted_then([], ["--keep=*"]),
+    "keep-not-repeated": redacted_then(["--keep=*"], []),
+    "classes-not-compared": lambda folder: run(
+        "diff", DEMO, saved(folder, [node(), device_class("c", "true")]), code=1
+    ),
+    "figure-unknown figure-contradicts-card product-assumed": synth(
+        {"card": "z900", "gpus_per_node": 1},
+        {"card": "l4", "gpus_per_node": 1, "memory_mib": 99999},
+        {"instance_type": "p5.48xlarge"},
+    ),
+    "scale-rounded": lambda _: run("render", DEMO, "--scale=gb200-4gpu=10"),
+    "devices-withheld": occupied,
+    "pool-left-out not-expressible": lambda _: run("render", DEMO, "--target=operator"),
+    "kai-double-count kai-uncounted kai-whole-cards-refused kueue-dra-quota": render(
+        cases("dra-v1-half-mig-plus-device-plugin", "aws-neuron-trn1", "mock-mixed-some-whole"),
+        "--target=kai",
+        "--target=kueue",
+    ),
+    "kueue-split kueue-resources-left-out": render(
+        [node(resources=many_resources(70)), *case("aws-neuron-trn1")], "--target=kueue"
+    ),
+    "karpenter-paid-machines karpenter-nodes-left-out karpenter-taints-left-out "
+    "karpenter-node-class karpenter-setup-unknown": render(
+        [node("a", P5, MIG, taints=[taint("acme")]), node("b")], "--target=karpenter"
+    ),
+    "kind-sampled kind-dra-left-out": lambda _: run("render", DEMO, "--target=kind-nodes"),
+}
+
+
+def codes_in_the_source():
+    folders = ("render", "transform", "sql", "snapshot")
+    files = [path for folder in folders for path in (ROOT / folder).rglob("*")]
+    source = "".join(path.read_text() for path in files if path.suffix in (".py", ".sql"))
+    return set(re.findall(r"\b(warning|note)\(\s*['\"]([a-z-]+)['\"]", source))
+
+
+@pytest.mark.parametrize("codes", RAISED, ids=lambda codes: codes.split()[0])
+def test_an_input_raises_its_codes(codes, tmp_path):
+    raised = re.findall(r"^(?:warning|note) \[([a-z-]+)\]", RAISED[codes](tmp_path).stderr, re.M)
+    assert set(codes.split()) - set(raised) == set()
+
+
+def test_every_code_has_such_an_input():
+    assert {code for _, code in codes_in_the_source()} == set(" ".join(RAISED).split())
+
+
+def test_every_code_is_listed_with_its_severity():
+    page = (ROOT / "docs" / "inference.md").read_text()
+    rows = re.findall(r"^\| `([a-z-]+)` \| ((?:warning|note)[^|]*)\|", page, re.MULTILINE)
+    listed = {(each, code) for code, cell in rows for each in re.findall("warning|note", cell)}
+    assert codes_in_the_source() == listed

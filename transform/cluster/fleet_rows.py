@@ -1,0 +1,185 @@
+"""The fleet's kinds, from their rows and back."""
+
+from typing import Any, TypeVar
+
+import msgspec
+
+from ghostgpu.snapshot.format import Row
+from ghostgpu.snapshot.kinds import OWN_API_VERSION
+from ghostgpu.transform.cluster import marks
+from ghostgpu.transform.cluster.manifests import (
+    DRA_API_VERSION,
+    Manifest,
+    class_manifest,
+    manifest,
+    node_manifest,
+)
+from ghostgpu.transform.cluster.objects import (
+    MACHINE,
+    REGISTRATIONS,
+    Device,
+    DeviceClass,
+    DeviceUsage,
+    Fields,
+    Node,
+    NodeUsage,
+    Slice,
+    Taint,
+)
+from ghostgpu.transform.memo import EntryMemo
+
+_Item = TypeVar("_Item")
+
+
+class ServedMetadata(Fields):
+    name: str
+    resource_version: str = ""
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+
+
+class _NodeSpec(Fields):
+    taints: list[Taint] = []
+    unschedulable: bool = False
+
+
+class _Condition(Fields):
+    type: str = ""
+    status: str = ""
+
+
+class _NodeInfo(Fields):
+    architecture: str = ""
+    container_runtime_version: str = ""
+    kernel_version: str = ""
+    kubelet_version: str = ""
+    operating_system: str = ""
+
+
+class _Address(Fields):
+    type: str = ""
+    address: str = ""
+
+
+class _NodeStatus(Fields):
+    addresses: list[_Address] = []
+    capacity: dict[str, str] = {}
+    allocatable: dict[str, str] = {}
+    conditions: list[_Condition] = []
+    node_info: _NodeInfo = msgspec.field(default_factory=_NodeInfo)
+
+
+class ServedNode(Fields):
+    metadata: ServedMetadata
+    spec: _NodeSpec = msgspec.field(default_factory=_NodeSpec)
+    status: _NodeStatus = msgspec.field(default_factory=_NodeStatus)
+
+
+class ServedSlice(Fields):
+    metadata: ServedMetadata
+    spec: Slice
+
+
+class _Cel(Fields):
+    expression: str
+
+
+class _Selector(Fields):
+    cel: _Cel
+
+
+class _ClassSpec(Fields):
+    selectors: list[_Selector] = []
+    extended_resource_name: str = ""
+
+
+class ServedClass(Fields):
+    metadata: ServedMetadata
+    spec: _ClassSpec = msgspec.field(default_factory=_ClassSpec)
+
+
+class Decoding:
+    """What the objects of one file have in common."""
+
+    def __init__(self) -> None:
+        self.is_twin = False
+        self.is_occupied = False
+        self._entries = EntryMemo[Any, Any](lambda key, value: (key, value))
+
+    def shared(self, mapping: dict[str, _Item]) -> dict[str, _Item]:
+        """The same mapping made of objects already seen, which a large fleet needs to fit."""
+        return dict(self._entries(mapping))
+
+
+def as_stored(item: _Item, _: Decoding) -> _Item:
+    return item
+
+
+def decode_node(served: ServedNode, decoding: Decoding) -> Node:
+    metadata, status = served.metadata, served.status
+    node = Node(
+        name=metadata.name,
+        labels=decoding.shared(metadata.labels),
+        annotations={k: v for k, v in metadata.annotations.items() if k in REGISTRATIONS},
+        taints=served.spec.taints,
+        unschedulable=served.spec.unschedulable,
+        ready=all(c.status.lower() == "true" for c in status.conditions if c.type == "Ready"),
+        capacity=decoding.shared(status.capacity),
+        allocatable=decoding.shared(status.allocatable or status.capacity),
+        info=decoding.shared(msgspec.to_builtins(status.node_info)),
+    )
+    if MACHINE in node.labels:
+        node.host_names = [each.address for each in status.addresses if each.type[-2:] != "IP"]
+    if (taken := marks.take_back(node, metadata.annotations)) is not None:
+        decoding.is_twin = True
+        decoding.is_occupied |= marks.OCCUPANCY in taken
+    return node
+
+
+def decode_slice(served: ServedSlice, decoding: Decoding) -> Slice:
+    piece = served.spec
+    piece.devices = [_decode_device(device, decoding) for device in piece.devices]
+    return piece
+
+
+def _decode_device(device: Device, decoding: Decoding) -> Device:
+    if device.basic:
+        device = msgspec.structs.replace(device.basic, name=device.name, basic=None)
+    device.attributes = decoding.shared(device.attributes)
+    device.capacity = decoding.shared(device.capacity)
+    for consumption in device.consumes_counters:
+        consumption.counters = decoding.shared(consumption.counters)
+    return device
+
+
+def decode_class(served: ServedClass, _: Decoding) -> DeviceClass | None:
+    if marks.ADDED in served.metadata.annotations:
+        return None
+    expressions = [selector.cel.expression for selector in served.spec.selectors]
+    return DeviceClass(served.metadata.name, expressions, served.spec.extended_resource_name)
+
+
+def encode_node(node: Node, _: int) -> Row:
+    return _row(node_manifest(node, conditions=[{"type": "Ready", "status": str(node.ready)}]))
+
+
+def encode_slice(piece: Slice, number: int) -> Row:
+    return _row(manifest(DRA_API_VERSION, "ResourceSlice", f"slice-{number:07}", spec=piece))
+
+
+def encode_class(device_class: DeviceClass, _: int) -> Row:
+    return _row(class_manifest(device_class))
+
+
+def encode_node_usage(used: NodeUsage, _: int) -> Row:
+    return Row("NodeUsage", OWN_API_VERSION, used.node, msgspec.json.encode(used))
+
+
+def encode_device_usage(held: DeviceUsage, _: int) -> Row:
+    name = f"{held.driver}/{held.slice_pool}/{held.device}"
+    return Row("DeviceUsage", OWN_API_VERSION, name, msgspec.json.encode(held))
+
+
+def _row(served: Manifest) -> Row:
+    name = served["metadata"]["name"]
+    return Row(served["kind"], served["apiVersion"], name, msgspec.json.encode(served))

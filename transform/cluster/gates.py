@@ -1,0 +1,76 @@
+"""The feature gates without which a server drops fields, and says nothing of it."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from ghostgpu.transform.cluster.objects import Cluster, Device
+
+
+class Gate(NamedTuple):
+    """`since` and `default_since` are minor releases. `api` must be served while it is off."""
+
+    name: str
+    since: int
+    default_since: int | None
+    is_used: Callable[[Cluster], bool]
+    api: str | None = None
+
+    def needs_setting(self, minor: int) -> bool:
+        return self.since <= minor and (self.default_since is None or minor < self.default_since)
+
+
+def _devices(cluster: Cluster) -> Iterator[Device]:
+    return (device for piece in cluster.slices for device in piece.devices)
+
+
+PARTITIONS = Gate(
+    "DRAPartitionableDevices",
+    33,
+    36,
+    lambda cluster: any(s.shared_counters or s.per_device_node_selection for s in cluster.slices),
+)
+DEVICE_TAINTS = Gate(
+    "DRADeviceTaints",
+    33,
+    36,
+    lambda cluster: any(device.taints for device in _devices(cluster)),
+    # Without this API the scheduler waits for ever on its informer for taint rules.
+    api="resource.k8s.io/v1alpha3",
+)
+SHARED_DEVICES = Gate(
+    "DRAConsumableCapacity",
+    34,
+    36,
+    lambda cluster: any(device.allow_multiple_allocations for device in _devices(cluster)),
+)
+BINDING_CONDITIONS = Gate(
+    "DRADeviceBindingConditions",
+    34,
+    36,
+    lambda cluster: any(d.binds_to_node or d.binding_conditions for d in _devices(cluster)),
+)
+EXTENDED_RESOURCES = Gate(
+    "DRAExtendedResource",
+    34,
+    36,
+    lambda cluster: any(each.extended_resource_name for each in cluster.classes),
+)
+LIST_ATTRIBUTES = Gate(
+    "DRAListTypeAttributes",
+    36,
+    None,
+    lambda cluster: any(device.has_lists for device in _devices(cluster)),
+)
+GATES = (
+    BINDING_CONDITIONS,
+    DEVICE_TAINTS,
+    EXTENDED_RESOURCES,
+    LIST_ATTRIBUTES,
+    PARTITIONS,
+    SHARED_DEVICES,
+)
+
+
+def gates_to_set(cluster: Cluster, minor: int) -> list[Gate]:
+    """Those that the cluster uses, and that this release has but leaves off."""
+    return sorted(gate for gate in GATES if gate.needs_setting(minor) and gate.is_used(cluster))

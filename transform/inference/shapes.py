@@ -1,0 +1,120 @@
+"""A shape is what inference reads of a node. Nodes that share one are decided once."""
+
+import re
+from collections.abc import Iterable
+from itertools import chain
+from typing import NamedTuple
+
+from ghostgpu.transform.cluster.objects import (
+    Attribute,
+    Capacity,
+    Cluster,
+    Device,
+    Slice,
+)
+from ghostgpu.transform.hardware import tables
+from ghostgpu.transform.memo import EntryMemo
+from ghostgpu.transform.privacy import keep_list
+from ghostgpu.transform.privacy.aliases import UUID
+
+_Pair = tuple[str, str]
+_Pairs = tuple[_Pair, ...]
+_UUID = re.compile(UUID)
+
+
+class DeviceShape(NamedTuple):
+    driver: str
+    device: str
+    attributes: _Pairs
+    identities: _Pairs
+    capacity: tuple[tuple[str, Capacity], ...]
+    counters: tuple[str, ...]
+    is_shared: bool
+    is_tainted: bool
+
+
+class Shape(NamedTuple):
+    architecture: str | None
+    labels: _Pairs
+    annotations: _Pairs
+    capacity: _Pairs
+    allocatable: _Pairs
+    slice_pools: tuple[tuple[str, int, int], ...]
+    devices: tuple[DeviceShape, ...]
+
+    @property
+    def names(self) -> set[str]:
+        keys = {key for key, _ in chain(self.labels, self.annotations, self.capacity)}
+        return keys | {f"{device.driver}/devices" for device in self.devices}
+
+
+def node_shapes(cluster: Cluster) -> tuple[list[Shape], list[int]]:
+    """The distinct shapes, and for each node the number of its own."""
+    numbers: dict[Shape, int] = {}
+    shape_of = [numbers.setdefault(shape, len(numbers)) for shape in _Shaper(cluster).shapes()]
+    return list(numbers), shape_of
+
+
+class _Shaper:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._drivers = {row["driver"] for row in tables.table("vendors")["drivers"]}
+        self._hardware = EntryMemo(_hardware_label)
+        self._attributes = EntryMemo(_read_attribute)
+
+    def shapes(self) -> Iterable[Shape]:
+        devices = self._cluster.local_devices()
+        slice_pools: dict[str, set[tuple[str, int, int]]] = {}
+        for (driver, _), slices in self._cluster.slice_pools().items():
+            for piece in slices:
+                expected = piece.slice_pool.resource_slice_count or len(slices)
+                slice_pools.setdefault(piece.node_name, set()).add((driver, len(slices), expected))
+        for node in self._cluster.nodes:
+            yield Shape(
+                node.labels.get("kubernetes.io/arch") or node.info.get("architecture"),
+                tuple(filter(None, self._hardware(node.labels))),
+                tuple((key, _UUID.sub("", text)) for key, text in node.annotations.items()),
+                tuple(pair for pair in node.capacity.items() if "/" in pair[0]),
+                tuple(pair for pair in node.allocatable.items() if "/" in pair[0]),
+                tuple(sorted(slice_pools.get(node.name, ()))),
+                self._devices(devices.get(node.name, [])),
+            )
+
+    def _devices(self, local: list[tuple[Slice, Device]]) -> tuple[DeviceShape, ...]:
+        # Identities are numbered within the node: only which of them are equal matters.
+        numbers: dict[str, str] = {}
+        shapes = []
+        for piece, device in sorted(local, key=lambda found: found[1].name):
+            if piece.driver in self._drivers:
+                plain, identities = zip(
+                    (None, None), *self._attributes(device.attributes), strict=True
+                )
+                numbered = [
+                    (name, numbers.setdefault(text, f"#{len(numbers)}"))
+                    for name, text in filter(None, identities)
+                ]
+                shape = DeviceShape(
+                    piece.driver,
+                    device.name,
+                    tuple(filter(None, plain)),
+                    tuple(numbered),
+                    tuple(device.capacity.items()),
+                    tuple(chain(*[used.counters for used in device.consumes_counters])),
+                    device.allow_multiple_allocations,
+                    any(taint.effect != "None" for taint in device.taints),
+                )
+                shapes.append(shape)
+        return tuple(shapes)
+
+
+def _hardware_label(key: str, value: str) -> _Pair | None:
+    return (key, value) if key in keep_list.rules("labels.hardware") else None
+
+
+def _read_attribute(qualified: str, value: Attribute) -> tuple[_Pair | None, _Pair | None]:
+    """An attribute as (a plain fact, an identity); one that inference ignores is neither."""
+    name = qualified.rpartition("/")[2]
+    form = keep_list.attributes().form_of(name)
+    if form == "identity" or name == "deviceID":
+        return None, (name, value.text)
+    return (name, value.text) if form else None, None

@@ -1,0 +1,146 @@
+"""What becomes of each field of the fleet's kinds."""
+
+from ghostgpu.transform.cluster.objects import (
+    HOSTNAME,
+    Capacity,
+    Device,
+    DeviceClass,
+    DeviceUsage,
+    Node,
+    NodeUsage,
+    Slice,
+    Taint,
+)
+from ghostgpu.transform.privacy import cel
+from ghostgpu.transform.privacy.guard import rebuilt
+from ghostgpu.transform.privacy.keep_list import rules
+from ghostgpu.transform.privacy.policy import Policy
+from ghostgpu.transform.privacy.registrations import redact_registration
+from ghostgpu.transform.privacy.selectors import node_selector
+
+
+def node(given: Node, policy: Policy) -> Node:
+    name = policy.alias("node", given.name)
+    return rebuilt(
+        given,
+        name=name,
+        labels={HOSTNAME: name} | policy.each(given.labels, policy.label),
+        annotations={
+            key: safe
+            for key, text in sorted(given.annotations.items())
+            if (safe := redact_registration(text, policy)) is not None
+        },
+        taints=_taints(given.taints, policy),
+        unschedulable=given.unschedulable,
+        ready=given.ready,
+        capacity=policy.each(given.capacity, policy.resource),
+        allocatable=policy.each(given.allocatable, policy.resource),
+        info=policy.each(given.info, policy.node_info),
+        host_names=[],
+    )
+
+
+def _taints(taints: list[Taint], policy: Policy) -> list[Taint]:
+    return sorted(filter(None, map(policy.taint, taints))) if taints else []
+
+
+def resource_slice(given: Slice, policy: Policy) -> Slice:
+    driver, slice_pool = given.driver, given.slice_pool
+    return rebuilt(
+        given,
+        driver=policy.driver(driver),
+        slice_pool=rebuilt(
+            slice_pool,
+            name=policy.slice_pool(slice_pool.name),
+            generation=slice_pool.generation,
+            resource_slice_count=slice_pool.resource_slice_count,
+        ),
+        node_name=policy.node_name(given.node_name),
+        node_selector=node_selector(given.node_selector, policy),
+        all_nodes=given.all_nodes,
+        per_device_node_selection=given.per_device_node_selection,
+        shared_counters=[
+            rebuilt(
+                shared,
+                name=policy.device_name(driver, shared.name),
+                counters=policy.each(shared.counters, policy.counter, driver),
+            )
+            for shared in given.shared_counters
+        ],
+        devices=[_device(device, driver, policy) for device in given.devices],
+    )
+
+
+def _device(given: Device, driver: str, policy: Policy) -> Device:
+    return rebuilt(
+        given,
+        name=policy.device_name(driver, given.name),
+        attributes=policy.each(given.attributes, policy.attribute, driver),
+        capacity=policy.each(given.capacity, policy.capacity, driver),
+        consumes_counters=[
+            rebuilt(
+                consumed,
+                counter_set=policy.device_name(driver, consumed.counter_set),
+                counters=policy.each(consumed.counters, policy.counter, driver),
+            )
+            for consumed in given.consumes_counters
+        ],
+        node_name=policy.node_name(given.node_name),
+        node_selector=node_selector(given.node_selector, policy),
+        all_nodes=given.all_nodes,
+        taints=_taints(given.taints, policy),
+        allow_multiple_allocations=given.allow_multiple_allocations,
+        binds_to_node=given.binds_to_node,
+        binding_conditions=_conditions(given.binding_conditions, driver, policy),
+        binding_failure_conditions=_conditions(given.binding_failure_conditions, driver, policy),
+        basic=None,
+    )
+
+
+def _conditions(names: list[str], driver: str, policy: Policy) -> list[str]:
+    if not names or driver in policy.keep:
+        return names
+    return [policy.alias("condition", name) for name in names]
+
+
+def device_class(given: DeviceClass, policy: Policy) -> DeviceClass | None:
+    unsafe = [
+        text
+        for text in given.expressions
+        if given.name not in policy.keep
+        and not cel.is_generic(text, policy.index.products, policy.keep.__contains__)
+    ]
+    if unsafe and not policy.exact:
+        is_public = given.name in rules("names.classes")
+        policy.gaps["class-dropped", given.name if is_public else ""] += 1
+        return None
+    resource = given.extended_resource_name
+    return rebuilt(
+        given,
+        name=policy.name("names.classes", "class", given.name),
+        expressions=[
+            policy.alias("expression", t) if t in unsafe else t for t in given.expressions
+        ],
+        extended_resource_name=resource and policy.name("names.resources", "resource", resource),
+    )
+
+
+def node_usage(given: NodeUsage, policy: Policy) -> NodeUsage:
+    requests = policy.each(given.requests, policy.resource)
+    return rebuilt(given, node=policy.node_name(given.node), requests=requests)
+
+
+def device_usage(given: DeviceUsage, policy: Policy) -> DeviceUsage:
+    driver = given.driver
+    return rebuilt(
+        given,
+        driver=policy.driver(driver),
+        slice_pool=policy.slice_pool(given.slice_pool),
+        device=policy.device_name(driver, given.device),
+        consumed=capacity_amounts(given.consumed, driver, policy),
+    )
+
+
+def capacity_amounts(amounts: dict[str, str], driver: str, policy: Policy) -> dict[str, str]:
+    capacities = {name: Capacity(value) for name, value in amounts.items()}
+    return {name: c.value for name, c in policy.each(capacities, policy.capacity, driver).items()}
