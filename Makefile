@@ -3,7 +3,7 @@ VENV ?= .venv
 REQUIREMENTS ?= requirements-dev.txt
 JOBS ?= 2
 BIN := $(VENV)/bin
-PACKAGES := cli render snapshot sql transform
+PACKAGES := cli replay render snapshot sql transform
 
 .PHONY: demo test quick schemas lint format bench docs
 .DEFAULT_GOAL := demo
@@ -31,7 +31,7 @@ schemas:
 
 # mypy cannot follow setuptools' package-dir, so it reads the packages through links.
 lint: $(VENV)/installed
-	$(BIN)/ruff check .
+	$(BIN)/ruff check --output-format concise .
 	$(BIN)/ruff format --check .
 	@mkdir -p .cache/mypy-path/ghostgpu
 	@for name in $(PACKAGES); do ln -sfn ../../../$$name .cache/mypy-path/ghostgpu/$$name; done

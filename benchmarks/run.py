@@ -69,7 +69,7 @@ def dumped(name, pools):
 
 def live(nodes, repeats):
     programs = find_programs() or sys.exit("Needs etcd, kube-apiserver and kubectl, or micromamba.")
-    plane = ControlPlane(programs, Path.cwd(), scheduler=False, audit=False)
+    plane = ControlPlane(programs, scheduler=False, audit=False)
     snapshot = [GHOSTGPU, "snapshot", f"--kubeconfig={plane.kubeconfig}"]
 
     def load(items):
@@ -83,7 +83,12 @@ def live(nodes, repeats):
         half = measure({"half": snapshot}, 1)
         load(items[1::2])
         get = ["get", "nodes,resourceslices", "-o", "json"]
-        floor = [sys.executable, Path(__file__).with_name("floor.py"), plane.port, "ca.crt"]
+        floor = [
+            sys.executable,
+            Path(__file__).with_name("floor.py"),
+            plane.port,
+            plane.folder / "ca.crt",
+        ]
         commands = {
             "kubectl": [
                 programs["kubectl"],

@@ -8,7 +8,9 @@ import click
 from ghostgpu.cli.process import Program
 from ghostgpu.cli.rendering import capture, render
 from ghostgpu.cli.reports import diff, inspect, query
-from ghostgpu.cli.snapshots import rbac, redact, snapshot, synth
+from ghostgpu.cli.sharing import redact, translate
+from ghostgpu.cli.snapshots import rbac, snapshot, synth
+from ghostgpu.cli.verdicts import replay
 
 __all__ = ["main"]
 
@@ -16,7 +18,19 @@ __all__ = ["main"]
 @click.group(
     "ghostgpu",
     cls=Program,
-    commands=[snapshot, render, capture, inspect, query, redact, diff, synth, rbac],
+    commands=[
+        snapshot,
+        render,
+        capture,
+        inspect,
+        query,
+        redact,
+        replay,
+        translate,
+        diff,
+        synth,
+        rbac,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="ghostgpu", message="%(prog)s %(version)s")

@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -48,20 +49,35 @@ def say_findings(findings: Iterable["Finding"]) -> None:
         say(f"{finding.severity} {where}: {finding.message}")
 
 
+def fail_on_warnings(findings: Iterable["Finding"], consequence: str = "") -> None:
+    if count := sum(finding.severity == "warning" for finding in findings):
+        raise click.ClickException(
+            f"--strict found {count} warning(s){consequence}.\n\n"
+            "Deal with them as each says, or go on without --strict."
+        )
+
+
 @contextmanager
-def activity(*, verbose: bool) -> Iterator[Callable[[str, int], None] | None]:
+def activity(
+    verb: str = "Reading", *, verbose: bool = False
+) -> Iterator[Callable[[str, int], None]]:
     """Each request with -v; otherwise, on a terminal, a count that rewrites itself."""
     logger, handler = logging.getLogger("ghostgpu"), logging.StreamHandler(sys.stderr)
     if verbose:
         logger.addHandler(handler)
         logger.setLevel(logging.INFO)
     is_live = sys.stderr.isatty() and not verbose
+    shown = "", 0.0
 
     def show(plural: str, count: int) -> None:
-        click.echo(f"{_CLEAR_LINE}Reading {plural}: {count:,}", err=True, nl=False)
+        nonlocal shown
+        if is_live and (shown[0] != plural or time.monotonic() - shown[1] > 0.1):
+            shown = plural, time.monotonic()
+            text = f"{verb} {plural}: {count:,}" if count else f"{verb} {plural}"
+            click.echo(_CLEAR_LINE + text, err=True, nl=False)
 
     try:
-        yield show if is_live else None
+        yield show
     finally:
         logger.removeHandler(handler)
         logger.setLevel(logging.NOTSET)

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import click
 
@@ -75,12 +76,42 @@ keep = click.option(
     "values, as they are. Repeatable.",
 )
 all_nodes = click.option("--all-nodes", is_flag=True, help="Include nodes with no accelerator.")
-real_names = click.option(
-    "--real-names", is_flag=True, help="Show the source's node names. For private use."
-)
 usage = click.option(
     "--usage", is_flag=True, help="Also sum the requests of Pods, and note allocated devices."
 )
+workloads = click.option(
+    "--workloads",
+    is_flag=True,
+    help="Also keep pods, claims and their surroundings, cut to what a scheduler reads.",
+)
+workload_files = click.option(
+    "-f",
+    "--filename",
+    "workload_files",
+    multiple=True,
+    type=FILE,
+    metavar="WORKLOAD",
+    help="A file of Pods, Jobs, Deployments or StatefulSets, to count as Pending. Repeatable.",
+)
+
+
+def map_file(**settings: Any) -> Callable[[_Command], _Command]:
+    text = "The private table from aliases back to real names, as JSON."
+    return click.option("--map", "map_path", type=FILE, metavar="FILE", help=text, **settings)
+
+
+def naming(command: _Command) -> _Command:
+    """`--private` reaches the command as the two options that it stands for."""
+
+    @click.option("--real-names", is_flag=True, help="Show real names of nodes and pods.")
+    @click.option("--private", is_flag=True, help="Show every real name: --real-names --keep '*'.")
+    @wraps(command)
+    def named(*, private: bool, **given: Any) -> Any:
+        return command(**given | ({"real_names": True, "keep": ("*",)} if private else {}))
+
+    return cast(_Command, named)
+
+
 inference = _together(
     keep,
     all_nodes,
@@ -154,6 +185,7 @@ rendering = _together(
     click.option(
         "--occupied", is_flag=True, help="Start as full as the source was. Needs --usage."
     ),
+    click.option("--workloads", is_flag=True, help="Print a case's own pods, and every node."),
     click.option("--node-class", metavar="[KIND/]NAME", help="For karpenter: the node class."),
     click.option(
         "--run-time",

@@ -1,4 +1,4 @@
-"""Where `snapshot` and `capture` read from: files, or a cluster."""
+"""Where commands read from: files, or a cluster."""
 
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
@@ -16,6 +16,7 @@ class Origin:
     files: tuple[str, ...]
     cluster: "ClusterOptions"
     usage: bool
+    workloads: bool
     verbose: bool
 
     @classmethod
@@ -30,13 +31,24 @@ class Origin:
             parameters = click.get_current_context().command.params
             clashing = ", ".join(each.opts[-1] for each in parameters if each.name in given)
             raise click.UsageError(f"--from reads a file, so it cannot go with {clashing}.")
-        return cls(files, ClusterOptions(**given), options.pop("usage"), options.pop("verbose"))
+        usage, verbose = options.pop("usage"), options.pop("verbose")
+        return cls(files, ClusterOptions(**given), usage, options["workloads"], verbose)
 
     def read(self) -> "Snapshot":
         """Nothing that is read touches the disk."""
         from ghostgpu.snapshot import capture_cluster, read_snapshot
 
         if self.files:
-            return read_snapshot(*self.files, usage=self.usage)
+            return read_snapshot(*self.files, usage=self.usage, workloads=self.workloads)
         with console.activity(verbose=self.verbose) as progress:
-            return capture_cluster(self.cluster, usage=self.usage, progress=progress)
+            return capture_cluster(
+                self.cluster, usage=self.usage, workloads=self.workloads, progress=progress
+            )
+
+
+def read_question(file: str, workload_files: tuple[str, ...]) -> "Snapshot | None":
+    from ghostgpu.snapshot.workloads.files import read_workloads
+
+    if [file, *workload_files].count("-") > 1:
+        raise click.UsageError("Only one of the files can be standard input.")
+    return read_workloads(*workload_files) if workload_files else None

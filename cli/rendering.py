@@ -25,9 +25,9 @@ def render(file: str, **rest: Any) -> None:
     \b
       ghostgpu render snapshot.parquet | kubectl --context kwok-kwok apply -f -
     """
-    from ghostgpu.snapshot import read_snapshot
+    from ghostgpu.snapshot.dumps.reading import read_case, read_snapshot
 
-    _print_twin(read_snapshot(file), **rest)
+    _print_twin(read_case(file) if rest["workloads"] else read_snapshot(file), **rest)
 
 
 @click.command()
@@ -76,15 +76,13 @@ def _print_twin(
     from ghostgpu.render import RenderOptions, render
     from ghostgpu.transform import load_fleet
 
+    all_nodes |= rest["workloads"]
     fleet = load_fleet(snapshot, keep=keep, all_nodes=all_nodes, gpus_per_node=gpus_per_node)
     chosen = RenderOptions(nodes=nodes and not no_nodes, kwok_taint=not no_kwok_taint, **rest)
     rendering = render(fleet, chosen)
     console.say_findings(rendering.findings)
-    if strict and (count := sum(finding.severity == "warning" for finding in rendering.findings)):
-        raise click.ClickException(
-            f"--strict found {count} warning(s), so no manifest was printed.\n\n"
-            "Deal with them as each says, or go on without --strict."
-        )
+    if strict:
+        console.fail_on_warnings(rendering.findings, ", so no manifest was printed")
     for hint in rendering.hints:
         console.say(hint)
     console.emit(rendering.chunks())

@@ -11,7 +11,7 @@ from ghostgpu.cli import console, options
 @click.argument("file", type=options.FILE)
 @options.formats("table", "json", "markdown", "html")
 @click.option("--explain", metavar="POOL", help="Show the evidence behind each figure of a pool.")
-@options.real_names
+@options.naming
 @options.inference
 def inspect(file: str, format: str, explain: str | None, real_names: bool, **rest: Any) -> None:
     """Show what each node really has: cards, MIG and sharing.
@@ -36,12 +36,12 @@ def inspect(file: str, format: str, explain: str | None, real_names: bool, **res
 @click.argument("file", type=options.FILE)
 @click.argument("sql")
 @options.formats("table", "json", "csv")
-@options.real_names
+@options.naming
 @options.inference
 def query(file: str, sql: str, format: str, real_names: bool, **rest: Any) -> None:
     """Run SQL over a fleet.
 
-    The views are nodes, pools, cards, devices, units and findings.
+    The views are nodes, pools, cards, devices, units, pods and findings.
 
     \b
       ghostgpu query snapshot.parquet 'select product, count(*) from cards group by product'

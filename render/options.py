@@ -13,3 +13,4 @@ class RenderOptions:
     occupied: bool = False
     node_class: str | None = None
     run_seconds: tuple[float, float] = (60, 60)
+    workloads: bool = False

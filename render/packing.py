@@ -10,7 +10,14 @@ from msgspec.structs import replace
 from ghostgpu.render.releases import Release
 from ghostgpu.snapshot.findings import Finding, warning
 from ghostgpu.transform.cluster.gates import LIST_ATTRIBUTES
-from ghostgpu.transform.cluster.objects import Attribute, CounterSet, Device, Slice, missing_slices
+from ghostgpu.transform.cluster.objects import (
+    Attribute,
+    Cluster,
+    CounterSet,
+    Device,
+    Slice,
+    missing_slices,
+)
 
 _SEPARATE_COUNTERS_SINCE = 35
 _DEVICES = 128
@@ -58,7 +65,13 @@ class _Bundle:
         return _Bundle(self.devices + other.devices, self.sets + other.sets)
 
 
-class Packer:
+def packed(cluster: Cluster, release: Release) -> tuple[Cluster, list[Finding]]:
+    packer = _Packer(release)
+    slices = [piece for each in cluster.slice_pools().values() for piece in packer.pack(each)]
+    return replace(cluster, slices=slices), packer.findings()
+
+
+class _Packer:
     def __init__(self, release: Release) -> None:
         self._minor = release.minor
         self._is_combined = release.minor < _SEPARATE_COUNTERS_SINCE

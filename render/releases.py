@@ -16,29 +16,36 @@ class Release:
     minor: int
     patch: int = 0
 
+    def __str__(self) -> str:
+        return f"v1.{self.minor}.{self.patch}"
+
 
 def choose_release(given: str | None, cluster: Cluster) -> Release:
     if given is not None:
-        release = _parse(given)
+        release = parse_release(given)
         if release is None or release.minor < OLDEST_MINOR:
             raise MisuseError(
                 f"--kube-version {given} is not a release that a twin can run on.",
                 f"Give 1.{OLDEST_MINOR} or later; slices from older clusters are converted.",
             )
         return release
+    return max(Release(OLDEST_MINOR), source_release(cluster) or Release(OLDEST_MINOR))
+
+
+def source_release(cluster: Cluster) -> Release | None:
     kubelets = {node.info.get("kubeletVersion", "") for node in cluster.nodes}
     versions = [cluster.metadata.server_version] if cluster.metadata.server_version else kubelets
-    return max([Release(OLDEST_MINOR), *filter(None, map(_parse, versions))])
+    return max(filter(None, map(parse_release, versions)), default=None)
 
 
-def _parse(text: str) -> Release | None:
+def parse_release(text: str) -> Release | None:
     match = _VERSION.fullmatch(text)
     return Release(int(match[1]), int(match[2] or 0)) if match else None
 
 
 def create_command(cluster: Cluster, release: Release) -> str:
     """The kwokctl line for a cluster that will not silently drop any of these slices' fields."""
-    words = [f"KWOK_KUBE_VERSION=v1.{release.minor}.{release.patch} kwokctl create cluster"]
+    words = [f"KWOK_KUBE_VERSION={release} kwokctl create cluster"]
     gates = gates_to_set(cluster, release.minor)
     if gates:
         words.append(f"--kube-feature-gates={','.join(f'{gate.name}=true' for gate in gates)}")

@@ -44,7 +44,7 @@ def render(fleet: Fleet, options: RenderOptions | None = None) -> Rendering:
     targets = {name: _target(name) for name in strings(options.targets)}
     _check(targets, options, fleet)
     with paused_gc():
-        twin = build_twin(fleet, strings(options.scale))
+        twin = build_twin(fleet, strings(options.scale), workloads=options.workloads)
         outputs = [target.render(twin, options) for target in targets.values()]
     findings = chain(fleet.findings, twin.findings, *(output.findings for output in outputs))
     return Rendering(
@@ -85,10 +85,24 @@ def _check(targets: dict[str, Target], options: RenderOptions, fleet: Fleet) -> 
             f"--target {makers[0]} and --target {makers[1]} both print the fleet's Nodes.",
             "Choose one of them.",
         )
-    if options.occupied and not any(targets[name].can_fill_nodes for name in makers):
-        raise MisuseError("--occupied fills the Nodes of --target kwok.", "Render those too.")
-    if options.occupied and not fleet.cluster.metadata.usage:
+    if options.occupied or options.workloads:
+        _check_load(options, fleet, any(targets[name].can_fill_nodes for name in makers))
+
+
+def _check_load(options: RenderOptions, fleet: Fleet, can_fill: bool) -> None:
+    metadata = fleet.cluster.metadata
+    flag, needed = ("--workloads", "workloads") if options.workloads else ("--occupied", "usage")
+    if not can_fill:
+        raise MisuseError(f"{flag} fills the Nodes of --target kwok.", "Render those too.")
+    if not (metadata.workloads if options.workloads else metadata.usage):
         raise GhostgpuError(
-            "--occupied needs usage, and this snapshot has none.",
-            "Take it again with `ghostgpu snapshot --usage`.",
+            f"{flag} needs {needed}, and this snapshot has none.",
+            f"Take it again with `ghostgpu snapshot --{needed}`.",
         )
+    if options.workloads and options.scale:
+        raise MisuseError(
+            "--workloads puts each pod on its own node, so it cannot go with --scale.",
+            "Use --occupied for a fleet of another size.",
+        )
+    if options.workloads and len(fleet.twin_names) < len(fleet.cluster.nodes):
+        raise MisuseError("workloads need every node.", "Load the fleet with all_nodes=True.")

@@ -6,6 +6,7 @@ from typing import Literal
 import msgspec
 
 from ghostgpu.snapshot.format import Gap
+from ghostgpu.snapshot.kinds import KINDS, Depth
 
 
 class Finding(msgspec.Struct, frozen=True):
@@ -32,7 +33,7 @@ GAPS = {
         warning(
             "list-forbidden",
             "The snapshot was not allowed to list {subject}, so they are missing. "
-            "Ask for the role that `ghostgpu rbac` prints, and take it again.",
+            "Ask for the role that `ghostgpu rbac{depth}` prints, and take it again.",
         ),
         warning(
             "dra-version-unknown",
@@ -61,8 +62,8 @@ GAPS = {
         ),
         warning(
             "class-dropped",
-            "{count} DeviceClass(es) select on something not known to be generic and are left out, "
-            "so claims for them will not schedule. Pass {keep} with the raw input to keep them.",
+            "{count} DeviceClass(es) select in a way that cannot be aliased and are left out "
+            "({subject}), so claims for them will not schedule. Pass {keep} with the raw input.",
         ),
         note("kinds-ignored", "{count} object(s) of other kinds were ignored."),
         note("selector-used", "The snapshot holds only the nodes that matched its -l selector."),
@@ -78,11 +79,13 @@ def gap_findings(gaps: Iterable[Gap]) -> list[Finding]:
     findings = []
     for code, alike in by_code.items():
         subjects = sorted({gap.subject for gap in alike})
-        globs = [f"--keep {subject}" for subject in subjects]
+        globs = [f"--keep {each}" for each in subjects if each and "redacted." not in each]
+        depths = [kind.depth for kind in KINDS.values() if kind.plural in subjects]
         message = GAPS[code].message.format(
             count=sum(gap.count for gap in alike),
-            subject=" or ".join(filter(None, subjects)) or "some kinds",
-            keep=" ".join(globs) if all(subjects) else "--keep CLASS_NAME or --keep '*'",
+            subject=" or ".join(filter(None, subjects)) or "some",
+            keep=" ".join(globs) if len(globs) == len(subjects) else "--keep '*', or each name,",
+            depth=max(depths, default=Depth.FLEET).flag,
         )
         findings.append(msgspec.structs.replace(GAPS[code], message=message))
     return findings

@@ -44,6 +44,7 @@ class Metadata(msgspec.Struct):
     keep: list[str] = []
     usage: bool = False
     gaps: list[Gap] = []
+    workloads: bool = False
 
 
 class Rows(Iterator[Row]):

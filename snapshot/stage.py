@@ -27,20 +27,24 @@ class Written:
 
 
 def capture_cluster(
-    options: ClusterOptions, *, usage: bool = False, progress: _Progress | None = None
+    options: ClusterOptions,
+    *,
+    usage: bool = False,
+    workloads: bool = False,
+    progress: _Progress | None = None,
 ) -> Snapshot:
     """Read a cluster into a snapshot that is held, compressed, in memory."""
     memory = io.BytesIO()
-    _list_into(memory, options, usage, progress)
+    _list_into(memory, options, Depth.of(usage=usage, workloads=workloads), progress)
     return read_parquet(memory)
 
 
 def capture_cluster_to(
-    path: Destination, options: ClusterOptions, *, usage: bool, progress: _Progress | None
+    path: Destination, options: ClusterOptions, *, depth: Depth, progress: _Progress | None
 ) -> Written:
     """Read a cluster into a raw snapshot file, in flat memory."""
     with explained_write_errors(path), scratch_file(path) as file:
-        written = _list_into(file, options, usage, progress)
+        written = _list_into(file, options, depth, progress)
         publish(file, path, private=True)
     return written
 
@@ -63,7 +67,7 @@ def write_snapshot(snapshot: Snapshot, path: Destination) -> Written:
 
 
 def _list_into(
-    file: IO[bytes], options: ClusterOptions, usage: bool, progress: _Progress | None
+    file: IO[bytes], options: ClusterOptions, depth: Depth, progress: _Progress | None
 ) -> Written:
     # Imported here so that nothing offline loads a network library.
     from ghostgpu.snapshot.live.client import ReadOnlyCluster
@@ -71,8 +75,10 @@ def _list_into(
 
     cluster = ReadOnlyCluster(options)
     with ParquetSink(file) as sink:
-        listing = Listing(cluster, sink, options.selector, progress or (lambda _kind, _count: None))
-        metadata = listing.run(Depth.USAGE if usage else Depth.FLEET)
+        listing = Listing(
+            cluster, sink, options.selector, depth, progress or (lambda _kind, _count: None)
+        )
+        metadata = listing.run()
         sink.finish(metadata)
     return Written(sink.counts, metadata, file.tell())
 

@@ -3,7 +3,9 @@ import warnings
 
 import pytest
 
-from support.control_plane import ALL_GATES, ControlPlane, find_programs
+from ghostgpu.replay.programs import NAMES, Programs
+from ghostgpu.transform.cluster.gates import GATES
+from support.control_plane import ControlPlane, find_programs
 
 
 def missing(what):
@@ -43,12 +45,12 @@ def programs():
 
 
 @pytest.fixture(scope="session")
-def start_plane(programs, tmp_path_factory):
+def start_plane(programs):
     planes = {}
 
     def start(name, clear=True, **settings):
         if name not in planes:
-            planes[name] = ControlPlane(programs, tmp_path_factory.mktemp(name), **settings)
+            planes[name] = ControlPlane(programs, **settings)
         return planes[name].clear() if clear else planes[name]
 
     yield start
@@ -57,13 +59,26 @@ def start_plane(programs, tmp_path_factory):
 
 
 @pytest.fixture
-def source(start_plane):
-    return start_plane("source", gates=ALL_GATES)
+def binaries(programs, tmp_path):
+    (tmp_path / "bin").mkdir()
+    for name in NAMES:
+        (tmp_path / "bin" / name).symlink_to(programs[name])
+    return tmp_path / "bin"
+
+
+@pytest.fixture(scope="session")
+def all_gates(programs):
+    return [gate for gate in GATES if gate.needs_setting(Programs(programs).release.minor)]
 
 
 @pytest.fixture
-def twin(start_plane):
-    return start_plane("twin", gates=ALL_GATES)
+def source(start_plane, all_gates):
+    return start_plane("source", gates=all_gates)
+
+
+@pytest.fixture
+def twin(start_plane, all_gates):
+    return start_plane("twin", gates=all_gates)
 
 
 @pytest.fixture

@@ -18,6 +18,7 @@ from support.builders import DEMO, EXAMPLES, ROOT, inspected, node, run
 from support.control_plane import wait_for, write_kubeconfig
 from support.probes import verdicts
 from support.reference import reference
+from support.scenario import settle
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Installing is tested in test_project.py; kind needs a container engine.
@@ -38,20 +39,22 @@ def commands(path):
 
 
 @pytest.fixture
-def shell(source, bare, tmp_path):
+def shell(source, bare, binaries, tmp_path):
     """With the demo fleet as the context `prod`, and a bare server for every simulator."""
-    for file in (DEMO, EXAMPLES / "demo-pods.json"):
+    for file in (DEMO, EXAMPLES / "demo-pods.json", EXAMPLES / "demo-pending.json"):
         items = json.loads(file.read_text())["items"]
         for item in items:
             for container in item.get("spec", {}).get("containers", ()):
                 container["image"] = "none"
-        source.create(item for item in items if item["kind"] != "ResourceClaim")
+        source.create(item for item in items if "spec" in item or item["kind"] == "Namespace")
+    settle(source)
     planes = {"prod": source, "kwok-kwok": bare, "kind-ghostgpu": bare}
     user = {"token": "admin-secret-token"}
     files = [write_kubeconfig(tmp_path / name, p.cluster, user, name) for name, p in planes.items()]
     (tmp_path / "examples").symlink_to(EXAMPLES)
     folders = [
         Path(sys.executable).parent,
+        binaries,
         Path(bare.programs["kubectl"]).parent,
         os.environ["PATH"],
     ]
@@ -99,6 +102,13 @@ def test_make_demo_runs(tmp_path):
         ["make", "-f", ROOT / "Makefile", f"VENV={sys.prefix}", installed, "demo"], check=True
     )
     assert (tmp_path / "twin.yaml").read_text().count("\nkind: Node\n") == 40
+
+
+def test_the_example_case_is_its_dumps_redacted():
+    dumps = [f"--from={EXAMPLES / name}.json" for name in ("demo", "demo-pods", "demo-pending")]
+    run("snapshot", *dumps, "--workloads", "--redact", "-o", "case.zip")
+    made, kept = (ghostgpu.snapshot.read_snapshot(path / "case.zip") for path in (Path(), EXAMPLES))
+    assert list(made.rows) == list(kept.rows)
 
 
 def test_the_python_and_yaml_examples_run(tmp_path):

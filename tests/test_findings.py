@@ -21,6 +21,7 @@ from support.builders import (
     saved,
 )
 from support.probes import pod
+from support.scenario import claiming, judged, request
 
 GPU = "nvidia.com/gpu"
 P5 = H100 | {"node.kubernetes.io/instance-type": "p5.48xlarge"}
@@ -61,7 +62,7 @@ def odd_fleet():
         resource_slice("unknown", gpus(1), "npu.acme.io"),
         resource_slice("absent", gpus(1)),
         resource_slice(None, gpus(1), pool={"name": "everyone"}, allNodes=True),
-        device_class("acme", "device.driver == 'acme'"),
+        device_class("acme", "device.driver.contains('acme')"),
         node("twice", resources={GPU: "8", "memory": "lots"}),
         node("twice"),
         {"kind": "Node"},
@@ -144,7 +145,13 @@ RAISED = {
         {"instance_type": "p5.48xlarge"},
     ),
     "scale-rounded": lambda _: run("render", DEMO, "--scale=gb200-4gpu=10"),
-    "devices-withheld": occupied,
+    "devices-withheld occupancy-summed": occupied,
+    "claim-withheld workloads-approximate": render(
+        [down(), *claiming("a", request("c", "acme"))], "--workloads"
+    ),
+    "priority-class-unknown": lambda folder: run(
+        "redact", DEMO, "--review", "-f", saved(folder, [pod("a", priorityClassName="a")])
+    ),
     "pool-left-out not-expressible": lambda _: run("render", DEMO, "--target=operator"),
     "kai-double-count kai-uncounted kai-whole-cards-refused kueue-dra-quota": render(
         cases("dra-v1-half-mig-plus-device-plugin", "aws-neuron-trn1", "mock-mixed-some-whole"),
@@ -162,8 +169,11 @@ RAISED = {
 }
 
 
+REPLAYED = "fleet-empty release-differs object-refused not-reproduced"
+
+
 def codes_in_the_source():
-    folders = ("render", "transform", "sql", "snapshot")
+    folders = ("replay", "render", "transform", "sql", "snapshot")
     files = [path for folder in folders for path in (ROOT / folder).rglob("*")]
     source = "".join(path.read_text() for path in files if path.suffix in (".py", ".sql"))
     return set(re.findall(r"\b(warning|note)\(\s*['\"]([a-z-]+)['\"]", source))
@@ -175,8 +185,17 @@ def test_an_input_raises_its_codes(codes, tmp_path):
     assert set(codes.split()) - set(raised) == set()
 
 
+def test_a_replay_raises_its_codes(binaries, tmp_path):
+    old = node()
+    old["status"]["nodeInfo"] = {"kubeletVersion": "v1.30.1"}
+    illegal = judged(pod("a", nodeSelector={"not legal": "a"}), "0/1 nodes are available: 1 a.")
+    flags = ["-f", saved(tmp_path, [illegal], "f"), "--private", f"--binaries={binaries}"]
+    said = run("replay", saved(tmp_path, [old]), *flags).stderr
+    assert set(re.findall(r"\[([a-z-]+)\]:", said)) == set(REPLAYED.split())
+
+
 def test_every_code_has_such_an_input():
-    assert {code for _, code in codes_in_the_source()} == set(" ".join(RAISED).split())
+    assert {code for _, code in codes_in_the_source()} == set(" ".join([*RAISED, REPLAYED]).split())
 
 
 def test_every_code_is_listed_with_its_severity():

@@ -16,7 +16,7 @@ import ghostgpu.transform
 from ghostgpu.cli import main
 from support.builders import DEMO, ROOT, run
 
-LAYERS = ["cli", "render", "transform", "sql", "snapshot"]
+LAYERS = ["cli", "replay", "render", "transform", "sql", "snapshot"]
 OFFLINE = """
 import sys
 
@@ -55,7 +55,10 @@ def test_imports_point_only_down(layer):
     own = {name.split(".")[1] for name in imported if name.startswith("ghostgpu.")}
     assert own <= set(LAYERS[LAYERS.index(layer) :])
     libraries = {name.split(".")[0] for name in imported}
-    assert ("kubernetes" in libraries) == ("urllib3" in libraries) == (layer == "snapshot")
+    assert ("kubernetes" in libraries) == (layer == "snapshot")
+    assert ("urllib3" in libraries) == (layer in ("snapshot", "replay"))
+    if layer == "replay":
+        assert not [name for name in imported if name.startswith("ghostgpu.snapshot.live")]
     assert ("click" in libraries) == (layer == "cli")
 
 

@@ -10,6 +10,9 @@ from ghostgpu.transform.inference.inventory import Inventory
 def write(inventory: Inventory) -> str:
     pools = inventory.shown_pools
     lines = ["## GPU fleet", "", f"{phrases.headline(inventory)}.", ""]
+    if inventory.pending:
+        lines += [f"### {phrases.pending_title(inventory.pending)}", ""]
+        lines += [*_table(phrases.PENDING_COLUMNS, map(phrases.pending, inventory.pending)), ""]
     lines += _table(phrases.SUMMARY_COLUMNS, map(phrases.summary, pools))
     for pool in pools:
         lines += ["", f"### {pool.name}", ""]

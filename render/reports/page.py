@@ -8,9 +8,9 @@ from importlib.resources import files
 from itertools import groupby
 
 from ghostgpu.render.reports import phrases
-from ghostgpu.render.reports.phrases import counted
 from ghostgpu.snapshot.errors import printable
 from ghostgpu.snapshot.findings import Finding
+from ghostgpu.snapshot.wording import counted, some
 from ghostgpu.transform.inference.inventory import Inventory, NodeStatus, PoolReport, Unit
 from ghostgpu.transform.inference.pools import Instance
 
@@ -48,6 +48,7 @@ def write(inventory: Inventory) -> str:
         f"<title>GPU fleet</title><style>{style}</style></head><body>",
         f'<h1>GPU fleet</h1><p class="quiet">{_text(" · ".join(filter(None, facts)))}</p>',
         _totals(inventory),
+        _pending(inventory),
         _overview(pools, nodes, source.usage),
         f"<h2>Pools</h2>{_legend(source.usage)}",
         *(_pool(inventory, pool, nodes[pool.name], len(pools) <= _FEW_POOLS) for pool in pools),
@@ -90,6 +91,14 @@ def _totals(inventory: Inventory) -> str:
     return f'<div class="totals">{tiles}</div>'
 
 
+def _pending(inventory: Inventory) -> str:
+    if not inventory.pending:
+        return ""
+    rows = (list(map(_text, phrases.pending(group))) for group in inventory.pending)
+    table = _table([name.capitalize() for name in phrases.PENDING_COLUMNS], rows)
+    return f'<h2 id="pending">{phrases.pending_title(inventory.pending)}</h2>{table}<h2>Fleet</h2>'
+
+
 def _overview(pools: list[PoolReport], nodes: dict[str, list[NodeStatus]], has_usage: bool) -> str:
     def row(pool: PoolReport) -> list[str]:
         name, count, per_node, basis, cards, memory = map(_text, phrases.summary(pool))
@@ -129,9 +138,7 @@ def _findings(findings: list[Finding]) -> str:
     items = []
     for (_, code, message), group in groupby(sorted(findings, key=key), key=key):
         alike = list(group)
-        places = phrases.some(
-            [place for finding in alike if (place := phrases.concerning(finding))]
-        )
+        places = some([place for finding in alike if (place := phrases.concerning(finding))])
         items.append(
             f"<li><div>{_badge(alike[0].severity)} <code>{_text(code)}</code></div>"
             f'<div>{_prose(message)}<div class="quiet">{_text(places)}</div></div>'

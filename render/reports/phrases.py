@@ -3,17 +3,17 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from ghostgpu.render.reports.text import pods_named
 from ghostgpu.snapshot.findings import Finding
+from ghostgpu.snapshot.wording import counted, some
+from ghostgpu.snapshot.workloads.objects import DEFAULT_SCHEDULER
 from ghostgpu.transform.hardware.profiles import spell_layout
-from ghostgpu.transform.inference.inventory import Inventory, PoolReport, Unit
+from ghostgpu.transform.inference.inventory import Inventory, PendingPods, PoolReport, Unit
+from ghostgpu.transform.workloads.messages import spelled
 
 SUMMARY_COLUMNS = ("POOL", "NODES", "CARDS/NODE", "BASIS", "CARDS", "MEMORY")
+PENDING_COLUMNS = ("PODS", "EACH ASKS FOR", "THE SOURCE SAID")
 EVIDENCE_COLUMNS = ("FIGURE", "VALUE", "SOURCE", "NODES", "READ FROM")
-_NAMES_SHOWN = 4
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def headline(inventory: Inventory) -> str:
@@ -37,14 +37,26 @@ def summary(pool: PoolReport) -> tuple[str, ...]:
     )
 
 
+def pending_title(groups: list[PendingPods]) -> str:
+    return counted(sum(len(group.names) for group in groups), "Pending pod")
+
+
+def pending(group: PendingPods) -> tuple[str, str, str]:
+    asks = [f"{quantity} {name}" for name, quantity in group.requests.items()]
+    asks += [counted(group.claims, "claim")] * bool(group.claims)
+    asks += [f"priority {group.priority:,}"] * bool(group.priority)
+    why = "waits at a scheduling gate" if group.state == "gated" else spelled(group.reasons)
+    if group.nominated_node:
+        why = f"preempting on {group.nominated_node}; {why}"
+    if group.scheduler != DEFAULT_SCHEDULER:
+        why = f"for {group.scheduler}; {why or 'no verdict yet'}"
+    who = pods_named(group.namespace, group.names)
+    return who, ", ".join(asks) or "nothing", why or "no verdict yet"
+
+
 def evidence(inventory: Inventory) -> list[tuple[object, ...]]:
     rows = inventory.evidence or ()
     return [(row.figure, row.value, row.source, row.nodes, row.detail) for row in rows]
-
-
-def some(names: list[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def concerning(finding: Finding) -> str:

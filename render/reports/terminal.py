@@ -1,32 +1,34 @@
 """The inventory for a terminal 100 columns wide."""
 
-import textwrap
 from itertools import groupby
 
 from ghostgpu.render.reports import phrases
-from ghostgpu.render.reports.text import columns
+from ghostgpu.render.reports.text import columns, wrapped
 from ghostgpu.snapshot.errors import printable
 from ghostgpu.transform.inference.inventory import Inventory
-
-_WIDTH = 100
 
 
 def write(inventory: Inventory) -> str:
     pools = inventory.shown_pools
     lines = [phrases.headline(inventory), ""]
+    if inventory.pending is not None:
+        lines.append(phrases.pending_title(inventory.pending))
+        for who, asks, why in map(phrases.pending, inventory.pending):
+            lines += [*wrapped("  ", f"{who}: {asks}"), *wrapped("    ", why)]
+        lines.append("")
     lines += columns([phrases.SUMMARY_COLUMNS, *map(phrases.summary, pools)])
     for pool in pools:
         lines += ["", pool.name]
         previous = ""
         for topic, text in phrases.details(inventory, pool):
-            lines += _wrapped(f"  {'' if topic == previous else topic:<13}", text)
+            lines += wrapped(f"  {'' if topic == previous else topic:<13}", text)
             previous = topic
     if inventory.evidence is not None:
         lines += ["", "Evidence, best source first; an exact count wins over a lower bound"]
         for figure, rows in groupby(phrases.evidence(inventory), key=lambda row: row[0]):
             for index, (_, value, source, nodes, detail) in enumerate(rows):
                 text = f"{value}  <- {source}, {nodes} node(s): {detail}"
-                lines += _wrapped(f"  {'' if index else figure!s:<20}", text)
+                lines += wrapped(f"  {'' if index else figure!s:<20}", text)
     else:
         lines += ["", "Schedulable in all"]
         totals = inventory.totals.units
@@ -35,18 +37,6 @@ def write(inventory: Inventory) -> str:
     if findings := [finding for finding in inventory.findings if finding.pool in names]:
         lines += ["", "Findings"]
     for finding in findings:
-        lines += _wrapped(
-            "  ", f"{finding.severity} [{finding.code}] {phrases.concerning(finding)}"
-        )
-        lines += _wrapped("    ", finding.message)
+        lines += wrapped("  ", f"{finding.severity} [{finding.code}] {phrases.concerning(finding)}")
+        lines += wrapped("    ", finding.message)
     return "\n".join(lines) + "\n"
-
-
-def _wrapped(lead: str, text: str) -> list[str]:
-    return textwrap.wrap(
-        printable(text),
-        _WIDTH,
-        initial_indent=lead,
-        subsequent_indent=" " * len(lead),
-        break_on_hyphens=False,
-    )

@@ -1,10 +1,12 @@
 """Users' text, kept inert."""
 
 import re
+import textwrap
 from collections.abc import Sequence
 
 from ghostgpu.snapshot.errors import printable
 
+_WIDTH = 100
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~!#@$]|(?<!\w)_|_(?!\w)|(?<=:)/(?=/)|(?<=www)\.")
 
 
@@ -16,3 +18,18 @@ def columns(rows: Sequence[Sequence[object]]) -> list[str]:
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def wrapped(lead: str, text: str) -> list[str]:
+    return textwrap.wrap(
+        printable(text),
+        _WIDTH,
+        initial_indent=lead,
+        subsequent_indent=" " * len(lead),
+        break_on_hyphens=False,
+    )
+
+
+def pods_named(namespace: str, names: Sequence[str]) -> str:
+    more = f" and {len(names) - 1:,} like it" if len(names) > 1 else ""
+    return f"{namespace}/{names[0]}{more}"

@@ -7,9 +7,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from ghostgpu.render.devices import stock_class
 from ghostgpu.render.options import RenderOptions
 from ghostgpu.render.targets import Output, Target
-from ghostgpu.render.targets.kwok import kwok_node, stock_class
+from ghostgpu.render.targets.kwok import kwok_node
 from ghostgpu.snapshot.findings import Finding, warning
 from ghostgpu.transform.cluster.manifests import Manifest, filled, manifest
 from ghostgpu.transform.cluster.marks import POOL_LABEL

@@ -18,8 +18,8 @@ from ghostgpu.snapshot.dumps.objects import dump_objects
 from ghostgpu.snapshot.dumps.text import DUMP_ADVICE
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.format import Gap, Metadata, Row, Rows, Snapshot, read_parquet
-from ghostgpu.snapshot.kinds import KINDS, Depth
-from ghostgpu.snapshot.usage import Usage
+from ghostgpu.snapshot.kinds import KINDS, Depth, is_workload, listed_kinds
+from ghostgpu.snapshot.workloads.intake import Intake
 
 Source = str | os.PathLike[str]
 
@@ -28,11 +28,20 @@ _ARCHIVE_MEMBERS = 10_000
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
-def read_snapshot(*sources: Source, usage: bool = False) -> Snapshot:
+def read_snapshot(*sources: Source, usage: bool = False, workloads: bool = False) -> Snapshot:
     """Stream snapshots or kubectl dumps, plain or compressed; `-` is standard input.
 
-    With `usage`, Pods and ResourceClaims in a dump are summed instead of ignored.
+    A dump's Pods and ResourceClaims are ignored, summed with `usage`, or kept with `workloads`.
     """
+    return _snapshot(sources, Depth.of(usage=usage, workloads=workloads), needs_pods=True)
+
+
+def read_case(source: Source) -> Snapshot:
+    """With its workloads, if it has any."""
+    return _snapshot((source,), Depth.WORKLOADS, needs_pods=False)
+
+
+def _snapshot(sources: tuple[Source, ...], depth: Depth, *, needs_pods: bool) -> Snapshot:
     metadata, was_read = Metadata(), False
 
     def read() -> Iterator[Row]:
@@ -43,7 +52,13 @@ def read_snapshot(*sources: Source, usage: bool = False) -> Snapshot:
                 "Save it with write_snapshot, and read that file.",
             )
         was_read = True
-        yield from _Reader(metadata, Usage() if usage else None).rows(sources)
+        yield from _Reader(metadata, depth).rows(sources)
+        if needs_pods and Depth.of(usage=metadata.usage, workloads=metadata.workloads) < depth:
+            plurals = ",".join(k.plural for k in listed_kinds(depth) if is_workload(k.name))
+            raise GhostgpuError(
+                f"{depth.flag.strip()} needs Pods, and the input holds none.",
+                f"Add `--from pods.json`, made with `kubectl get {plurals} -A -o json`.",
+            )
 
     return Snapshot(metadata, Rows(read))
 
@@ -123,12 +138,14 @@ def _seekable(file: io.BufferedReader) -> io.BufferedReader | io.BytesIO:
 
 
 class _Reader:
-    def __init__(self, metadata: Metadata, usage: Usage | None) -> None:
+    def __init__(self, metadata: Metadata, depth: Depth) -> None:
         self.metadata = metadata
-        self._usage = usage
+        self._depth = depth
+        self._intake = Intake(depth)
+        self._has_taken = False
         self._parts: list[Metadata] = []
         self._ignored = 0
-        self._summed: set[tuple[str, ...]] = set()
+        self._seen: set[tuple[str, ...]] = set()
         self._total_bytes = 0
 
     def rows(self, sources: tuple[Source, ...]) -> Iterator[Row]:
@@ -140,14 +157,8 @@ class _Reader:
                         raise limits.too_large()
                     yield row
         self._merge_metadata()
-        if self._usage and self._usage.objects_seen:
-            self.metadata.usage = True
-            yield from self._usage.rows()
-        elif self._usage and not self.metadata.usage:
-            raise GhostgpuError(
-                "--usage needs Pods, and the input holds none.",
-                "Add `--from pods.json`, made with `kubectl get pods,resourceclaims -A -o json`.",
-            )
+        if self._has_taken:
+            yield from self._intake.finish(self.metadata)
 
     def _merge_metadata(self) -> None:
         merged, parts = self.metadata, self._parts
@@ -155,6 +166,7 @@ class _Reader:
         merged.server_version = max(filter(None, (p.server_version for p in parts)), default=None)
         merged.redacted = bool(parts) and all(part.redacted for part in parts)
         merged.usage = any(part.usage for part in parts)
+        merged.workloads = any(part.workloads for part in parts)
         merged.keep = sorted({glob for part in parts for glob in part.keep})
         merged.gaps = sorted(gap for part in parts for gap in part.gaps)
         if self._ignored:
@@ -173,7 +185,10 @@ class _Reader:
         elif magic == b"PAR1":
             snapshot = read_parquet(_seekable(file))
             self._parts.append(snapshot.metadata)
-            yield from snapshot.rows
+            # Usage alone promises that no pod is kept, even where the input is a case.
+            is_cut = self._depth == Depth.USAGE
+            snapshot.metadata.workloads &= not is_cut
+            yield from (row for row in snapshot.rows if not (is_cut and is_workload(row.kind)))
         else:
             self._parts.append(Metadata())
             yield from self._dump_rows(file)
@@ -181,22 +196,24 @@ class _Reader:
     def _dump_rows(self, file: io.BufferedReader) -> Iterator[Row]:
         for item in dump_objects(file):
             kind = item["kind"]
-            if kind in KINDS and KINDS[kind].depth == Depth.FLEET:
-                yield _row(item)
-            elif self._usage and kind in Usage.KINDS:
-                self._add_usage(self._usage, item)
-            else:
+            if kind not in KINDS or KINDS[kind].depth > self._depth:
                 self._ignored += 1
+            elif not is_workload(kind):
+                yield _row(item)
+            elif self._is_new(item):
+                self._has_taken |= KINDS[kind].depth == Depth.USAGE
+                if row := self._intake.take(kind, _encode(item)):
+                    yield row
 
-    def _add_usage(self, usage: Usage, item: dict[str, Any]) -> None:
-        """Once per object, though several files may hold it."""
+    def _is_new(self, item: dict[str, Any]) -> bool:
+        """Several files may hold one object, which must be summed once."""
         metadata = item.get("metadata")
-        if isinstance(metadata, dict) and "name" in metadata:
-            key = item["kind"], str(metadata.get("namespace")), str(metadata["name"])
-            if key in self._summed:
-                return
-            self._summed.add(key)
-        usage.add(item["kind"], _encode(item))
+        if not isinstance(metadata, dict) or "name" not in metadata:
+            return True
+        key = item["kind"], str(metadata.get("namespace")), str(metadata["name"])
+        is_new = key not in self._seen
+        self._seen.add(key)
+        return is_new
 
 
 def _zip_members(file: io.BufferedReader) -> Iterator[io.BufferedReader]:

@@ -12,14 +12,14 @@ import msgspec
 
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.format import Gap, Metadata, ParquetSink, Row
-from ghostgpu.snapshot.kinds import DRA_GROUP, Depth, Kind, listed_kinds
+from ghostgpu.snapshot.kinds import DRA_GROUP, Depth, Kind, is_workload, listed_kinds
 from ghostgpu.snapshot.live.client import ReadOnlyCluster, StatusError
-from ghostgpu.snapshot.usage import Usage
+from ghostgpu.snapshot.workloads.intake import Intake
 
 Progress = Callable[[str, int], None]
 
 _DRA_VERSIONS = ("v1", "v1beta2", "v1beta1", "v1alpha3")
-_HOLDS_RESOURCES = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
+_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 _RESTARTS = 3
 
 _Item = TypeVar("_Item")
@@ -42,23 +42,28 @@ class Listing:
     """One pass over a cluster, into a sink."""
 
     def __init__(
-        self, cluster: ReadOnlyCluster, sink: ParquetSink, selector: str | None, progress: Progress
+        self,
+        cluster: ReadOnlyCluster,
+        sink: ParquetSink,
+        selector: str | None,
+        depth: Depth,
+        progress: Progress,
     ) -> None:
         self._cluster = cluster
         self._sink = sink
         self._selector = selector
         self._progress = progress
-        self._usage = Usage()
         self._selected: set[str] | None = set() if selector else None
+        self._depth = depth
+        self._intake = Intake(depth, self._selected)
         self._metadata = Metadata(captured_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"))
 
-    def run(self, depth: Depth) -> Metadata:
+    def run(self) -> Metadata:
         self._metadata.server_version = self._server_version()
-        for kind in listed_kinds(depth):
+        for kind in listed_kinds(self._depth):
             self._capture(kind)
-        if depth >= Depth.USAGE:
-            self._sink.add(self._usage.rows(self._selected))
-            self._metadata.usage = True
+        if self._depth >= Depth.USAGE and Gap("list-forbidden", "pods") not in self._metadata.gaps:
+            self._sink.add(self._intake.finish(self._metadata))
         if self._selector:
             self._metadata.gaps.append(Gap("selector-used"))
         return self._metadata
@@ -90,17 +95,19 @@ class Listing:
     def _capture(self, kind: Kind) -> None:
         for version in self._dra_versions if kind.group == DRA_GROUP else ["v1"]:
             try:
-                self._list(kind, f"{kind.group}/{version}".lstrip("/"))
+                self._list(kind, version)
                 return
             except StatusError as error:
                 is_forbidden = error.status == HTTPStatus.FORBIDDEN
-                if is_forbidden and kind.is_required:
+                # A case is still worth having for its fleet, but usage alone is not.
+                is_required = kind.is_required and kind.depth in (Depth.FLEET, self._depth)
+                if is_forbidden and is_required:
                     raise GhostgpuError(
                         f"may not list {kind.plural}, so no snapshot was taken. {error.cause}",
                         f"`ghostgpu rbac{kind.depth.flag}` prints the least ClusterRole "
                         "to ask for.",
                     ) from None
-                if kind.is_required or not (is_forbidden or error.status == HTTPStatus.NOT_FOUND):
+                if is_required or not (is_forbidden or error.status == HTTPStatus.NOT_FOUND):
                     raise
                 self._discard(kind.name)
                 if is_forbidden:
@@ -110,11 +117,12 @@ class Listing:
     def _query(self, kind: Kind) -> dict[str, str]:
         if kind.name == "Node" and self._selector:
             return {"labelSelector": self._selector}
-        return {"fieldSelector": _HOLDS_RESOURCES} if kind.name == "Pod" else {}
+        only_bound = "spec.nodeName!=," if self._depth == Depth.USAGE else ""
+        return {"fieldSelector": only_bound + _UNFINISHED} if kind.name == "Pod" else {}
 
-    def _list(self, kind: Kind, api_version: str) -> None:
+    def _list(self, kind: Kind, version: str) -> None:
         plural, query = kind.plural, self._query(kind)
-        path = f"/{'apis' if kind.group else 'api'}/{api_version}/{plural}"
+        path, api_version = kind.path(version), f"{kind.group}/{version}".lstrip("/")
         for _ in range(1 + _RESTARTS):
             count = 0
             try:
@@ -134,14 +142,14 @@ class Listing:
         )
 
     def _discard(self, kind: str) -> None:
-        (self._usage if kind in Usage.KINDS else self._sink).discard(kind)
+        self._intake.discard(kind)
+        self._sink.discard(kind)
         if kind == "Node" and self._selected:
             self._selected.clear()
 
     def _store(self, kind: str, api_version: str, page: list[msgspec.Raw]) -> None:
-        if kind in Usage.KINDS:
-            for item in page:
-                self._usage.add(kind, item)
+        if is_workload(kind):
+            self._sink.add(filter(None, (self._intake.take(kind, item) for item in page)))
             return
         rows = [_row(kind, api_version, item) for item in page]
         if self._selected is not None and kind == "Node":

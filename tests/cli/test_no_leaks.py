@@ -3,11 +3,12 @@
 import pytest
 
 from ghostgpu.cli import main, options
+from ghostgpu.snapshot import read_snapshot, write_snapshot
 from support.builders import DEMO, PRIVATE, all_cases, run, saved
-from support.planting import every_field
+from support.planting import every_field, every_workload_field
 
 FORMATS = ("table", "json", "markdown", "html")
-VIEWS = ("nodes", "pools", "cards", "devices", "units", "findings")
+VIEWS = ("nodes", "pools", "cards", "devices", "units", "findings", "pods")
 EVERYTHING = " union all by name ".join(f"select {view}::text from {view}" for view in VIEWS)
 USES = {
     "snapshot": [["--from", "FILE"], ["--from", "FILE", "--redact", "-o", "safe.zip"]],
@@ -16,18 +17,20 @@ USES = {
         ["FILE", "--target=operator", "--target=kai", "--target=kueue", "--target=stages"],
         ["FILE", "--target=kind-nodes", "--target=karpenter"],
         ["FILE", "--target=kind"],
+        ["FILE", "--workloads"],
     ],
     "capture": [["--from", "FILE"]],
     "inspect": [["FILE", f"--format={each}"] for each in FORMATS],
     "query": [["FILE", EVERYTHING, "--all-nodes", "--format=csv"]],
-    "redact": [["FILE", "--review", "-o", "safe.zip", "--map", "map.json"]],
+    "redact": [["FILE", "-f", "WORKLOAD", "--review", "-o", "safe.zip", "--map", "map.json"]],
     "diff": [["FILE", DEMO], [DEMO, "FILE", "--format=json"]],
 }
-READS_NO_CLUSTER = {"synth", "rbac"}
+# The tests of `replay` search its output, and real names are what `translate` is for.
+NOT_TRIED_HERE = {"synth", "rbac", "replay", "translate"}
 
 
 def test_every_command_and_target_is_tried():
-    assert {*USES, *READS_NO_CLUSTER} == main.commands.keys()
+    assert {*USES, *NOT_TRIED_HERE} == main.commands.keys()
     flags = {word for use in USES["render"] for word in use}
     assert {f"--target={name}" for name in options.TARGETS} - flags == {"--target=kwok"}
 
@@ -36,8 +39,9 @@ def test_every_command_and_target_is_tried():
     ("command", "arguments"), [(name, use) for name, uses in USES.items() for use in uses]
 )
 def test_a_command_prints_nothing_private(command, arguments, tmp_path):
-    file = saved(tmp_path, all_cases() + every_field()[-4:])
-    words = [file if word == "FILE" else word for word in arguments]
-    said = run(command, *words, code=int(command == "diff")).output
+    dump = saved(tmp_path, all_cases() + every_field()[-4:] + every_workload_field())
+    write_snapshot(read_snapshot(dump, workloads=True), "FILE")
+    saved(tmp_path, every_workload_field(), "WORKLOAD")
+    said = run(command, *arguments, code=int(command == "diff")).output
     assert len(said) > 50
     assert not PRIVATE.search(said)

@@ -8,10 +8,11 @@ import subprocess
 import pytest
 import yaml
 
+from ghostgpu.replay.plane import free_port
 from ghostgpu.snapshot import ClusterOptions, read_snapshot
 from ghostgpu.snapshot.live import client
 from support.builders import GHOSTGPU, PRIVATE, all_cases, case, failure, node, process, run
-from support.control_plane import free_port, write_kubeconfig
+from support.control_plane import write_kubeconfig
 from support.probes import devices, how_many_fit
 
 FLEET = ("operator-default-h100x8", "mock-mixed-some-whole", "mock-dra-whole-gpus")
@@ -158,6 +159,16 @@ def test_the_printed_role_is_enough_and_no_more(source):
     assert "`ghostgpu rbac --usage`" in failure("snapshot", *flags, "--usage")
     grant(run("rbac", "--usage").stdout, "operator")
     assert "warning" not in run("snapshot", *flags, "--usage").stderr
+
+    source.kubectl(
+        "create", "clusterrolebinding", "b", "--clusterrole=ghostgpu-snapshot", "--user=b"
+    )
+    for user, has_pods in (("operator", True), ("b", False)):
+        said = run("snapshot", *flags, f"--as={user}", "--workloads").stderr
+        assert "`ghostgpu rbac --workloads`" in said
+        assert (" pods " in said, "with 0 Pods" in said) == (not has_pods, has_pods)
+    grant(run("rbac", "--workloads").stdout, "operator")
+    assert "warning" not in run("snapshot", *flags, "--workloads").stderr
 
     nodes_only = yaml.safe_load(run("rbac").stdout)
     grant(

@@ -173,3 +173,18 @@ def test_the_page_in_a_browser(needs, tmp_path):
     seen = json.loads(re.search(r"<body>(\{.*\})", dom)[1])
     assert seen.pop("ratio") == pytest.approx(4, rel=0.1)
     assert seen == {"scripts": 0, "overflow": False, "text": True, "marks": "\u00d7!/"}
+
+
+@pytest.mark.parametrize("format", ["table", "json", "markdown", "html"])
+def test_a_cases_pending_pods_are_listed_with_the_sources_reasons(format):
+    text = run("inspect", EXAMPLES / "case.zip", f"--format={format}").stdout
+    assert "cannot allocate all claims" in text
+    assert "4 Pending pods" in text or len(json.loads(text)["pending"]) == 3
+
+
+def test_the_pods_view_agrees_with_the_units():
+    sql = """select
+        (select sum(requests['amd.com/gpu']) from pods where state = 'running') as held,
+        (select sum(allocatable - free) from units where unit = 'amd.com/gpu') as used,
+        (select count(*) from pods where node is null and reasons is not null) as waiting"""
+    assert answer(sql, file=EXAMPLES / "case.zip") == [{"held": 8, "used": 8, "waiting": 4}]

@@ -5,30 +5,22 @@ import fcntl
 import json
 import os
 import shutil
-import socket
-import ssl
 import subprocess
 import time
 from pathlib import Path
 
-import urllib3
+from ghostgpu.replay import plane
+from ghostgpu.replay.programs import Programs
+from ghostgpu.snapshot.kinds import KINDS
 
 ROOT = Path(__file__).parents[2]
 PROGRAMS = ("etcd", "kube-apiserver", "kube-scheduler", "kubectl")
 PACKAGES = ("kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd")
-ALL_GATES = (
-    "DRAPartitionableDevices=true,DRADeviceTaints=true,DRAConsumableCapacity=true,"
-    "DRAExtendedResource=true"
-)
 USERS = {"admin": "system:masters", "reader": "system:masters", "nobody": "none"}
-DRA = "/apis/resource.k8s.io/v1"
-COLLECTIONS = {
-    "Node": "/api/v1/nodes",
-    "Pod": "/api/v1/namespaces/default/pods",
-    "ResourceSlice": f"{DRA}/resourceslices",
-    "DeviceClass": f"{DRA}/deviceclasses",
-    "ResourceClaim": f"{DRA}/namespaces/default/resourceclaims",
-}
+
+
+def path_of(item):
+    return KINDS[item["kind"]].path("v1", item["metadata"].get("namespace", "default"))
 
 
 def find_programs():
@@ -50,12 +42,6 @@ def find_programs():
         if subprocess.run(command, stdout=subprocess.DEVNULL, check=False).returncode:
             return None
     return {name: str(prefix / "bin" / name) for name in PROGRAMS}
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def wait_for(condition, what, seconds=120):
@@ -98,91 +84,42 @@ def write_kubeconfig(path, cluster, user, name="test", current=True):
     return path
 
 
-class ControlPlane:
-    def __init__(self, programs, folder, *, gates="", scheduler=True, audit=True, flags=()):
-        self.programs, self.folder, self._processes = programs, Path(folder), []
-        make_certificates(self.folder)
-        self.port = free_port()
-        self.url = f"https://127.0.0.1:{self.port}"
-        self.cluster = {"server": self.url, "certificate-authority-data": self.inline("ca.crt")}
-        self.kubeconfig = self.kubeconfig_for("admin")
-        context = ssl.create_default_context(cafile=self.folder / "ca.crt")
-        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-        self.http = urllib3.PoolManager(ssl_context=context, maxsize=8, timeout=120, retries=False)
-        gate_flags = [f"--feature-gates={gates}"] if gates else []
+class ControlPlane(plane.ControlPlane):
+    """The product's own, with more users, an audit log and certificates like an old cluster's."""
+
+    def __init__(self, programs, *, gates=(), scheduler=True, audit=True, flags=()):
+        super().__init__(Programs(programs), gates)
+        self.programs, self.port = programs, int(self.url.rpartition(":")[2])
+        self._token, self._authority = "admin-secret-token", self.folder / "ca.crt"
         try:
-            self._start_server([*gate_flags, *flags, *(self._audit_flags() if audit else [])])
+            make_certificates(self.folder)
+            openssl(self.folder, "genrsa -out apiserver.key 2048")
+            self.cluster = {"server": self.url, "certificate-authority-data": self.inline("ca.crt")}
+            self.start_server(*self._user_flags(), *(self._audit_flags() if audit else []), *flags)
+            self.kubeconfig = self.kubeconfig_for("admin")
             if scheduler:
-                self._start(
-                    "kube-scheduler",
-                    f"--kubeconfig={self.kubeconfig}",
-                    "--leader-elect=false",
-                    "--secure-port=0",
-                    "--kube-api-qps=1000",
-                    "--kube-api-burst=1000",
-                    *gate_flags,
-                )
+                self.start_scheduler()
         except BaseException:
             self.stop()
             raise
+
+    def _user_flags(self):
+        tokens = [f"{user}-secret-token,{user},{user},{group}" for user, group in USERS.items()]
+        (self.folder / "users.csv").write_text("\n".join(tokens))
+        return [
+            "--tls-cert-file=server.crt",
+            "--tls-private-key-file=server.key",
+            "--client-ca-file=ca.crt",
+            "--token-auth-file=users.csv",
+            "--anonymous-auth=true",
+            "--authorization-mode=RBAC",
+        ]
 
     def _audit_flags(self):
         rules = [{"level": "Metadata", "users": ["reader", "carol", "nobody"]}, {"level": "None"}]
         policy = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": rules}
         (self.folder / "audit.json").write_text(json.dumps(policy))
         return ["--audit-policy-file=audit.json", "--audit-log-path=audit.log"]
-
-    def _start_server(self, flags):
-        etcd = f"http://127.0.0.1:{free_port()}"
-        self._start(
-            "etcd",
-            f"--listen-client-urls={etcd}",
-            f"--advertise-client-urls={etcd}",
-            f"--listen-peer-urls=http://127.0.0.1:{free_port()}",
-            "--unsafe-no-fsync",
-        )
-        tokens = [f"{user}-secret-token,{user},{user},{group}" for user, group in USERS.items()]
-        (self.folder / "tokens.csv").write_text("\n".join(tokens))
-        self._start(
-            "kube-apiserver",
-            f"--etcd-servers={etcd}",
-            f"--secure-port={self.port}",
-            "--bind-address=127.0.0.1",
-            "--advertise-address=127.0.0.1",
-            "--endpoint-reconciler-type=none",
-            "--tls-cert-file=server.crt",
-            "--tls-private-key-file=server.key",
-            "--client-ca-file=ca.crt",
-            "--token-auth-file=tokens.csv",
-            "--authorization-mode=RBAC",
-            "--service-account-key-file=ca.crt",
-            "--service-account-signing-key-file=ca.key",
-            "--service-account-issuer=https://issuer.test",
-            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
-            "--runtime-config=resource.k8s.io/v1alpha3=true",
-            *flags,
-        )
-        wait_for(self._is_ready, f"kube-apiserver; its log is in {self.folder}")
-
-    def _is_ready(self):
-        assert all(process.poll() is None for process in self._processes), self.folder
-        try:
-            paths = ("/readyz", "/api/v1/namespaces/default")
-            return all(self.send("GET", path).status == 200 for path in paths)
-        except urllib3.exceptions.HTTPError:
-            return False
-
-    def _start(self, program, *flags):
-        with (self.folder / f"{program}.log").open("w") as log:
-            command = [self.programs[program], *flags]
-            self._processes.append(
-                subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log)
-            )
-
-    def stop(self):
-        for process in reversed(self._processes):
-            process.kill()
-            process.wait()
 
     def inline(self, name):
         return base64.b64encode((self.folder / name).read_bytes()).decode()
@@ -191,21 +128,15 @@ class ControlPlane:
         path = self.folder / f"{user}.kubeconfig"
         return write_kubeconfig(path, self.cluster, {"token": f"{user}-secret-token"})
 
-    def send(self, method, path, body=None):
-        headers = {"Authorization": "Bearer admin-secret-token"}
-        return self.http.request(method, self.url + path, json=body, headers=headers)
-
-    def call(self, method, path, body=None):
-        response = self.send(method, path, body)
-        assert response.status < 300, response.data
-        return response.json()
-
     def create(self, objects):
-        for item in objects:
-            self.call("POST", COLLECTIONS[item["kind"]], item)
+        return [self.call("POST", path_of(item), item) for item in objects]
 
     def list(self, kind):
-        return self.call("GET", COLLECTIONS[kind])["items"]
+        return self.call("GET", KINDS[kind].path("v1"))["items"]
+
+    def set_status(self, item, **status):
+        path = f"{path_of(item)}/{item['metadata']['name']}/status"
+        return self.call("PATCH", path, {"status": status})
 
     def kubectl(self, *arguments, input=None):
         command = [self.programs["kubectl"], f"--kubeconfig={self.kubeconfig}", *arguments]
@@ -221,20 +152,31 @@ class ControlPlane:
         lines = (self.folder / "audit.log").read_text().splitlines()
         return [json.loads(line) for line in lines]
 
-    def remove_workloads(self, selector=""):
+    def remove(self, kind, selector=""):
         query = f"?gracePeriodSeconds=0&labelSelector={selector}"
-        self.call("DELETE", COLLECTIONS["Pod"] + query)
-        self.call("DELETE", COLLECTIONS["ResourceClaim"] + query)
+        for path in {path_of(item | {"kind": kind}) for item in self.list(kind)}:
+            self.call("DELETE", path + query)
+
+    def remove_workloads(self, selector=""):
+        self.remove("Pod", selector)
+        self.remove("ResourceClaim", selector)
         # With no controller manager, nothing else lifts the scheduler's finalizer.
         for claim in self.list("ResourceClaim"):
-            if claim["metadata"].pop("deletionTimestamp", None):
-                claim["metadata"]["finalizers"] = []
-                path = f"{COLLECTIONS['ResourceClaim']}/{claim['metadata']['name']}"
-                self.call("PUT", path, claim)
+            if claim["metadata"].get("deletionTimestamp"):
+                path = f"{path_of(claim | {'kind': 'ResourceClaim'})}/{claim['metadata']['name']}"
+                self.call("PATCH", path, {"metadata": {"finalizers": []}})
 
     def clear(self):
         self.remove_workloads()
-        self.call("DELETE", "/api/v1/namespaces/ghostgpu-occupied/pods?gracePeriodSeconds=0")
-        for kind in ("ResourceSlice", "DeviceClass", "Node"):
-            self.call("DELETE", COLLECTIONS[kind])
+        for kind in KINDS.keys() - {"Pod", "ResourceClaim", "Namespace", "PriorityClass"}:
+            self.remove(kind)
+        for item in self.list("PriorityClass"):
+            self.send("DELETE", f"{KINDS['PriorityClass'].path('v1')}/{item['metadata']['name']}")
+        for item in self.list("Namespace"):
+            path = f"/api/v1/namespaces/{item['metadata']['name']}"
+            if not item["metadata"]["name"].startswith(("default", "kube-")):
+                self.call("DELETE", path)
+                self.call(
+                    "PUT", f"{path}/finalize", {"metadata": {"name": item["metadata"]["name"]}}
+                )
         return self

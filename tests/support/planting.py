@@ -3,10 +3,11 @@
 import json
 
 from ghostgpu.snapshot import read_snapshot
+from support import scenario
 from support.builders import case, device, device_class, gpus, node, resource_slice, saved
-from support.probes import pod
+from support.scenario import REQUIRED, ZONE
 
-ZONE = "topology.kubernetes.io/zone"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
 def selector(key, operator, *values, part="matchExpressions"):
@@ -43,14 +44,78 @@ def every_field():
     ]
 
 
+def every_workload_field():
+    """Workloads that use each field that a case keeps, and some that it must not."""
+    labels = {
+        "matchLabels": {"a": "x"},
+        "matchExpressions": [{"key": "b", "operator": "In", "values": ["x"]}],
+    }
+    term = {"topologyKey": ZONE, "labelSelector": labels, "namespaceSelector": labels}
+    term |= {"namespaces": ["x"], "matchLabelKeys": ["c"], "mismatchLabelKeys": ["d"]}
+    pods = {REQUIRED: [term], PREFERRED: [{"weight": 1, "podAffinityTerm": term}]}
+    nodes = selector("nvidia.com/gpu.product", "In", "Tesla-T4")
+    by_name = selector("metadata.name", "In", "n1", part="matchFields")["nodeSelectorTerms"][0]
+    toleration = {"key": "dedicated", "operator": "Equal", "value": "x", "effect": "NoSchedule"}
+    spread = {"maxSkew": 1, "topologyKey": "x", "whenUnsatisfiable": "DoNotSchedule"}
+    spread |= {"labelSelector": labels, "nodeAffinityPolicy": "Honor", "nodeTaintsPolicy": "Honor"}
+    waiting = scenario.pod(
+        "waiting",
+        {"cpu": "1"},
+        {"c": "x", "d": "x", "apps.kubernetes.io/pod-index": "1"},
+        ports=[{"hostPort": 1, "hostIP": "0.0.0.0", "protocol": "TCP"}],
+        schedulerName="volcano",
+        schedulingGates=[{"name": "kueue.x-k8s.io/admission"}],
+        priorityClassName="system-node-critical",
+        nodeSelector={"kubernetes.io/hostname": "n1", "nvidia.com/gpu.machine": "DGX"},
+        affinity={
+            "nodeAffinity": {REQUIRED: nodes, PREFERRED: [{"weight": 1, "preference": by_name}]},
+            "podAffinity": pods,
+            "podAntiAffinity": pods,
+        },
+        tolerations=[toleration],
+        topologySpreadConstraints=[spread],
+        resourceClaims=[{"name": "x", "resourceClaimTemplateName": "acme-t"}],
+        volumes=[{"persistentVolumeClaim": {"claimName": "x"}}],
+    )
+    waiting["metadata"]["ownerReferences"] = [{"kind": "Job", "name": "x", "controller": True}]
+    waiting = scenario.judged(waiting, "0/2 nodes are available: 2 Insufficient cpu")
+    waiting["status"]["nominatedNodeName"] = "n1"
+    waiting["status"]["resourceClaimStatuses"] = [{"name": "x", "resourceClaimName": "acme-c"}]
+
+    asked = scenario.request("c", f"{scenario.NVIDIA}.type == 'gpu'", allocationMode="All")
+    exactly = asked["requests"][0]["exactly"]
+    exactly |= {"tolerations": [toleration], "capacity": {"requests": {"memory": "1"}}}
+    asked["requests"].append({"name": "y", "firstAvailable": [exactly | {"name": "z"}]})
+    attribute = "gpu.nvidia.com/uuid"
+    asked["constraints"] = [
+        {"requests": ["y/z"], "matchAttribute": attribute, "distinctAttribute": attribute}
+    ]
+    claim = scenario.claiming("c", asked)[0]
+    result = {"request": "y", "driver": "x.io", "pool": "p", "device": "nic-0"}
+    allocation = {"devices": {"results": [result | {"consumedCapacity": {"memory": "1"}}]}}
+    claim["status"] = {
+        "allocation": allocation | {"nodeSelector": nodes},
+        "reservedFor": [{"name": "x"}],
+    }
+    others = [
+        scenario.thing(
+            "v1", "Namespace", "default", labels={"kubernetes.io/metadata.name": "default"}
+        ),
+        scenario.thing("v1", "PriorityClass", "x", value=1, preemptionPolicy="Never"),
+        scenario.thing("v1", "PodDisruptionBudget", "x", "x", spec={"selector": labels}),
+        scenario.thing(
+            "v1", "ResourceClaimTemplate", "acme-t", "acme-ml", spec={"spec": {"devices": asked}}
+        ),
+    ]
+    running = scenario.pod("running", {"x.io/y": "1"}, nodeName="n1")
+    # Through JSON, so that no two places hold one object.
+    return json.loads(json.dumps([waiting, running, claim, *others]))
+
+
 def whole_snapshot(folder):
     """With an object of every kind, and a gap."""
-    items = every_field()
-    [host] = {item["spec"]["nodeName"] for item in case("mock-dra-consumable-shares")[1:]}
-    result = {"driver": "gpu.nvidia.com", "pool": host, "device": "gpu-0"}
-    claim = {"kind": "ResourceClaim", "status": {"allocation": {"devices": {"results": [result]}}}}
-    items += [pod("a", nodeName="n1"), claim, {"kind": "Other"}]
-    return read_snapshot(saved(folder, items), usage=True)
+    items = [*every_field(), *every_workload_field(), {"kind": "Other"}]
+    return read_snapshot(saved(folder, items), workloads=True)
 
 
 def positions(value, path=()):

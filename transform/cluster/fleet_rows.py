@@ -1,12 +1,13 @@
 """The fleet's kinds, from their rows and back."""
 
-from typing import Any, TypeVar
-
 import msgspec
 
 from ghostgpu.snapshot.format import Row
 from ghostgpu.snapshot.kinds import OWN_API_VERSION
+from ghostgpu.snapshot.structs import Fields
+from ghostgpu.snapshot.workloads.objects import DeviceSelector
 from ghostgpu.transform.cluster import marks
+from ghostgpu.transform.cluster.decoding import Decoding
 from ghostgpu.transform.cluster.manifests import (
     DRA_API_VERSION,
     Manifest,
@@ -20,15 +21,11 @@ from ghostgpu.transform.cluster.objects import (
     Device,
     DeviceClass,
     DeviceUsage,
-    Fields,
     Node,
     NodeUsage,
     Slice,
     Taint,
 )
-from ghostgpu.transform.memo import EntryMemo
-
-_Item = TypeVar("_Item")
 
 
 class ServedMetadata(Fields):
@@ -80,39 +77,14 @@ class ServedSlice(Fields):
     spec: Slice
 
 
-class _Cel(Fields):
-    expression: str
-
-
-class _Selector(Fields):
-    cel: _Cel
-
-
 class _ClassSpec(Fields):
-    selectors: list[_Selector] = []
+    selectors: list[DeviceSelector] = []
     extended_resource_name: str = ""
 
 
 class ServedClass(Fields):
     metadata: ServedMetadata
     spec: _ClassSpec = msgspec.field(default_factory=_ClassSpec)
-
-
-class Decoding:
-    """What the objects of one file have in common."""
-
-    def __init__(self) -> None:
-        self.is_twin = False
-        self.is_occupied = False
-        self._entries = EntryMemo[Any, Any](lambda key, value: (key, value))
-
-    def shared(self, mapping: dict[str, _Item]) -> dict[str, _Item]:
-        """The same mapping made of objects already seen, which a large fleet needs to fit."""
-        return dict(self._entries(mapping))
-
-
-def as_stored(item: _Item, _: Decoding) -> _Item:
-    return item
 
 
 def decode_node(served: ServedNode, decoding: Decoding) -> Node:
@@ -132,7 +104,8 @@ def decode_node(served: ServedNode, decoding: Decoding) -> Node:
         node.host_names = [each.address for each in status.addresses if each.type[-2:] != "IP"]
     if (taken := marks.take_back(node, metadata.annotations)) is not None:
         decoding.is_twin = True
-        decoding.is_occupied |= marks.OCCUPANCY in taken
+        if marks.OCCUPANCY in taken or marks.WORKLOADS in taken:
+            decoding.load = marks.OCCUPANCY if marks.OCCUPANCY in taken else marks.WORKLOADS
     return node
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from ghostgpu.snapshot.workloads.objects import Claim
 from ghostgpu.transform.cluster.objects import Cluster, Device
 
 
@@ -23,6 +24,15 @@ def _devices(cluster: Cluster) -> Iterator[Device]:
     return (device for piece in cluster.slices for device in piece.devices)
 
 
+def _claims(cluster: Cluster) -> list[Claim]:
+    return cluster.claims + cluster.templates
+
+
+def _asks_for_shares(claim: Claim) -> bool:
+    is_distinct = any(each.distinct_attribute for each in claim.constraints)
+    return is_distinct or any(part.capacity for part in claim.choices)
+
+
 PARTITIONS = Gate(
     "DRAPartitionableDevices",
     33,
@@ -33,7 +43,10 @@ DEVICE_TAINTS = Gate(
     "DRADeviceTaints",
     33,
     36,
-    lambda cluster: any(device.taints for device in _devices(cluster)),
+    lambda cluster: (
+        any(device.taints for device in _devices(cluster))
+        or any(part.tolerations for claim in _claims(cluster) for part in claim.choices)
+    ),
     # Without this API the scheduler waits for ever on its informer for taint rules.
     api="resource.k8s.io/v1alpha3",
 )
@@ -41,7 +54,10 @@ SHARED_DEVICES = Gate(
     "DRAConsumableCapacity",
     34,
     36,
-    lambda cluster: any(device.allow_multiple_allocations for device in _devices(cluster)),
+    lambda cluster: (
+        any(device.allow_multiple_allocations for device in _devices(cluster))
+        or any(map(_asks_for_shares, _claims(cluster)))
+    ),
 )
 BINDING_CONDITIONS = Gate(
     "DRADeviceBindingConditions",

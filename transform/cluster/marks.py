@@ -1,5 +1,7 @@
 """What `render` adds to a twin. Each addition is marked, so that reading takes it back."""
 
+from typing import Final
+
 from msgspec.structs import replace
 
 from ghostgpu.transform.cluster.objects import Node, Taint
@@ -8,31 +10,43 @@ POOL_LABEL = "ghostgpu.dev/pool"
 ADDED = "ghostgpu.dev/added"
 KWOK = "kwok.x-k8s.io/node"
 KWOK_TAINT = Taint(KWOK, "fake", "NoSchedule")
-OCCUPANCY = "occupancy"
+OCCUPANCY: Final = "occupancy"
+WORKLOADS: Final = "workloads"
+OCCUPANT = "ghostgpu-occupied"
+HIGHEST_USER_PRIORITY = 1_000_000_000
 STOCK = "stock"
 
-_POD_SLOTS = "110"
+_POD_SLOTS = {"pods": "110"}
 
 
-def marked(node: Node, pool: str, *, kwok_taint: bool, is_occupied: bool) -> Node:
-    """The node as kwok needs it."""
+def _lacks_pod_slots(node: Node) -> bool:
+    return "pods" not in node.capacity and "pods" not in node.allocatable
+
+
+def with_pod_slots(node: Node) -> Node:
+    if not _lacks_pod_slots(node):
+        return node
+    return replace(
+        node, capacity=node.capacity | _POD_SLOTS, allocatable=node.allocatable | _POD_SLOTS
+    )
+
+
+def marked(node: Node, pool: str, *, kwok_taint: bool, load: str | None) -> Node:
+    """The node as kwok needs it. `load` is OCCUPANCY or WORKLOADS, if the twin is filled."""
     added = {
         "taint": kwok_taint and all(taint.key != KWOK for taint in node.taints),
         # kwok turns every node Ready.
         "cordon": not node.ready and not node.unschedulable,
-        "pods": "pods" not in node.capacity and "pods" not in node.allocatable,
-        OCCUPANCY: is_occupied,
+        "pods": _lacks_pod_slots(node),
+        load or "": bool(load),
     }
     marks = ",".join(mark for mark, is_added in added.items() if is_added)
-    slots = {"pods": _POD_SLOTS} if added["pods"] else {}
     return replace(
-        node,
+        with_pod_slots(node),
         labels={POOL_LABEL: pool} | node.labels,
         annotations={KWOK: "fake"} | ({ADDED: marks} if marks else {}) | node.annotations,
         taints=[*node.taints, KWOK_TAINT] if added["taint"] else node.taints,
         unschedulable=not node.in_service,
-        capacity=node.capacity | slots,
-        allocatable=node.allocatable | slots,
     )
 
 

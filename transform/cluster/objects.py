@@ -1,12 +1,16 @@
 """What a scheduler sees of a cluster. A field that is not declared here goes no further."""
 
 from operator import attrgetter
+from typing import Literal
 
 import msgspec
 
 from ghostgpu.snapshot.format import Metadata
+from ghostgpu.snapshot.structs import Fields, NodeSelector, Value
+from ghostgpu.snapshot.workloads.objects import Budget, Claim, Namespace, Pod, PriorityClass
 
 HOSTNAME = "kubernetes.io/hostname"
+NAMESPACE_NAME = "kubernetes.io/metadata.name"
 ZONE = "topology.kubernetes.io/zone"
 CLIQUE = "nvidia.com/gpu.clique"
 INSTANCE_TYPE = "node.kubernetes.io/instance-type"
@@ -16,14 +20,6 @@ REGISTRATIONS = frozenset({"hami.io/node-nvidia-register", "volcano.sh/node-vgpu
 LABEL_LENGTH = 63
 
 _LISTS = attrgetter("strings", "ints", "bools", "versions")
-
-
-class Fields(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
-    pass
-
-
-class Value(msgspec.Struct, rename="camel", omit_defaults=True, gc=False, frozen=True):
-    """Hashable, so that a fleet's many equal values are decided and written once."""
 
 
 class Taint(Value, frozen=True, order=True):
@@ -109,21 +105,6 @@ class Consumption(Fields, forbid_unknown_fields=True):
     counters: dict[str, Capacity] = {}
 
 
-class Requirement(Fields):
-    key: str
-    operator: str
-    values: list[str] = []
-
-
-class Term(Fields):
-    match_expressions: list[Requirement] = []
-    match_fields: list[Requirement] = []
-
-
-class NodeSelector(Fields):
-    node_selector_terms: list[Term] = []
-
-
 class Device(Fields, forbid_unknown_fields=True):
     name: str = ""
     attributes: dict[str, Attribute] = {}
@@ -191,8 +172,25 @@ class Cluster(msgspec.Struct):
     classes: list[DeviceClass] = []
     node_usage: list[NodeUsage] = []
     device_usage: list[DeviceUsage] = []
+    namespaces: list[Namespace] = []
+    priority_classes: list[PriorityClass] = []
+    budgets: list[Budget] = []
+    templates: list[Claim] = []
+    claims: list[Claim] = []
+    pods: list[Pod] = []
     is_twin: bool = False
-    is_occupied: bool = False
+    # Of a twin: the mark that says what it was filled with.
+    load: Literal["occupancy", "workloads"] | None = None
+
+    @property
+    def lists_classes(self) -> bool:
+        """If not, having none says nothing of the source."""
+        was_refused = any(gap.subject == "deviceclasses" for gap in self.metadata.gaps)
+        return bool(self.classes) or (self.metadata.captured_at is not None and not was_refused)
+
+    def node_numbers(self) -> dict[str, int]:
+        """By name, how SQL refers to a node."""
+        return {node.name: number for number, node in enumerate(self.nodes)}
 
     def slice_pools(self) -> dict[tuple[str, str], list[Slice]]:
         """Slices by driver and the name of their slice pool."""

@@ -1,27 +1,22 @@
 """From a snapshot's rows to a `Cluster`, and back."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
 from typing import Any
 
 import msgspec
 
 from ghostgpu.snapshot.format import Gap, Row, Rows, Snapshot
-from ghostgpu.transform.cluster.fleet_rows import Decoding
+from ghostgpu.transform.cluster.decoding import Decoding
 from ghostgpu.transform.cluster.objects import Cluster, Slice
-from ghostgpu.transform.cluster.repair import Repair
 from ghostgpu.transform.kinds import ENTRIES, entry_for
-
-_decoder = cache(msgspec.json.Decoder)
-_type_info = cache(msgspec.inspect.type_info)
 
 
 def read_cluster(snapshot: Snapshot) -> Cluster:
     """Decode every API version to one form.
 
-    What no scheduler would read is left behind: stale slice generations, slices and usage of
-    absent nodes, and whatever `render` added to a twin.
+    What no scheduler would read is left behind: stale slice generations, the slices, usage and
+    pods of absent nodes, and whatever `render` added to a twin.
     """
     reader = _Reader()
     for row in snapshot.rows:
@@ -46,13 +41,13 @@ def as_snapshot(cluster: Cluster) -> Snapshot:
 
 class _Reader:
     def __init__(self) -> None:
-        self.gaps: Counter[str] = Counter()
         self._decoding = Decoding()
+        self.gaps = self._decoding.parse.gaps
         self._found: dict[str, dict[str, tuple[str, Any]]] = defaultdict(dict)
 
     def add(self, row: Row) -> None:
         entry = entry_for(row.kind)
-        stored = self._parse(row.object, entry.stored)
+        stored = self._decoding.parse(row.object, entry.stored)
         if stored is None or (item := entry.decode(stored, self._decoding)) is None:
             return
         name, version = row.name, ""
@@ -70,21 +65,7 @@ class _Reader:
             for field, found in self._found.items()
         }
         decoding = self._decoding
-        return Cluster(is_twin=decoding.is_twin, is_occupied=decoding.is_occupied, **lists)
-
-    def _parse(self, body: bytes, stored: type) -> Any:
-        try:
-            try:
-                return _decoder(stored).decode(body)
-            except msgspec.ValidationError:
-                repair = Repair()
-                fitted = repair.fit(msgspec.json.decode(body), _type_info(stored))
-                parsed: Any = msgspec.convert(fitted, stored)
-                self.gaps["field-dropped"] += repair.dropped
-                return parsed
-        except (msgspec.DecodeError, UnicodeError, RecursionError):
-            self.gaps["object-unreadable"] += 1
-            return None
+        return Cluster(is_twin=decoding.is_twin, load=decoding.load, **lists)
 
 
 def _recency(found: tuple[str, Any]) -> tuple[str, bytes]:
@@ -97,6 +78,7 @@ def _drop_unreachable(cluster: Cluster) -> int:
     current = list(_newest_generations(cluster))
     cluster.slices = [piece for piece in current if not piece.node_name or piece.node_name in nodes]
     cluster.node_usage = [used for used in cluster.node_usage if used.node in nodes]
+    cluster.pods = [pod for pod in cluster.pods if not pod.node or pod.node in nodes]
     if cluster.device_usage:
         known = {(s.driver, s.slice_pool.name, d.name) for s in cluster.slices for d in s.devices}
         cluster.device_usage = [held for key, held in cluster.allocated().items() if key in known]

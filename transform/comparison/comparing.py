@@ -9,6 +9,8 @@ import msgspec
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.findings import Finding, gap_findings, note
 from ghostgpu.snapshot.format import Snapshot
+from ghostgpu.snapshot.kinds import is_workload
+from ghostgpu.transform.cluster.marks import OCCUPANCY
 from ghostgpu.transform.cluster.objects import Cluster
 from ghostgpu.transform.cluster.reading import read_cluster
 from ghostgpu.transform.collector import paused_gc
@@ -24,12 +26,12 @@ from ghostgpu.transform.comparison.changes import (
 from ghostgpu.transform.comparison.facts import Fact, Subject, Topic, cluster_facts
 from ghostgpu.transform.comparison.groups import Groups
 from ghostgpu.transform.comparison.pairing import paired
-from ghostgpu.transform.fleet import Fleet, infer
+from ghostgpu.transform.fleet import Fleet, Redacted, infer
 from ghostgpu.transform.inference.pools import Pool
-from ghostgpu.transform.privacy.aliases import Aliases, is_aliased
+from ghostgpu.transform.privacy.aliases import is_aliased
 from ghostgpu.transform.privacy.globs import Globs
 from ghostgpu.transform.privacy.redaction import redact_clusters
-from ghostgpu.transform.twin.occupancy import withhold_used
+from ghostgpu.transform.twin.occupancy import withhold_devices, withhold_used
 
 _Nodes = list[list[Fact]]
 
@@ -47,7 +49,7 @@ def diff(
     """Compare pool by pool. Private values are printed as aliases unless kept."""
     with paused_gc():
         sides = _Sides(before, after, Globs(keep))
-        fleets = [infer(cluster, Aliases(), all_nodes=all_nodes) for cluster in sides.clusters]
+        fleets = [infer(Redacted(cluster), all_nodes=all_nodes) for cluster in sides.clusters]
         comparer = _Comparer(fleets, sides.has_classes, Groups() if sides.by_groups else None)
         changes = [*comparer.run(), *((None, change) for change in sides.dropped_classes())]
     differences = [change.told(pool) for pool, change in changes]
@@ -59,17 +61,26 @@ class _Sides:
     """Both clusters, redacted so that they can be compared."""
 
     def __init__(self, before: Snapshot, after: Snapshot, keep: Globs) -> None:
-        given = _equally_occupied([read_cluster(before), read_cluster(after)])
+        given = _equally_occupied([_fleet_of(before), _fleet_of(after)])
         for side, cluster in zip("AB", given, strict=True):
             if not cluster.nodes:
                 raise GhostgpuError(f"{side} holds no Nodes.", "Compare two whole snapshots.")
         self.by_groups = any(map(_holds_aliases, given))
-        self._given_expressions = list(map(_expressions, given))
+        self._dropped: list[set[str]] = []
         if self.by_groups:
-            self.clusters = [redact_clusters([cluster], keep)[0][0] for cluster in given]
+            self.clusters = [self._redacted_alone(cluster, keep) for cluster in given]
         else:
             self.clusters, _ = redact_clusters(given, keep, exact=True)
-        self.has_classes = all(map(_has_listed_classes, self.clusters))
+        self.has_classes = all(cluster.lists_classes for cluster in self.clusters)
+
+    def _redacted_alone(self, given: Cluster, keep: Globs) -> Cluster:
+        classes = list(given.classes)
+        [cluster], aliases = redact_clusters([given], keep)
+        left = {each.name for each in cluster.classes}
+        renamed = aliases.of_kind("class")
+        dropped = [each for each in classes if renamed.get(each.name, each.name) not in left]
+        self._dropped.append({text for each in dropped for text in each.expressions})
+        return cluster
 
     def findings(self) -> list[Finding]:
         findings = [
@@ -84,34 +95,32 @@ class _Sides:
 
     def dropped_classes(self) -> Iterator[Change]:
         """Where redaction dropped some from both sides, they can still be told apart."""
-        left = map(_expressions, self.clusters)
-        old, new = (had - has for had, has in zip(self._given_expressions, left, strict=True))
-        if self.by_groups and old and new and old != new:
+        old, new = self._dropped or (set(), set())
+        if old and new and old != new:
             sizes = (f"{len(each)} selector(s) of its own" for each in (old - new, new - old))
             yield TraitChange("DeviceClasses that are not generic", *sizes)
 
 
-def _expressions(cluster: Cluster) -> set[str]:
-    return {text for device_class in cluster.classes for text in device_class.expressions}
+def _fleet_of(snapshot: Snapshot) -> Cluster:
+    """Workloads are not compared, so they are not read."""
+    rows = (row for row in snapshot.rows if not is_workload(row.kind))
+    cluster = read_cluster(Snapshot(snapshot.metadata, rows))
+    cluster.metadata.workloads = False
+    return cluster
 
 
 def _equally_occupied(clusters: list[Cluster]) -> list[Cluster]:
-    """Against a twin rendered with --occupied, withhold the same from its source."""
-    if not any(cluster.is_occupied for cluster in clusters):
+    """Against a twin that was filled, withhold the same from its source."""
+    if not (load := clusters[0].load or clusters[1].load):
         return clusters
-    return [cluster if cluster.is_occupied else withhold_used(cluster) for cluster in clusters]
+    withhold = withhold_used if load == OCCUPANCY else withhold_devices
+    return [cluster if cluster.load else withhold(cluster) for cluster in clusters]
 
 
 def _holds_aliases(cluster: Cluster) -> bool:
     """A fleet that `synth` made from a twin's ConfigMaps shows it only in its label keys."""
     keys = {key for node in cluster.nodes for key in node.labels}
     return cluster.metadata.redacted or cluster.is_twin or any(map(is_aliased, keys))
-
-
-def _has_listed_classes(cluster: Cluster) -> bool:
-    metadata = cluster.metadata
-    was_refused = any(gap.subject == "deviceclasses" for gap in metadata.gaps)
-    return bool(cluster.classes) or (metadata.captured_at is not None and not was_refused)
 
 
 class _Comparer:

@@ -107,10 +107,6 @@ def _node_details(cluster: Cluster) -> _Rows:
     ]
 
 
-def _numbers(cluster: Cluster) -> dict[str, int]:
-    return {node.name: number for number, node in enumerate(cluster.nodes)}
-
-
 def _node_devices(cluster: Cluster) -> _Rows:
     return [
         where
@@ -126,7 +122,7 @@ def _node_devices(cluster: Cluster) -> _Rows:
 def _placed_devices(
     cluster: Cluster,
 ) -> Iterable[tuple[dict[str, Any], Device, DeviceUsage | None]]:
-    numbers, allocated = _numbers(cluster), cluster.allocated()
+    numbers, allocated = cluster.node_numbers(), cluster.allocated()
     for piece in cluster.slices:
         for device in piece.devices:
             node = numbers.get(piece.node_name or device.node_name)
@@ -135,7 +131,7 @@ def _placed_devices(
 
 
 def _requests(cluster: Cluster) -> _Rows:
-    numbers = _numbers(cluster)
+    numbers = cluster.node_numbers()
     return [
         {"node": numbers[used.node], "resource": name, "requested": _whole(text)}
         for used in cluster.node_usage

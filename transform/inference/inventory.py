@@ -9,6 +9,7 @@ from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.findings import Finding
 from ghostgpu.transform.fleet import Fleet
 from ghostgpu.transform.inference.pools import Pool
+from ghostgpu.transform.workloads.questions import State, group_numbers, state
 
 Health = Literal["healthy", "degraded", "cordoned", "not-ready"]
 
@@ -70,12 +71,27 @@ class Evidence(msgspec.Struct):
     nodes: int
 
 
+class PendingPods(msgspec.Struct):
+    """Pods that are alike, and what the source said of them."""
+
+    namespace: str
+    names: list[str]
+    state: State
+    scheduler: str
+    priority: int
+    requests: dict[str, str]
+    claims: int
+    nominated_node: str | None
+    reasons: dict[str, int]
+
+
 class Inventory(msgspec.Struct, omit_defaults=True):
     source: Source
     totals: Totals
     pools: list[PoolReport]
     nodes: list[NodeStatus]
     findings: list[Finding]
+    pending: list[PendingPods] | None = None
     explained: str | None = None
     evidence: list[Evidence] | None = None
 
@@ -98,11 +114,32 @@ def inventory(fleet: Fleet, *, real_names: bool = False, explain: str | None = N
         pools,
         msgspec.convert(statuses, list[NodeStatus]),
         fleet.findings,
+        _pending(fleet, real_names) if metadata.workloads else None,
     )
     if explain is not None:
         report.explained = explain
         report.evidence = msgspec.convert(_by_pool(fleet, "explanations")[explain], list[Evidence])
     return report
+
+
+def _pending(fleet: Fleet, real: bool) -> list[PendingPods]:
+    namespace, name, node = (fleet.names(kind, real=real) for kind in ("namespace", "pod", "node"))
+    pods, groups = fleet.questions, dict[int, PendingPods]()
+    for pod, number in zip(pods, group_numbers(pods), strict=True):
+        if number not in groups:
+            groups[number] = PendingPods(
+                namespace=namespace(pod.namespace),
+                names=[],
+                state=state(pod),
+                scheduler=pod.spec.scheduler_name,
+                priority=pod.spec.priority,
+                requests=pod.spec.requests,
+                claims=len(pod.claims),
+                nominated_node=node(pod.nominated_node) or None,
+                reasons=pod.reasons,
+            )
+        groups[number].names.append(name(pod.name))
+    return list(groups.values())
 
 
 def _by_pool(fleet: Fleet, relation: str) -> dict[str, list[dict[str, Any]]]:

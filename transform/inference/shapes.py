@@ -5,13 +5,7 @@ from collections.abc import Iterable
 from itertools import chain
 from typing import NamedTuple
 
-from ghostgpu.transform.cluster.objects import (
-    Attribute,
-    Capacity,
-    Cluster,
-    Device,
-    Slice,
-)
+from ghostgpu.transform.cluster.objects import Attribute, Capacity, Cluster, Device, Slice
 from ghostgpu.transform.hardware import tables
 from ghostgpu.transform.memo import EntryMemo
 from ghostgpu.transform.privacy import keep_list

@@ -1,12 +1,15 @@
 """A user's SQL over the documented views, and nothing beyond them."""
 
+import re
 from typing import Any
 
 import duckdb
 
 from ghostgpu.snapshot.errors import GhostgpuError
+from ghostgpu.snapshot.quantity import amount
 from ghostgpu.transform.fleet import Fleet
 from ghostgpu.transform.inference.database import layer
+from ghostgpu.transform.workloads.questions import state
 
 
 def query(fleet: Fleet, sql: str, *, real_names: bool = False) -> tuple[list[str], list[list[Any]]]:
@@ -18,9 +21,10 @@ def query(fleet: Fleet, sql: str, *, real_names: bool = False) -> tuple[list[str
     database.providers["src_node_names"] = lambda _: [
         {"node": number, "name": name} for number, name in fleet.node_names(real=real_names).items()
     ]
-    database.forget("src_node_names", *views)
+    database.providers["src_pods"] = lambda _: _pods(fleet, real_names)
+    database.forget("src_node_names", "src_pods", *views)
     # A connection of its own, so that a query can reach neither settings nor internal relations.
-    sandbox = database.sandbox(views)
+    sandbox = database.sandbox(_wanted(views, sql))
     try:
         statements = sandbox.extract_statements(sql)
         if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
@@ -34,3 +38,34 @@ def query(fleet: Fleet, sql: str, *, real_names: bool = False) -> tuple[list[str
     except (duckdb.Error, ValueError, OverflowError) as error:
         raise GhostgpuError(f"the query failed: {error}", advice) from error
     return table.column_names, [list(row) for row in zip(*cells, strict=True)]
+
+
+def _wanted(views: list[str], sql: str) -> list[str]:
+    """Building a view takes time. A query that names none, or looks at the catalog, gets all."""
+    named = [view for view in views if re.search(rf"\b{view}\b", sql, re.IGNORECASE)]
+    return (
+        named if named and not re.search(r"(?i)duckdb_|_schema|sqlite_|pg_|\bquery", sql) else views
+    )
+
+
+def _pods(fleet: Fleet, real: bool) -> list[dict[str, Any]]:
+    kinds = ("namespace", "pod", "controller")
+    namespace, name, controller = (fleet.names(kind, real=real) for kind in kinds)
+    numbers = fleet.cluster.node_numbers()
+    return [
+        {
+            "namespace": namespace(pod.namespace),
+            "name": name(pod.name),
+            "node": numbers.get(pod.node),
+            "state": state(pod),
+            "priority": pod.spec.priority,
+            "scheduler": pod.spec.scheduler_name,
+            "controller_kind": pod.controller_kind or None,
+            "controller": controller(pod.controller) or None,
+            "requests": {key: float(amount(text)) for key, text in pod.spec.requests.items()},
+            "claims": len(pod.claims),
+            "labels": pod.labels,
+            "reasons": pod.reasons or None,
+        }
+        for pod in fleet.cluster.pods
+    ]

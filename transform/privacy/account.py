@@ -2,20 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import msgspec
 
 from ghostgpu.snapshot.errors import GhostgpuError
-from ghostgpu.snapshot.findings import Finding
 from ghostgpu.snapshot.format import Snapshot
 from ghostgpu.transform.cluster.objects import INSTANCE_TYPE, ZONE, Cluster
 from ghostgpu.transform.cluster.reading import as_snapshot
 from ghostgpu.transform.collector import paused_gc
-from ghostgpu.transform.fleet import infer, redacted_cluster
+from ghostgpu.transform.fleet import Fleet, infer, load_fleet, redacted_cluster
 from ghostgpu.transform.inference.pools import Pool
-from ghostgpu.transform.privacy.aliases import Aliases, is_aliased
-from ghostgpu.transform.privacy.redaction import later_aliases
+from ghostgpu.transform.privacy.aliases import is_aliased
 
 _KINDS = {
     "key": "label and taint key(s)",
@@ -29,52 +28,55 @@ _KINDS = {
 
 def redact(snapshot: Snapshot, *, keep: Sequence[str] = ()) -> Snapshot:
     """The snapshot with everything not known to be generic aliased or dropped."""
-    return Redaction.of(snapshot, keep).snapshot()
+    return Redaction(snapshot, keep).snapshot()
 
 
 @dataclass
 class Account:
     aliased: dict[str, int]
     shown: dict[str, list[str]]
-    real_names: dict[str, dict[str, str]]
 
 
-@dataclass
 class Redaction:
-    cluster: Cluster
-    aliases: Aliases
-    findings: list[Finding]
+    """`question` is a workload that is added to the file as Pending."""
 
-    @classmethod
-    def of(cls, snapshot: Snapshot, keep: Sequence[str]) -> "Redaction":
+    def __init__(
+        self, snapshot: Snapshot, keep: Sequence[str], question: Snapshot | None = None
+    ) -> None:
         with paused_gc():
-            redaction = cls(*redacted_cluster(snapshot, keep))
-        if not redaction.cluster.nodes:
+            self._redacted = redacted_cluster(snapshot, keep, question)
+        self.cluster, self.findings = self._redacted.cluster, self._redacted.findings
+        if not self.cluster.nodes:
             raise GhostgpuError(
                 "the input holds no Nodes, so there is nothing to share.",
                 "Check the context and any -l selector, or dump with `kubectl get nodes -o json`.",
             )
-        return redaction
 
     def snapshot(self) -> Snapshot:
         return as_snapshot(self.cluster)
 
+    @cached_property
+    def _fleet(self) -> Fleet:
+        return infer(self._redacted, all_nodes=True)
+
     def account(self) -> Account:
-        fleet = infer(self.cluster, self.aliases, all_nodes=False)
-        names = self.aliases.real_names()
-        aliased = {_KINDS.get(kind, f"{kind} name(s)"): len(each) for kind, each in names.items()}
+        table = self._redacted.aliases.table
+        aliased = {_KINDS.get(k, f"{k} name(s)"): len(table[k]) for k in sorted(table) if table[k]}
+        return Account(aliased, self._shown(self._fleet.pools))
+
+    def real_names(self) -> dict[str, dict[str, str]]:
+        """Every name that a command may show of this file, with what it stands for."""
+        names = self._redacted.aliases.real_names()
+        fleets = [self._fleet]
         if self.cluster.metadata.keep:
-            for kind, later in later_aliases(self.cluster).real_names().items():
+            # A reader who is not given the same globs aliases what they kept.
+            fleets.append(load_fleet(self.snapshot(), all_nodes=True))
+            for kind, later in fleets[-1].aliases.real_names().items():
                 kept = {alias: real for alias, real in later.items() if not is_aliased(real)}
                 names[kind] = names.get(kind, {}) | kept
-        # A maintainer answers in the names of the twin, so those are translated too.
-        real = fleet.node_names(real=True)
-        in_twin = {name: real[number] for number, name in fleet.node_names().items()}
-        return Account(
-            aliased=aliased,
-            shown=self._shown(fleet.pools),
-            real_names=names | {"twin-node": in_twin},
-        )
+        nodes = names["node"]
+        in_twin = {name: nodes[node] for each in fleets for node, name in each.twin_names.items()}
+        return names | {"twin-node": in_twin}
 
     def _shown(self, pools: list[Pool]) -> dict[str, list[str]]:
         nodes = self.cluster.nodes
@@ -90,6 +92,7 @@ class Redaction:
             "usage": {
                 "requests per node, allocated devices" if self.cluster.metadata.usage else None
             },
+            "workloads": {_workloads(self.cluster)},
             "whatever matches --keep": set(self.cluster.metadata.keep),
         }
         listed = {topic: sorted(filter(None, values)) for topic, values in shown.items()}
@@ -102,6 +105,15 @@ class Redaction:
         for row in snapshot.rows:
             found.update(row[:3], _strings(msgspec.json.decode(row.object)))
         return sorted(filter(None, found))
+
+
+def _workloads(cluster: Cluster) -> str | None:
+    if not cluster.pods:
+        return None
+    return (
+        f"{len(cluster.pods):,} pod(s), {sum(pod.is_pending for pod in cluster.pods):,} of them "
+        "Pending, with their sizes, priorities, host ports and placement rules"
+    )
 
 
 def _strings(value: Any) -> Iterator[str]:

@@ -36,10 +36,23 @@ _NAMES = {
     "device": "device-{}",
     "condition": "Condition{}",
     "expression": "expression-{}",
+    "namespace": "namespace-{}",
+    "pod": "pod-{}",
+    "controller": "controller-{}",
+    "claim": "claim-{}",
+    "template": "template-{}",
+    "request": "request-{}",
+    "priority": "priority-{}",
+    "budget": "budget-{}",
+    "scheduler": "scheduler-{}",
+    "gate": "redacted.example/gate-{}",
+    "address": "2001:db8::{}",
     "integer": f"{NUMBER_PREFIX}{{}}",
 }
 _SPELLINGS = _NAMES | {kind: spelling for kind, (spelling, _) in _IDENTIFIERS.items()}
+_KINDS = list(_SPELLINGS)
 _LEAST_WIDTH = 4
+_UNNUMBERED = {kind: spelling.format("0" * _LEAST_WIDTH) for kind, spelling in _SPELLINGS.items()}
 
 
 def _pattern(spelling: str, ordinal: str) -> str:
@@ -68,6 +81,10 @@ def is_aliased(text: str) -> bool:
     return ALIAS.search(text) is not None
 
 
+def is_whole_alias(text: str) -> bool:
+    return _WHOLE_ALIAS.fullmatch(text) is not None
+
+
 def _kind_of(kind: str, real: str) -> str:
     """A UUID gets an alias that is one too, because some readers parse it."""
     found = _IDENTIFIER.fullmatch(real) if kind == "value" else None
@@ -89,6 +106,9 @@ class Aliases:
             # Without its cause, which holds the value.
             raise unredactable(f"a {kind} name was missed by the survey") from None
 
+    def of_kind(self, kind: str) -> Mapping[str, str]:
+        return self.table.get(kind) or {}
+
     def real_names(self) -> dict[str, dict[str, str]]:
         """By kind, from alias to what it stands for."""
         return {
@@ -100,35 +120,34 @@ class Aliases:
 class Survey:
     """With `is_redacted`, the input's own aliases are final, and new ones count on from them."""
 
-    def __init__(self, known: Aliases, *, is_redacted: bool) -> None:
-        self._known = known
+    def __init__(self, *, is_redacted: bool) -> None:
         self._is_redacted = is_redacted
         self._found: dict[str, set[str]] = defaultdict(set)
+        self._table: dict[str, dict[str, str]] = defaultdict(dict)
+        self._last: dict[str, int] = defaultdict(int)
 
     def __call__(self, kind: str, real: str) -> str:
         kind = _kind_of(kind, real)
         self._found[kind].add(real)
-        return _SPELLINGS[kind].format("0" * _LEAST_WIDTH)
+        return _UNNUMBERED[kind]
 
-    def numbered(self) -> Aliases:
-        table = {kind: dict(names) for kind, names in self._known.table.items()}
+    def number(self) -> None:
+        """Number what has been found so far. Whatever is found later gets later numbers."""
+        for kind, reals in self._found.items() if self._is_redacted else ():
+            for final in filter(None, map(_WHOLE_ALIAS.fullmatch, reals)):
+                self._table[kind][final[0]] = final[0]
+                group = final.lastindex or 0
+                spelled_as = _KINDS[group - 1]
+                self._last[spelled_as] = max(self._last[spelled_as], int(final[group]))
         for kind, reals in self._found.items():
-            final = filter(_WHOLE_ALIAS.fullmatch, reals if self._is_redacted else ())
-            table.setdefault(kind, {}).update((alias, alias) for alias in final)
-        last = _last_ordinals(table)
-        for kind, reals in self._found.items():
-            fresh = sorted(reals - table[kind].keys(), key=int if kind == "integer" else str)
-            width = max(_LEAST_WIDTH, len(str(last[kind] + len(fresh))))
-            for ordinal, real in enumerate(fresh, last[kind] + 1):
-                table[kind][real] = _SPELLINGS[kind].format(str(ordinal).zfill(width))
-        return Aliases(table)
+            names, first = self._table[kind], self._last[kind] + 1
+            fresh = sorted(reals - names.keys(), key=int if kind == "integer" else None)
+            self._last[kind] += len(fresh)
+            width = max(_LEAST_WIDTH, len(str(self._last[kind])))
+            for ordinal, real in enumerate(fresh, first):
+                names[real] = _SPELLINGS[kind].format(str(ordinal).zfill(width))
+        self._found.clear()
 
-
-def _last_ordinals(table: Mapping[str, Mapping[str, str]]) -> dict[str, int]:
-    kinds, last = list(_SPELLINGS), dict.fromkeys(_SPELLINGS, 0)
-    for names in table.values():
-        for found in map(_WHOLE_ALIAS.fullmatch, names.values()):
-            if found and found.lastindex:
-                kind = kinds[found.lastindex - 1]
-                last[kind] = max(last[kind], int(found[found.lastindex]))
-    return last
+    def frozen(self) -> Aliases:
+        self.number()
+        return Aliases(self._table)

@@ -13,7 +13,6 @@ from ghostgpu.transform.cluster.objects import (
 )
 from ghostgpu.transform.privacy import cel
 from ghostgpu.transform.privacy.guard import rebuilt
-from ghostgpu.transform.privacy.keep_list import rules
 from ghostgpu.transform.privacy.policy import Policy
 from ghostgpu.transform.privacy.registrations import redact_registration
 from ghostgpu.transform.privacy.selectors import node_selector
@@ -21,10 +20,14 @@ from ghostgpu.transform.privacy.selectors import node_selector
 
 def node(given: Node, policy: Policy) -> Node:
     name = policy.alias("node", given.name)
+    host = {HOSTNAME: name}
+    if policy.index.is_case:
+        # Pods spread and repel by this label, so it must be as missing or repeated as it was.
+        host = {HOSTNAME: policy.host(given.labels[HOSTNAME])} if HOSTNAME in given.labels else {}
     return rebuilt(
         given,
         name=name,
-        labels={HOSTNAME: name} | policy.each(given.labels, policy.label),
+        labels=host | policy.each(given.labels, policy.label),
         annotations={
             key: safe
             for key, text in sorted(given.annotations.items())
@@ -104,25 +107,35 @@ def _conditions(names: list[str], driver: str, policy: Policy) -> list[str]:
 
 
 def device_class(given: DeviceClass, policy: Policy) -> DeviceClass | None:
-    unsafe = [
-        text
-        for text in given.expressions
-        if given.name not in policy.keep
-        and not cel.is_generic(text, policy.index.products, policy.keep.__contains__)
-    ]
-    if unsafe and not policy.exact:
-        is_public = given.name in rules("names.classes")
-        policy.gaps["class-dropped", given.name if is_public else ""] += 1
+    name, resource = class_name(given.name, policy), given.extended_resource_name
+    if (expressions := policy.once(class_expressions, given)) is None:
+        policy.gaps["class-dropped", name] += 1
         return None
-    resource = given.extended_resource_name
     return rebuilt(
         given,
-        name=policy.name("names.classes", "class", given.name),
-        expressions=[
-            policy.alias("expression", t) if t in unsafe else t for t in given.expressions
-        ],
+        name=name,
+        expressions=expressions,
         extended_resource_name=resource and policy.name("names.resources", "resource", resource),
     )
+
+
+def class_name(name: str, policy: Policy) -> str:
+    return policy.name("names.classes", "class", name)
+
+
+def class_expressions(given: DeviceClass, policy: Policy) -> list[str] | None:
+    """None if one of them cannot be made safe."""
+    if given.name in policy.keep:
+        return given.expressions
+    if policy.exact:
+        return [
+            text if cel.is_unchanged(text, policy) else policy.alias("expression", text)
+            for text in given.expressions
+        ]
+    try:
+        return [cel.rewritten(text, policy) for text in given.expressions]
+    except cel.Unsafe:
+        return None
 
 
 def node_usage(given: NodeUsage, policy: Policy) -> NodeUsage:

@@ -2,33 +2,91 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
+from typing import TypeVar
 
-from ghostgpu.transform.cluster.objects import HOSTNAME, MACHINE, Cluster, Node
+from ghostgpu.snapshot.workloads.objects import PodSpec
+from ghostgpu.transform.cluster.objects import (
+    HOSTNAME,
+    MACHINE,
+    Attribute,
+    Cluster,
+    Device,
+    Node,
+    Slice,
+)
 from ghostgpu.transform.privacy.globs import Globs
-from ghostgpu.transform.privacy.keep_list import has_form, rules
+
+_Value = TypeVar("_Value")
+Occurrence = tuple[str, str]
+"""A driver, and a name as its devices spell it."""
 
 
 class Index:
-    def __init__(self, cluster: Cluster) -> None:
-        nodes = cluster.nodes
+    """`question` holds workloads that are redacted along with the cluster."""
+
+    def __init__(self, cluster: Cluster, question: Cluster | None = None) -> None:
+        nodes, both = cluster.nodes, [cluster, question or Cluster()]
         self.is_redacted = cluster.metadata.redacted
+        self.is_case = cluster.metadata.workloads
         self.kept_before = Globs(cluster.metadata.keep)
         self.node_names = {node.name for node in nodes}
         self.node_of_host = {node.labels.get(HOSTNAME, node.name): node.name for node in nodes}
         self.host_like_machines = set(_host_like_machines(nodes))
-        self.label_values: dict[str, set[str]] = defaultdict(set)
-        for key, value in set(chain.from_iterable(node.labels.items() for node in nodes)):
-            self.label_values[key].add(value)
-        self.products = {
-            attribute.text
-            for piece in cluster.slices
-            if piece.driver in rules("names.drivers")
-            for device in piece.devices
-            if (attribute := device.attributes.get("productName"))
-        }
-        self.products = {name for name in self.products if has_form(name, "hardware_name")}
+        self.drivers = {piece.driver for piece in cluster.slices}
+        self.classes = {each.name: each for each in cluster.classes}
+        self.label_values = _grouped(node.labels.items() for node in nodes)
+        devices = (device for piece in cluster.slices for device in piece.devices)
+        self.taint_values = _grouped(
+            [(taint.key, taint.value) for taint in holder.taints]
+            for holder in chain[Node | Device](nodes, devices)
+            if holder.taints
+        )
+
+        pods = [pod for each in both for pod in each.pods]
+        specs = {id(pod.spec): pod.spec for pod in pods}.values()
+        self.selected_keys = set(chain.from_iterable(map(_keys_of_nodes, specs)))
+        self.order_of_creation = _ranks({pod.created for pod in pods})
+        self.order_of_start = _ranks({pod.started for pod in pods})
+
+        # By domain and bare name, which is how a selector says it.
+        self.attributes: dict[tuple[str, str], dict[Occurrence, set[Attribute]]] = {}
+        self.capacities: dict[tuple[str, str], Occurrence] = {}
+        if any(each.classes or each.claims or each.templates for each in both):
+            self._add_devices(cluster.slices)
+
+    def _add_devices(self, slices: list[Slice]) -> None:
+        for driver in sorted(self.drivers):
+            devices = [each for piece in slices if piece.driver == driver for each in piece.devices]
+            for name, values in _grouped(each.attributes.items() for each in devices).items():
+                self.attributes.setdefault(qualified(driver, name), {})[driver, name] = values
+            for name in sorted(set(chain.from_iterable(each.capacity for each in devices))):
+                self.capacities.setdefault(qualified(driver, name), (driver, name))
+
+
+def qualified(driver: str, name: str) -> tuple[str, str]:
+    domain, _, bare = name.rpartition("/")
+    return domain or driver, bare
+
+
+def _grouped(pairs: Iterable[Iterable[tuple[str, _Value]]]) -> dict[str, set[_Value]]:
+    values = defaultdict(set)
+    for key, value in set(chain.from_iterable(pairs)):
+        values[key].add(value)
+    return dict(values)
+
+
+def _ranks(times: set[int]) -> dict[int, int]:
+    """Zero means unknown, and stays so."""
+    return {0: 0} | {time: rank for rank, time in enumerate(sorted(times - {0}), 1)}
+
+
+def _keys_of_nodes(spec: PodSpec) -> Iterator[str]:
+    yield from spec.node_selector
+    yield from (each.key for term in spec.node_terms for each in term.match_expressions)
+    yield from (term.topology_key for term in spec.pod_terms)
+    yield from (spread.topology_key for spread in spec.spread)
 
 
 def _host_like_machines(nodes: list[Node]) -> Iterator[str]:

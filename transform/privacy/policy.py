@@ -11,7 +11,14 @@ from typing import Any, TypeVar
 from msgspec.structs import astuple
 
 from ghostgpu.snapshot.quantity import parse_quantity
-from ghostgpu.transform.cluster.objects import HOSTNAME, MACHINE, Attribute, Capacity, Taint
+from ghostgpu.transform.cluster.objects import (
+    HOSTNAME,
+    MACHINE,
+    NAMESPACE_NAME,
+    Attribute,
+    Capacity,
+    Taint,
+)
 from ghostgpu.transform.memo import EntryMemo
 from ghostgpu.transform.privacy import keep_list
 from ghostgpu.transform.privacy.aliases import NUMBER_PREFIX, Alias, is_aliased
@@ -22,10 +29,12 @@ from ghostgpu.transform.privacy.keep_list import has_form, rules, version_number
 
 EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute", "None")
 _SEMVER = re.compile(r"\d+\.\d+\.\d+")
+_OTHER_KEYS = ("taints", "names.resources", "labels.workload")
 _KEY = itemgetter(0)
 _MOST_ALIASES = 10**7
 
 _Value = TypeVar("_Value")
+_Result = TypeVar("_Result")
 Pair = tuple[str, _Value] | None
 
 
@@ -44,6 +53,7 @@ class Policy:
         self.exact = exact
         self.gaps: Counter[tuple[str, str]] = Counter()
         self._memos: dict[tuple[object, ...], EntryMemo[Any, Pair[Any]]] = {}
+        self._results: dict[tuple[object, int], tuple[object, Any]] = {}
         self.name = cache(self._name)
         self.taint = cache(self._taint)
         self.device_name = cache(self._device_name)
@@ -56,24 +66,49 @@ class Policy:
             memo = self._memos[rule, context] = EntryMemo(partial(rule, *context))
         return dict(sorted(filter(None, memo(mapping)), key=_KEY))
 
+    def once(self, rule: Callable[[_Value, "Policy"], _Result], given: _Value) -> _Result:
+        """Apply a rule once to an object that many share."""
+        if (key := (rule, id(given))) not in self._results:
+            # Held with its result, or its id could be reused.
+            self._results[key] = given, rule(given, self)
+        result: _Result = self._results[key][1]
+        return result
+
+    def one_of(self, word: str, allowed: tuple[str, ...]) -> str:
+        """A field that takes one of a few words, and is otherwise left empty."""
+        if word and word not in allowed:
+            self.malformed()
+        return word if word in allowed else ""
+
     def malformed(self) -> None:
         self.gaps["field-dropped", ""] += 1
 
-    def value(self, form: str | None, value: str) -> str:
+    def value(self, form: str | None, value: str, *, exact: bool = False) -> str:
         if form == "version":
             numbers = version_numbers(value)
-            if numbers == value or (numbers and not self.exact):
+            if numbers == value or (numbers and not (exact or self.exact)):
                 return numbers
             form = "version_part"
         is_generic = not value or (form and has_form(value, form))
         return value if is_generic else self.alias("value", value)
 
     def key(self, key: str) -> str:
-        is_known = key in keep_list.labels() or key in rules("taints", "names.resources")
+        is_known = key in keep_list.labels() or key in rules(*_OTHER_KEYS)
         return key if is_known or key in self.keep else self.alias("key", key)
 
     def node_name(self, name: str) -> str:
         return name and self.alias("node" if name in self.index.node_names else "value", name)
+
+    def host(self, name: str) -> str:
+        """A hostname label holds the alias of its node."""
+        node = self.index.node_of_host.get(name)
+        return self.alias("node", node) if node else self.alias("value", name)
+
+    def namespace(self, name: str) -> str:
+        return name if name in rules("names.namespaces") else self.alias("namespace", name)
+
+    def feature(self, name: str) -> str:
+        return self.name("names.features", "condition", name)
 
     def slice_pool(self, name: str) -> str:
         return self.alias("node" if name in self.index.node_names else "pool", name)
@@ -93,12 +128,21 @@ class Policy:
             return None
         if key in self.keep:
             return key, value
-        if key in rules("names.dropped_labels"):
+        # Trimming or dropping what a pod selects on would change what it selects.
+        is_selected = key in self.index.selected_keys
+        if key in rules("names.dropped_labels") and not is_selected:
             return None
         is_host = key == MACHINE and value in self.index.host_like_machines
-        return self.key(key), self.value(
-            None if is_host else keep_list.labels().form_of(key), value
-        )
+        form = None if is_host else keep_list.labels().form_of(key)
+        return self.key(key), self.value(form, value, exact=is_selected)
+
+    def workload_label(self, key: str, value: str) -> tuple[str, str]:
+        """Of a pod or a namespace."""
+        if key == NAMESPACE_NAME:
+            return key, self.namespace(value)
+        if key in self.keep:
+            return key, value
+        return self.key(key), self.value(rules("labels.workload").form_of(key), value)
 
     def _taint(self, taint: Taint) -> Taint | None:
         key, value = taint.key, taint.value
@@ -107,7 +151,7 @@ class Policy:
             return None
         if key not in self.keep:
             form = rules("taints").form_of(key) or keep_list.labels().form_of(key)
-            key, value = self.key(key), self.value(form, value)
+            key, value = self.key(key), self.value(form, value, exact=True)
         return rebuilt(taint, key=key, value=value, effect=taint.effect)
 
     def resource(self, name: str, quantity: str) -> Pair[str]:
@@ -136,12 +180,15 @@ class Policy:
         return name if is_generic else self.alias("counter", name), capacity
 
     def capacity(self, driver: str, name: str, given: Capacity) -> Pair[Capacity]:
-        if (capacity := self._quantities(given)) is None:
-            return None
+        capacity = self._quantities(given)
+        return (self.capacity_name(driver, name), capacity) if capacity else None
+
+    def capacity_name(self, driver: str, name: str) -> str:
         if self.keep.has_on_device(driver, name):
-            return name, capacity
-        is_known = name.rpartition("/")[2] in rules("names.capacities")
-        return self._qualified(name, is_known, "capacity"), capacity
+            return name
+        return self._qualified(
+            name, name.rpartition("/")[2] in rules("names.capacities"), "capacity"
+        )
 
     def _quantities(self, given: Capacity) -> Capacity | None:
         texts: list[str | None] = [given.value]

@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 from ghostgpu.snapshot.findings import GAPS
 from ghostgpu.snapshot.format import Gap, Metadata
-from ghostgpu.snapshot.kinds import KINDS
+from ghostgpu.snapshot.kinds import KINDS, is_workload
 from ghostgpu.transform.cluster.objects import Cluster
-from ghostgpu.transform.kinds import ENTRIES
-from ghostgpu.transform.privacy.aliases import Aliases, Survey
+from ghostgpu.transform.kinds import ENTRIES, Entry
+from ghostgpu.transform.privacy.aliases import Aliases, Survey, is_whole_alias
 from ghostgpu.transform.privacy.globs import Globs
 from ghostgpu.transform.privacy.guard import rebuilt
 from ghostgpu.transform.privacy.index import Index
@@ -18,6 +18,8 @@ from ghostgpu.transform.privacy.keep_list import rules, version_numbers
 from ghostgpu.transform.privacy.policy import Policy
 
 _Item = TypeVar("_Item")
+_Indexed = list[tuple[Cluster, Index]]
+_Entries = Iterable[Entry[Any, Any]]
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", re.ASCII)
 
 
@@ -28,42 +30,57 @@ def redact_clusters(
 
     The given clusters are emptied on the way, so that a large fleet is never held twice.
     """
-    indexed = [(cluster, Index(cluster)) for cluster in clusters]
-    aliases = Aliases()
-    if keep.globs and any(cluster.metadata.keep for cluster in clusters):
+    return _redact([[(cluster, Index(cluster)) for cluster in clusters]], keep, exact)
+
+
+def redact_with_question(
+    cluster: Cluster, question: Cluster, keep: Globs
+) -> tuple[list[Cluster], Aliases]:
+    """The question's names are numbered last, so that the cluster's are as they are without it."""
+    index = Index(cluster, question)
+    return _redact([[(cluster, index)], [(question, index)]], keep, False)
+
+
+def _redact(turns: list[_Indexed], keep: Globs, exact: bool) -> tuple[list[Cluster], Aliases]:
+    first = turns[0]
+    is_redacted = all(index.is_redacted for _, index in first)
+    survey = Survey(is_redacted=is_redacted)
+
+    def learn(indexed: _Indexed, entries: _Entries, globs: Globs) -> None:
+        for cluster, index in indexed:
+            policy = Policy(survey, globs, index, exact=exact)
+            deque(_traverse(cluster, entries, policy, iter), maxlen=0)
+        survey.number()
+
+    everything = list(ENTRIES.values())
+    if keep.globs and any(cluster.metadata.keep for cluster, _ in first):
         # What a file kept is numbered whatever is kept now, so that its map holds for any --keep.
-        aliases = _survey(indexed, aliases, Globs(), exact)
-    aliases = _survey(indexed, aliases, keep, exact)
-    policies = [Policy(aliases, keep, index, exact=exact) for _, index in indexed]
-    return list(map(_redacted, clusters, policies)), aliases
-
-
-def later_aliases(redacted: Cluster) -> Aliases:
-    """The aliases that a reader of this file will use, those of what it kept included."""
-    return _survey([(redacted, Index(redacted))], Aliases(), Globs(), False)
+        learn(first, everything, Globs())
+    # The fleet goes first, so that it has the same aliases with and without its workloads.
+    fleet = [entry for kind, entry in ENTRIES.items() if not is_workload(kind) or is_redacted]
+    for indexed in turns:
+        learn(indexed, fleet, keep)
+        learn(indexed, [entry for entry in everything if entry not in fleet], keep)
+    aliases = survey.frozen()
+    return [
+        _redacted(cluster, Policy(aliases, keep, index, exact=exact))
+        for indexed in turns
+        for cluster, index in indexed
+    ], aliases
 
 
 def _traverse(
-    cluster: Cluster, policy: Policy, take: Callable[[list[Any]], Iterable[Any]]
+    cluster: Cluster, entries: _Entries, policy: Policy, take: Callable[[list[Any]], Iterable[Any]]
 ) -> Iterator[tuple[str, Any]]:
-    for entry in ENTRIES.values():
+    for entry in entries:
         for item in take(getattr(cluster, entry.field)):
             if (safe := entry.redact(item, policy)) is not None:
                 yield entry.field, safe
 
 
-def _survey(
-    indexed: list[tuple[Cluster, Index]], known: Aliases, keep: Globs, exact: bool
-) -> Aliases:
-    survey = Survey(known, is_redacted=all(index.is_redacted for _, index in indexed))
-    for cluster, index in indexed:
-        deque(_traverse(cluster, Policy(survey, keep, index, exact=exact), iter), maxlen=0)
-    return survey.numbered()
-
-
 def _redacted(cluster: Cluster, policy: Policy) -> Cluster:
     lists: dict[str, list[Any]] = {entry.field: [] for entry in ENTRIES.values()}
-    for field, safe in _traverse(cluster, policy, _drained):
+    for field, safe in _traverse(cluster, ENTRIES.values(), policy, _drained):
         lists[field].append(safe)
     for entry in ENTRIES.values():
         lists[entry.field].sort(key=entry.order)
@@ -71,7 +88,7 @@ def _redacted(cluster: Cluster, policy: Policy) -> Cluster:
         cluster,
         metadata=_metadata(cluster.metadata, policy),
         is_twin=cluster.is_twin,
-        is_occupied=cluster.is_occupied,
+        load=cluster.load,
         **lists,
     )
 
@@ -87,7 +104,7 @@ def _metadata(given: Metadata, policy: Policy) -> Metadata:
     gaps = Counter(policy.gaps)
     for gap in given.gaps:
         is_generic = gap.subject in plurals or gap.subject in rules("names.classes")
-        subject = gap.subject if is_generic else ""
+        subject = gap.subject if is_generic or is_whole_alias(gap.subject) else ""
         safe = rebuilt(gap, code=gap.code, subject=subject, count=gap.count)
         if safe.code in GAPS:
             gaps[safe.code, safe.subject] += safe.count
@@ -98,5 +115,6 @@ def _metadata(given: Metadata, policy: Policy) -> Metadata:
         redacted=True,
         keep=policy.keep.globs,
         usage=given.usage,
+        workloads=given.workloads,
         gaps=[Gap(*key, count) for key, count in sorted(gaps.items())],
     )

@@ -2,15 +2,19 @@
 
 import operator
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from ghostgpu.transform.cluster.objects import HOSTNAME, NodeSelector, Requirement, Term
+from ghostgpu.snapshot.structs import NodeSelector, Requirement, Term
+from ghostgpu.snapshot.workloads.objects import LabelSelector, Toleration
+from ghostgpu.transform.cluster.objects import HOSTNAME, Taint
+from ghostgpu.transform.hardware.tables import cards
 from ghostgpu.transform.privacy import keep_list
 from ghostgpu.transform.privacy.guard import rebuilt
-from ghostgpu.transform.privacy.policy import Policy
+from ghostgpu.transform.privacy.policy import EFFECTS, Policy
 
 _COMPARISONS = {"Gt": operator.gt, "Lt": operator.lt}
-_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", *_COMPARISONS)
+_SET_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
+_OPERATORS = (*_SET_OPERATORS, *_COMPARISONS)
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
 
 
@@ -48,29 +52,86 @@ def _with(old: Requirement, key: str, how: str, values: Iterable[str] = ()) -> R
     return rebuilt(old, key=key, operator=how, values=list(values))
 
 
-def host(name: str, policy: Policy) -> str:
-    """Redaction gives every node's hostname label the alias of the node."""
-    node = policy.index.node_of_host.get(name)
-    return policy.node_name(node) if node else policy.alias("value", name)
+def node_label(key: str, value: str, policy: Policy) -> tuple[str, str]:
+    """A label that a selector asks of a node."""
+    if key == HOSTNAME:
+        return key, policy.host(value)
+    safe_key, safe = policy.label(key, value) or (policy.key(key), policy.alias("value", value))
+    is_shown = value in policy.index.label_values.get(key, ())
+    if safe == value and not is_shown and key not in policy.keep and _is_free_text(key, value):
+        safe = policy.alias("value", value)
+    return safe_key, safe
+
+
+def _is_free_text(key: str, value: str) -> bool:
+    """A hardware name is believed when a node gives it, and not when only a selector does."""
+    is_listed = any(value in card.products for card in cards().values())
+    return bool(value) and keep_list.labels().form_of(key) == "hardware_name" and not is_listed
 
 
 def _on_node_label(old: Requirement, policy: Policy) -> list[Requirement]:
-    if old.key == HOSTNAME:
-        return [_with(old, HOSTNAME, old.operator, (host(name, policy) for name in old.values))]
-    key, how, values = policy.key(old.key), old.operator, old.values
-    is_integer = keep_list.labels().form_of(old.key) in ("int", "version_part")
-    if how in _COMPARISONS and not is_integer and old.key not in policy.keep:
-        # An alias is no number, so name the values that passed the comparison.
-        how, values = "In", _values_passing(old, policy)
-        if not values:
-            return [_with(old, key, "Exists"), _with(old, key, "DoesNotExist")]
-    pairs = filter(None, (policy.label(old.key, value) for value in values))
-    return [_with(old, key, how, (value for _, value in pairs))]
+    key = policy.key(old.key)
+    how, values = old.operator, old.values
+    if how in _COMPARISONS:
+        shown = policy.index.label_values.get(old.key, set())
+        if not _stay_numbers(old, shown, policy):
+            # An alias is no number, so name the values that passed the comparison.
+            how, values = "In", _passing(how, values, shown)
+            if not values:
+                return [_with(old, key, "Exists"), _with(old, key, "DoesNotExist")]
+    return [_with(old, key, how, (node_label(old.key, value, policy)[1] for value in values))]
 
 
-def _values_passing(comparison: Requirement, policy: Policy) -> list[str]:
-    if len(comparison.values) != 1 or not _INTEGER.fullmatch(bound := comparison.values[0]):
+def _stay_numbers(comparison: Requirement, shown: set[str], policy: Policy) -> bool:
+    form = keep_list.labels().form_of(comparison.key)
+    numbers = [*comparison.values, *filter(_INTEGER.fullmatch, shown)]
+    is_generic = form in ("int", "version_part") and all(
+        keep_list.has_form(number, form) for number in numbers
+    )
+    return comparison.key != HOSTNAME and (comparison.key in policy.keep or is_generic)
+
+
+def _passing(how: str, bounds: list[str], values: set[str]) -> list[str]:
+    if len(bounds) != 1 or not _INTEGER.fullmatch(bounds[0]):
         return []
-    numbers = filter(_INTEGER.fullmatch, policy.index.label_values.get(comparison.key, ()))
-    passes = _COMPARISONS[comparison.operator]
-    return sorted(number for number in numbers if passes(int(number), int(bound)))
+    numbers = filter(_INTEGER.fullmatch, values)
+    return sorted(number for number in numbers if _COMPARISONS[how](int(number), int(bounds[0])))
+
+
+def label_selector(selector: LabelSelector | None, policy: Policy) -> LabelSelector | None:
+    """Of pods or namespaces."""
+    return selector and rebuilt(
+        selector,
+        match_labels=policy.each(selector.match_labels, policy.workload_label),
+        match_expressions=[
+            _with(
+                old,
+                policy.key(old.key),
+                old.operator,
+                (policy.workload_label(old.key, value)[1] for value in old.values),
+            )
+            for old in _legal(selector.match_expressions, _SET_OPERATORS, policy)
+        ],
+    )
+
+
+def tolerations(given: list[Toleration], policy: Policy) -> list[Toleration]:
+    return [new for old in given for new in _toleration(old, policy)]
+
+
+def _toleration(old: Toleration, policy: Policy) -> Iterator[Toleration]:
+    how, effect = old.operator or "Equal", old.effect
+    if how not in ("Equal", "Exists", *_COMPARISONS) or (effect and effect not in EFFECTS):
+        policy.malformed()
+        return
+    shown = policy.index.taint_values.get(old.key, set())
+    values = [""] if how == "Exists" else [old.value]
+    if how in _COMPARISONS:
+        how, values = "Equal", _passing(how, values, shown)
+    for value in values:
+        taint = policy.taint(Taint(old.key, value, "NoSchedule")) if old.key else None
+        key, safe = (taint.key, taint.value) if taint else ("", "")
+        is_unproven = safe == value and value not in shown and old.key not in policy.keep
+        if is_unproven and _is_free_text(old.key, value):
+            safe = policy.alias("value", value)
+        yield rebuilt(old, key=key, operator=how, value=safe, effect=effect)

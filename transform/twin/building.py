@@ -11,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ghostgpu.snapshot.findings import Finding, warning
+from ghostgpu.snapshot.workloads.objects import Claim
 from ghostgpu.transform.cluster.objects import (
     HOSTNAME,
     LABEL_LENGTH,
@@ -19,10 +20,7 @@ from ghostgpu.transform.cluster.objects import (
     Cluster,
     Device,
     Node,
-    NodeSelector,
-    Requirement,
     Slice,
-    Term,
     sole_node,
 )
 from ghostgpu.transform.fleet import Fleet, twin_name
@@ -30,6 +28,7 @@ from ghostgpu.transform.inference.pools import Pool
 from ghostgpu.transform.privacy import keep_list
 from ghostgpu.transform.privacy.aliases import UUID, is_aliased
 from ghostgpu.transform.twin.scaling import choose_copies
+from ghostgpu.transform.workloads.pins import selector_renamed, with_nodes_renamed
 
 _UUID = re.compile(UUID)
 _ORDINAL = re.compile(rb"-0000-0000-0000-(\d{12})")
@@ -42,7 +41,7 @@ class Twin:
     findings: list[Finding]
 
 
-def build_twin(fleet: Fleet, scale: Sequence[str] = ()) -> Twin:
+def build_twin(fleet: Fleet, scale: Sequence[str] = (), *, workloads: bool = False) -> Twin:
     copies, findings = choose_copies(fleet, scale)
     builder = _Builder(fleet.cluster)
     pools = [
@@ -61,6 +60,8 @@ def build_twin(fleet: Fleet, scale: Sequence[str] = ()) -> Twin:
             "Add devices to them by hand if the test needs more."
         )
         findings.append(warning("shared-slices-not-scaled", message))
+    if workloads:
+        builder.add_workloads()
     return Twin(pools, builder.twin, findings)
 
 
@@ -71,6 +72,8 @@ class _Builder:
         self._allocated = source.allocated()
         self._names: dict[str, list[str]] = {}
         self._source = source
+        self._sources: list[Node] = []
+        self._renamed: dict[tuple[str, str], str] = {}
         self._slice_pools: dict[str | None, list[list[Slice]]] = {}
         for slices in source.slice_pools().values():
             self._slice_pools.setdefault(sole_node(slices), []).append(slices)
@@ -85,6 +88,7 @@ class _Builder:
                 for key, text in node.annotations.items()
             }
         self.twin.nodes.append(node)
+        self._sources.append(source)
         self._names.setdefault(source.name, []).append(name)
         if used := self._requests.get(source.name):
             self.twin.node_usage.append(replace(used, node=name))
@@ -107,7 +111,7 @@ class _Builder:
                     replace(
                         device,
                         node_name=device.node_name and self._names[device.node_name][0],
-                        node_selector=self._selector(device.node_selector),
+                        node_selector=selector_renamed(device.node_selector, self._names),
                     )
                     for device in piece.devices
                     if not device.node_name or device.node_name in self._names
@@ -116,7 +120,7 @@ class _Builder:
                     piece,
                     slice_pool=replace(piece.slice_pool, resource_slice_count=expected),
                     node_name=piece.node_name and self._names[piece.node_name][0],
-                    node_selector=self._selector(piece.node_selector),
+                    node_selector=selector_renamed(piece.node_selector, self._names),
                     devices=devices,
                 )
                 self._add_slice(piece, renamed)
@@ -124,28 +128,47 @@ class _Builder:
 
     def _add_slice(self, source: Slice, renamed: Slice) -> None:
         self.twin.slices.append(renamed)
+        self._renamed[source.driver, source.slice_pool.name] = renamed.slice_pool.name
         for device in renamed.devices if self._allocated else ():
             if held := self._allocated.get((source.driver, source.slice_pool.name, device.name)):
                 self.twin.device_usage.append(replace(held, slice_pool=renamed.slice_pool.name))
 
-    def _selector(self, selector: NodeSelector | None) -> NodeSelector | None:
-        def renamed(requirement: Requirement) -> Requirement:
-            if requirement.key not in (HOSTNAME, "metadata.name"):
-                return requirement
-            # A field requirement takes exactly one value.
-            most = None if requirement.key == HOSTNAME else 1
-            names = [n for old in requirement.values for n in self._names.get(old, [old])[:most]]
-            return replace(requirement, values=names)
+    def add_workloads(self) -> None:
+        """Only where every node is in the twin, once."""
+        source, twin, names = self._source, self.twin, self._names
+        twin.namespaces, twin.priority_classes = source.namespaces, source.priority_classes
+        twin.budgets, twin.templates = source.budgets, source.templates
+        for old, new in zip(self._sources, twin.nodes, strict=True):
+            # Redaction leaves a case's hostname labels as missing or repeated as they were.
+            if (host := old.labels.get(HOSTNAME)) is None:
+                del new.labels[HOSTNAME]
+            else:
+                new.labels[HOSTNAME] = self._name(host)
+        distinct = {id(pod.spec): pod.spec for pod in source.pods}
+        specs = {key: with_nodes_renamed(spec, names) for key, spec in distinct.items()}
+        twin.pods = [
+            replace(
+                pod,
+                spec=specs[id(pod.spec)],
+                node=self._name(pod.node),
+                nominated_node=self._name(pod.nominated_node),
+            )
+            for pod in source.pods
+        ]
+        twin.claims = list(map(self._claim, source.claims))
 
-        return selector and NodeSelector(
-            [
-                Term(
-                    list(map(renamed, term.match_expressions)),
-                    list(map(renamed, term.match_fields)),
-                )
-                for term in selector.node_selector_terms
-            ]
-        )
+    def _name(self, node: str) -> str:
+        return self._names.get(node, [node])[0]
+
+    def _claim(self, claim: Claim) -> Claim:
+        allocated = [
+            replace(
+                held, slice_pool=self._renamed.get((held.driver, held.slice_pool), held.slice_pool)
+            )
+            for held in claim.allocated
+        ]
+        selector = selector_renamed(claim.node_selector, self._names)
+        return replace(claim, allocated=allocated, node_selector=selector)
 
     def _copy(self, device: Device, copy: int) -> Device:
         fresh = {

@@ -24,21 +24,19 @@ from ghostgpu.transform.cluster.objects import (
 
 def withhold_used(cluster: Cluster) -> Cluster:
     pods = {used.node: amount(used.requests.get("pods")) for used in cluster.node_usage}
+    nodes = [less_pod_slots(node, pods.get(node.name, Fraction(0))) for node in cluster.nodes]
+    return replace(withhold_devices(cluster), nodes=nodes)
+
+
+def withhold_devices(cluster: Cluster) -> Cluster:
     allocated = cluster.allocated()
-    return replace(
-        cluster,
-        nodes=[_less_pod_slots(node, pods.get(node.name, Fraction(0))) for node in cluster.nodes],
-        slices=[
-            piece
-            for slices in cluster.slice_pools().values()
-            for piece in _withhold(slices, allocated)
-        ],
-        device_usage=[],
-        is_occupied=True,
-    )
+    left = [
+        piece for each in cluster.slice_pools().values() for piece in _withhold(each, allocated)
+    ]
+    return replace(cluster, slices=left, device_usage=[])
 
 
-def _less_pod_slots(node: Node, pods: Fraction) -> Node:
+def less_pod_slots(node: Node, pods: Fraction) -> Node:
     """One placeholder stands for all of a node's pods, so the other slots are taken away."""
     if pods <= 1 or "pods" not in node.allocatable:
         return node

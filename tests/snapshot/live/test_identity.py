@@ -13,10 +13,11 @@ import time
 
 import pytest
 
+from ghostgpu.replay.plane import free_port
 from ghostgpu.snapshot.live import kubeconfig, transport
 from support import stub
 from support.builders import GHOSTGPU, failure, node, process, run
-from support.control_plane import free_port, write_kubeconfig
+from support.control_plane import write_kubeconfig
 
 TOKEN = "reader-secret-token"
 

@@ -139,7 +139,7 @@ def test_aliased_numbers_are_not_mistaken_for_aliased_labels(tmp_path):
 
 
 def test_a_private_class_is_compared_where_a_twin_has_it(tmp_path):
-    source = saved(tmp_path, [node(), device_class("acme", "device.driver == 'acme-a'")])
+    source = saved(tmp_path, [node(), device_class("acme", "device.driver.contains('acme-a')")])
     twin = run("render", source, "--keep=*").stdout
     run("diff", source, "-", input=twin)
     assert (

@@ -13,7 +13,7 @@ from ghostgpu.snapshot.kinds import stored_kinds
 from ghostgpu.transform import diff, load_fleet, redact
 from ghostgpu.transform.cluster.reading import read_cluster
 from ghostgpu.transform.kinds import ENTRIES
-from ghostgpu.transform.privacy.aliases import Aliases, Survey
+from ghostgpu.transform.privacy.aliases import Survey
 from ghostgpu.transform.privacy.globs import Globs
 from ghostgpu.transform.privacy.redaction import redact_clusters
 from support.builders import (
@@ -84,9 +84,9 @@ def test_a_new_kind_is_an_error_until_it_has_an_entry():
 
 
 def test_a_value_that_the_survey_missed_is_an_error_that_does_not_quote_it():
-    survey = Survey(Aliases(), is_redacted=False)
+    survey = Survey(is_redacted=False)
     assert "acme" not in survey("value", "acme-seen")
-    aliases = survey.numbered()
+    aliases = survey.frozen()
     survey("value", "acme-late")
     assert aliases("value", "acme-seen") == "value-0001"
     for kind, real in (("value", "acme-late"), ("node", "acme-seen")):
@@ -98,10 +98,10 @@ def test_a_value_that_the_survey_missed_is_an_error_that_does_not_quote_it():
 
 
 def test_aliases_keep_equality_and_order_at_any_size():
-    survey, reals = Survey(Aliases(), is_redacted=False), [f"rack-{n}" for n in range(12_000)]
+    survey, reals = Survey(is_redacted=False), [f"rack-{n}" for n in range(12_000)]
     for real in reals:
         survey("value", real)
-    aliases = survey.numbered()
+    aliases = survey.frozen()
     named = [aliases("value", real) for real in sorted(reals)]
     assert named == sorted(set(named))
     assert len(set(map(len, named))) == 1

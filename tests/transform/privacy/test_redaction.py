@@ -9,7 +9,7 @@ import zipfile
 import pyarrow.parquet as pq
 import pytest
 
-from ghostgpu.cli import snapshots
+from ghostgpu.cli import outputs
 from ghostgpu.snapshot import Snapshot, read_snapshot, write_snapshot
 from ghostgpu.snapshot.format import Gap, Metadata
 from ghostgpu.transform import redact
@@ -183,13 +183,12 @@ def test_selectors_still_select_the_same_nodes():
         ("device.attributes['gpu.nvidia.com'].profile == '1g.10gb'", True),
         ('device.capacity["gpu.nvidia.com"].memory.compareTo(quantity("40Gi")) >= 0', True),
         ("device.attributes['gpu.nvidia.com'].productName == 'NVIDIA H100 80GB HBM3'", True),
-        ("device.attributes['gpu.nvidia.com'].productName == 'Acme Special'", False),
-        ("device.attributes['gpu.nvidia.com'].acme == 1", False),
+        ("device.attributes['gpu.nvidia.com'].productName.contains('Acme Special')", False),
         ("device.driver == 'gpu.nvidia.com' // acme", False),
         ("device.driver == '\\x61cme'", False),
     ],
 )
-def test_a_class_survives_only_if_every_token_is_generic(expression, is_kept):
+def test_a_class_survives_only_if_every_token_can_be_made_safe(expression, is_kept):
     items = [node(), resource_slice("n1", gpus(1)), device_class("mig.nvidia.com", expression)]
     result = run("render", "-", input=items)
     assert len(documents(result.stdout, "DeviceClass")) == is_kept
@@ -242,5 +241,5 @@ def test_redact_never_overwrites_its_input(tmp_path):
 
 def test_a_file_too_large_for_github_is_warned_of(monkeypatch):
     assert "25 MB" not in run("redact", DEMO, "-o", "fleet.zip").stderr
-    monkeypatch.setattr(snapshots, "GITHUB_ATTACHMENT_BYTES", 1000)
+    monkeypatch.setattr(outputs, "GITHUB_ATTACHMENT_BYTES", 1000)
     assert "25 MB" in run("redact", DEMO, "-o", "fleet.zip").stderr

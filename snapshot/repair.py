@@ -1,15 +1,42 @@
 """Fits odd JSON to a declared type, so that one bad field does not cost a whole object."""
 
 import re
-from typing import Any
+from collections import Counter
+from functools import cache
+from typing import Any, TypeVar
 
+import msgspec
 from msgspec import inspect
 
+_Struct = TypeVar("_Struct")
+_decoder: Any = cache(msgspec.json.Decoder)
+_type_info: Any = cache(inspect.type_info)
 _UNFIT = object()
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]{1,19})(\.0+)?")
 
 
-class Repair:
+class Parser:
+    """Decodes JSON, and counts in `gaps` what it could not read."""
+
+    def __init__(self) -> None:
+        self.gaps: Counter[str] = Counter()
+
+    def __call__(self, body: bytes | msgspec.Raw, declared: type[_Struct]) -> _Struct | None:
+        try:
+            try:
+                parsed: _Struct = _decoder(declared).decode(body)
+            except msgspec.ValidationError:
+                repair = _Repair()
+                fitted = repair.fit(msgspec.json.decode(body), _type_info(declared))
+                parsed = _decoder(declared).decode(msgspec.json.encode(fitted))
+                self.gaps["field-dropped"] += repair.dropped
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            self.gaps["object-unreadable"] += 1
+            return None
+        return parsed
+
+
+class _Repair:
     """Converts scalars to the type that is due, and counts what it has to leave out."""
 
     def __init__(self) -> None:
@@ -25,6 +52,8 @@ class Repair:
                 return ""
             case _, None:
                 return _UNFIT
+            case inspect.RawType(), _:
+                return value
             case inspect.UnionType(types=(first, *_)), _:
                 return self._fit(value, first)
             case inspect.StrType(), bool():

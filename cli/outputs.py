@@ -1,0 +1,71 @@
+"""The files that commands write: checked first, and told of afterwards."""
+
+import io
+import json
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ghostgpu.cli import console
+
+if TYPE_CHECKING:
+    from ghostgpu.snapshot.stage import Written
+    from ghostgpu.transform.privacy.account import Redaction
+
+GITHUB_ATTACHMENT_BYTES = 25_000_000
+
+
+def check(output: str | None, map_path: str | None = None, *, inputs: Iterable[str]) -> None:
+    from ghostgpu.snapshot.output import explained_write_errors, scratch_file
+
+    if output == "-" and sys.stdout.isatty():
+        raise click.UsageError("A snapshot is binary. Redirect standard output, or give -o a path.")
+    taken = {Path(path).resolve() for path in inputs if path != "-"}
+    for path in filter(None, [output, map_path]):
+        if Path(path).resolve() in taken:
+            raise click.UsageError(f"{path} is given twice, and would be lost. Use another name.")
+        taken.add(Path(path).resolve())
+    if map_path:
+        # Find out now, so that a bad path does not leave a snapshot without its map.
+        with explained_write_errors(map_path), scratch_file(map_path):
+            pass
+
+
+def write_redacted(redaction: "Redaction", output: str, map_path: str | None) -> "Written":
+    from ghostgpu.snapshot import write_snapshot
+
+    written = write_snapshot(redaction.snapshot(), output)
+    write_map(redaction, map_path)
+    return written
+
+
+def write_map(redaction: "Redaction", path: str | None) -> None:
+    from ghostgpu.snapshot.output import explained_write_errors, publish
+
+    if path:
+        table = json.dumps(redaction.real_names(), indent=2).encode() + b"\n"
+        with explained_write_errors(path):
+            publish(io.BytesIO(table), path, private=True)
+
+
+def say_written(written: "Written", output: str) -> None:
+    metadata, counts = written.metadata, written.counts
+    if metadata.redacted and written.size_bytes > GITHUB_ATTACHMENT_BYTES:
+        console.say("warning: GitHub takes attachments of up to 25 MB. Read fewer nodes with -l.")
+    if not metadata.redacted:
+        state = "not redacted"
+    elif metadata.keep:
+        state = "redacted but for --keep"
+    else:
+        is_zip = output.lower().endswith(".zip")
+        state = "redacted" if is_zip else "redacted; GitHub needs -o NAME.zip"
+    load = f"{counts['Pod']:,} Pods" if metadata.workloads else "usage" * metadata.usage
+    console.say(
+        f"Wrote {counts['Node']:,} Nodes, {counts['ResourceSlice']:,} ResourceSlices and "
+        f"{counts['DeviceClass']:,} DeviceClasses{load and f', with {load},'} to "
+        f"{'standard output' if output == '-' else output} "
+        f"({-(-written.size_bytes // 1000):,} kB, {state})."
+    )

@@ -1,0 +1,90 @@
+"""The commands for a public issue: what goes out, and what comes back."""
+
+import json
+from typing import TYPE_CHECKING
+
+import click
+
+from ghostgpu.cli import console, options, outputs
+from ghostgpu.cli.origin import read_question
+
+if TYPE_CHECKING:
+    from ghostgpu.transform.privacy.account import Account
+
+_VALUES_SHOWN = 8
+
+
+@click.command()
+@click.argument("file", type=options.FILE)
+@options.output()
+@options.map_file()
+@options.workload_files
+@options.keep
+@click.option("--review", is_flag=True, help="List every distinct string that is left.")
+def redact(
+    file: str,
+    output: str | None,
+    map_path: str | None,
+    workload_files: tuple[str, ...],
+    keep: tuple[str, ...],
+    review: bool,
+) -> None:
+    """Make a snapshot that can be attached to a public issue.
+
+    \b
+      ghostgpu redact snapshot.parquet -o case.zip --map names.json
+    """
+    from ghostgpu.snapshot import read_snapshot
+    from ghostgpu.snapshot.errors import printable
+    from ghostgpu.transform.privacy.account import Redaction
+
+    if not output and not review:
+        raise click.UsageError("Give -o OUT to write the snapshot, or --review to read it first.")
+    if review and "-" in (output, map_path):
+        raise click.UsageError("--review prints to standard output, so -o and --map cannot.")
+    outputs.check(output, map_path, inputs=[file, *workload_files])
+    redaction = Redaction(read_snapshot(file), keep, read_question(file, workload_files))
+    account, written = redaction.account(), None
+    if output:
+        written = outputs.write_redacted(redaction, output, map_path)
+    else:
+        outputs.write_map(redaction, map_path)
+    if review:
+        console.emit(f"{printable(text)}\n" for text in redaction.strings())
+    console.say_findings(redaction.findings)
+    _say_account(account)
+    if written and output:
+        outputs.say_written(written, output)
+
+
+def _say_account(account: "Account") -> None:
+    console.say(f"Aliased: {', '.join(f'{n:,} {kind}' for kind, n in account.aliased.items())}.")
+    console.say(
+        "Dropped: addresses, provider and machine IDs, images, object metadata, version suffixes, "
+        "and all annotations but HAMi's and Volcano's card lists."
+    )
+    console.say("Still shown:")
+    for topic, values in account.shown.items():
+        more = f" and {len(values) - _VALUES_SHOWN} more" if len(values) > _VALUES_SHOWN else ""
+        console.say(f"  {topic}: {', '.join(values[:_VALUES_SHOWN])}{more}")
+
+
+@click.command()
+@options.map_file(required=True)
+def translate(map_path: str) -> None:
+    """Turn the aliases and twin names in any text back into real names.
+
+    It reads standard input and writes standard output.
+
+    \b
+      ghostgpu translate --map names.json < answer.txt
+    """
+    from ghostgpu.snapshot.dumps.reading import opened
+    from ghostgpu.transform.privacy.translation import Translator
+
+    if map_path == "-":
+        raise click.UsageError("Standard input is the text to translate, so --map needs a file.")
+    translator = Translator(map_path)
+    with opened("-") as file:
+        text = file.read()
+    console.emit([translator(text.decode(json.detect_encoding(text), errors="replace"))])

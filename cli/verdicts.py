@@ -1,0 +1,75 @@
+"""The commands that say whether a pod can be scheduled."""
+
+import time
+from contextlib import ExitStack
+
+import click
+
+from ghostgpu.cli import console, options
+from ghostgpu.cli.origin import read_question
+
+
+@click.command()
+@click.argument("file", type=options.FILE)
+@options.workload_files
+@options.formats("table", "json")
+@click.option(
+    "--binaries",
+    type=click.Path(),
+    metavar="DIR",
+    help="Where etcd, kube-apiserver and kube-scheduler are.  "
+    "[default: KUBEBUILDER_ASSETS, then PATH]",
+)
+@click.option(
+    "--scheduler-config",
+    type=options.FILE,
+    metavar="FILE",
+    help="A KubeSchedulerConfiguration to use in place of the default one.",
+)
+@click.option("--hold", is_flag=True, help="Keep the control plane up, and print its kubeconfig.")
+@click.option("--strict", is_flag=True, help="Exit 1 on any warning, or any verdict that differs.")
+@options.keep
+@options.naming
+def replay(
+    file: str,
+    workload_files: tuple[str, ...],
+    format: str,
+    binaries: str | None,
+    scheduler_config: str | None,
+    hold: bool,
+    strict: bool,
+    keep: tuple[str, ...],
+    real_names: bool,
+) -> None:
+    """Ask a real kube-scheduler about a case's Pending pods, or about those of -f.
+
+    It starts its own control plane on loopback, and meets no other cluster.
+
+    \b
+      ghostgpu replay case.zip
+    """
+    from ghostgpu.render.reports import as_json
+    from ghostgpu.replay import report
+    from ghostgpu.replay.profiles import read_config
+    from ghostgpu.replay.programs import find_programs
+    from ghostgpu.replay.stage import Settings, replaying
+    from ghostgpu.snapshot.dumps.reading import read_case
+    from ghostgpu.transform.fleet import load_case
+
+    fleet = load_case(read_case(file), read_question(file, workload_files), keep)
+    if not hold:
+        fleet.require_questions("Give a workload with -f")
+    config = read_config(scheduler_config) if scheduler_config else {}
+    settings = Settings(find_programs(binaries), config, hold, real_names)
+    with ExitStack() as stack:
+        with console.activity("Loading") as progress:
+            result, plane = stack.enter_context(replaying(fleet, settings, progress))
+        console.say_findings(result.findings)
+        console.emit([as_json.write(result) if format == "json" else report.write(result)])
+        if strict:
+            console.fail_on_warnings(result.findings)
+        if hold:
+            console.say("The control plane is up. Ctrl-C ends it, and removes all its files.")
+        while hold:
+            time.sleep(0.5)
+            plane.check()

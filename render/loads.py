@@ -1,0 +1,151 @@
+"""What runs on a kwok twin: nothing, a placeholder on each node, or the case's own pods."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from ghostgpu.render.options import RenderOptions
+from ghostgpu.render.workloads import (
+    Workloads,
+    budget_manifest,
+    claim_manifest,
+    container,
+    template_manifest,
+)
+from ghostgpu.snapshot.findings import Finding, note, warning
+from ghostgpu.snapshot.workloads.objects import Pod, Toleration
+from ghostgpu.transform.cluster.manifests import Manifest, manifest
+from ghostgpu.transform.cluster.marks import ADDED, HIGHEST_USER_PRIORITY, KWOK, OCCUPANCY, OCCUPANT
+from ghostgpu.transform.cluster.objects import Cluster
+from ghostgpu.transform.twin.occupancy import withhold_devices, withhold_used
+from ghostgpu.transform.twin.stand_ins import has_only_sums, with_sums_as_pods
+from ghostgpu.transform.workloads.questions import in_queue_order
+
+_BUILT_IN_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
+# Admission wants a service account, and a namespace's default one arrives some time later.
+_OWN_ACCOUNT = {
+    "serviceAccountName": OCCUPANT,
+    "automountServiceAccountToken": False,
+    "terminationGracePeriodSeconds": 0,
+}
+SUMMED = warning(
+    "occupancy-summed",
+    "Each node's pods are one placeholder, so preemption, host ports, and affinity or spread "
+    "against running pods are not reproduced. `ghostgpu snapshot --workloads` keeps them.",
+)
+_WITHHELD = note(
+    "devices-withheld",
+    "Allocated DRA devices are left out of their slices, so a claim for all of a node's "
+    "devices can succeed here and fail in the source. Ask for an exact count instead.",
+)
+
+
+def choose_load(cluster: Cluster, options: RenderOptions) -> "Load":
+    if options.workloads:
+        return _Pods(cluster, options)
+    return _Placeholders(cluster) if options.occupied else Load(cluster)
+
+
+class Load:
+    """`cluster` is the twin less whatever the load holds in some way other than by a pod."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self.findings: list[Finding] = []
+
+    def first(self) -> Iterator[Manifest]:
+        return iter(())
+
+    def on(self, node: str) -> Iterator[Manifest]:
+        return iter(())
+
+    def last(self) -> Iterator[Manifest]:
+        return iter(())
+
+
+class _Placeholders(Load):
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(withhold_used(cluster))
+        self._requests = {used.node: used.requests for used in cluster.node_usage}
+        self.findings = [SUMMED] * bool(self._requests) + [_WITHHELD] * bool(cluster.device_usage)
+
+    def first(self) -> Iterator[Manifest]:
+        if self._requests:
+            yield manifest("v1", "Namespace", OCCUPANT)
+            yield manifest("v1", "ServiceAccount", OCCUPANT, namespace=OCCUPANT)
+            yield manifest(
+                "scheduling.k8s.io/v1", "PriorityClass", OCCUPANT, value=HIGHEST_USER_PRIORITY
+            )
+
+    def on(self, node: str) -> Iterator[Manifest]:
+        if (used := self._requests.get(node)) is not None:
+            spec = {
+                "nodeName": node,
+                "priorityClassName": OCCUPANT,
+                **_OWN_ACCOUNT,
+                "tolerations": [{"operator": "Exists"}],
+                "containers": [container({name: n for name, n in used.items() if name != "pods"})],
+            }
+            marks = {ADDED: OCCUPANCY}
+            yield manifest("v1", "Pod", node, namespace=OCCUPANT, annotations=marks, spec=spec)
+
+
+class _Pods(Load):
+    def __init__(self, cluster: Cluster, options: RenderOptions) -> None:
+        with_pods = with_sums_as_pods(cluster)
+        super().__init__(withhold_devices(with_pods))
+        self._workloads = Workloads(with_pods)
+        self._tolerations = [Toleration(KWOK, "Exists")] * options.kwok_taint
+        self._by_node: dict[str, list[Pod]] = defaultdict(list)
+        for pod in self._workloads.pods:
+            self._by_node[pod.node].append(pod)
+        self.findings = [SUMMED] * has_only_sums(cluster) + list(_beyond_one_apply(cluster))
+
+    def first(self) -> Iterator[Manifest]:
+        workloads = self._workloads
+        for namespace in workloads.namespaces():
+            metadata = namespace["metadata"]
+            # `kubectl delete -f` could not delete these.
+            if metadata["name"] not in _BUILT_IN_NAMESPACES or "labels" in metadata:
+                yield namespace
+            yield manifest("v1", "ServiceAccount", OCCUPANT, namespace=metadata["name"])
+        yield from workloads.priority_classes()
+        yield from map(budget_manifest, self.cluster.budgets)
+        yield from (template_manifest(each) for each in self.cluster.templates if not each.withheld)
+
+    def on(self, node: str) -> Iterator[Manifest]:
+        for pod in self._by_node.get(node, ()):
+            # Nothing may evict it, and its devices are withheld instead of claimed.
+            spec = replace(pod.spec, tolerations=[Toleration(operator="Exists")])
+            yield self._workloads.pod_manifest(replace(pod, spec=spec, claims=[]), **_OWN_ACCOUNT)
+
+    def last(self) -> Iterator[Manifest]:
+        waiting, claims = in_queue_order(self._by_node[""]), self._workloads.claims
+        wanted = {(pod.namespace, each.claim) for pod in waiting for each in pod.claims}
+        yield from (claim_manifest(claims[key]) for key in sorted(wanted & claims.keys()))
+        for pod in waiting:
+            spec = replace(pod.spec, tolerations=pod.spec.tolerations + self._tolerations)
+            yield self._workloads.pod_manifest(replace(pod, spec=spec), **_OWN_ACCOUNT)
+
+
+def _beyond_one_apply(cluster: Cluster) -> Iterator[Finding]:
+    waiting = [pod for pod in cluster.pods if pod.is_pending]
+    lowest = min((pod.spec.priority for pod in cluster.pods if pod.node), default=math.inf)
+    losses = {
+        "allocated devices are withheld rather than claimed": cluster.device_usage,
+        "terminating pods go on running": any(pod.is_terminating for pod in cluster.pods),
+        "nominations are lost": any(pod.nominated_node for pod in waiting),
+        "volumes are left out": any(pod.spec.has_volume_claims for pod in waiting),
+        "NotReady nodes are cordoned": any(not node.ready for node in cluster.nodes),
+        "a preemptor may choose other victims": any(
+            not pod.spec.never_preempts and pod.spec.priority > lowest for pod in waiting
+        ),
+    }
+    if said := [loss for loss, applies in losses.items() if applies]:
+        yield warning(
+            "workloads-approximate",
+            f"One apply cannot set status, so verdicts may differ: {'; '.join(said)}. "
+            "`ghostgpu replay` does better.",
+        )

@@ -1,0 +1,162 @@
+"""A case's workloads as manifests, for kwok and for `replay`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from ghostgpu.snapshot.workloads.objects import (
+    DEFAULT_SCHEDULER,
+    SYSTEM_PRIORITIES,
+    Budget,
+    Claim,
+    Pod,
+    PodSpec,
+    PriorityClass,
+)
+from ghostgpu.transform.cluster.manifests import DRA_API_VERSION, Manifest, filled, manifest
+from ghostgpu.transform.cluster.marks import HIGHEST_USER_PRIORITY
+from ghostgpu.transform.cluster.objects import NAMESPACE_NAME, Cluster
+from ghostgpu.transform.workloads import messages
+from ghostgpu.transform.workloads.questions import Claims
+
+RESTARTS_ALL = "RestartAllContainersOnContainerExits"
+# These would have the server refuse a pod, and mean nothing to a scheduler.
+_ADMISSION_LABELS = "pod-security.kubernetes.io/"
+
+
+def container(requests: dict[str, str], **more: Any) -> dict[str, Any]:
+    """One that holds all of a pod's requests, and runs nothing."""
+    requests = {"cpu": "0"} | requests
+    limits = {name: text for name, text in requests.items() if "/" in name or "hugepages" in name}
+    resources = {"requests": requests, "limits": limits}
+    return {"name": "placeholder", "image": "placeholder", "resources": resources, **filled(**more)}
+
+
+def claim_manifest(claim: Claim) -> Manifest:
+    return _namespaced("ResourceClaim", claim, spec=_claim_spec(claim))
+
+
+def template_manifest(template: Claim) -> Manifest:
+    return _namespaced("ResourceClaimTemplate", template, spec={"spec": _claim_spec(template)})
+
+
+def _namespaced(kind: str, claim: Claim, **body: Any) -> Manifest:
+    return manifest(DRA_API_VERSION, kind, claim.name, namespace=claim.namespace, **body)
+
+
+def _claim_spec(claim: Claim) -> dict[str, Any]:
+    return {"devices": filled(requests=claim.requests, constraints=claim.constraints)}
+
+
+def budget_manifest(budget: Budget) -> Manifest:
+    spec = {"maxUnavailable": budget.disruptions_allowed, **filled(selector=budget.selector)}
+    kind = "PodDisruptionBudget"
+    return manifest("policy/v1", kind, budget.name, namespace=budget.namespace, spec=spec)
+
+
+class Workloads:
+    """`pods` and `claims` are those that can be given to a server, with templates filled in."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._known = Claims(cluster)
+        self._classes = {each.name: each for each in cluster.priority_classes}
+        self._has_default = any(each.is_default for each in cluster.priority_classes)
+        self.claims = {claim.key: claim for claim in cluster.claims if not claim.withheld}
+        self.pods = [
+            self._with_claims_made(pod) if pod.claims else pod
+            for pod in cluster.pods
+            if pod.node or (pod.is_pending and not self._known.withheld_from(pod))
+        ]
+        for pod in self.pods:
+            self._class_name(pod.spec)
+
+    def _with_claims_made(self, pod: Pod) -> Pod:
+        """As the controller would, unless the source's verdict is that it had not."""
+        if messages.CLAIM_NOT_MADE in map(messages.form_of, pod.reasons) or pod.node:
+            return pod
+        claims = []
+        for each in pod.claims:
+            template = self._known.templates.get((pod.namespace, each.template))
+            if template and (pod.namespace, each.claim) not in self.claims:
+                each = replace(each, claim=f"{pod.name}-{each.name}")
+                self.claims[pod.namespace, each.claim] = replace(template, name=each.claim)
+            claims.append(each)
+        return replace(pod, claims=claims)
+
+    def _class_name(self, spec: PodSpec) -> str:
+        """Admission takes a priority only from a class, so one that is missing is made up."""
+        if spec.priority > HIGHEST_USER_PRIORITY:
+            return min(SYSTEM_PRIORITIES, key=lambda n: abs(SYSTEM_PRIORITIES[n] - spec.priority))
+        wanted, own = (
+            (spec.priority, spec.never_preempts),
+            self._classes.get(spec.priority_class_name),
+        )
+        if own and (own.value, own.never_preempts) == wanted:
+            return own.name
+        if wanted == (0, False) and not self._has_default:
+            return ""
+        name = f"ghostgpu-priority-{spec.priority}{'-never' * spec.never_preempts}"
+        return self._classes.setdefault(name, PriorityClass(name, *wanted)).name
+
+    def namespaces(self) -> list[Manifest]:
+        cluster = self._cluster
+        held: list[Pod | Claim | Budget] = [*self.pods, *self.claims.values(), *cluster.budgets]
+        labels: dict[str, dict[str, str]] = {
+            each.namespace: {} for each in held + cluster.templates
+        }
+        for each in cluster.namespaces:
+            labels[each.name] = {
+                key: value
+                for key, value in each.labels.items()
+                if key != NAMESPACE_NAME and not key.startswith(_ADMISSION_LABELS)
+            }
+        return [manifest("v1", "Namespace", name, labels=labels[name]) for name in sorted(labels)]
+
+    def priority_classes(self) -> Iterator[Manifest]:
+        for name, each in sorted(self._classes.items()):
+            if name not in SYSTEM_PRIORITIES:
+                policy = "Never" * each.never_preempts
+                yield manifest(
+                    "scheduling.k8s.io/v1",
+                    "PriorityClass",
+                    name,
+                    globalDefault=each.is_default,
+                    preemptionPolicy=policy,
+                ) | {"value": each.value}
+
+    def pod_manifest(self, pod: Pod, **more_spec: Any) -> Manifest:
+        spec = pod.spec
+        ports = [
+            filled(containerPort=n, hostPort=p.host_port, protocol=p.protocol, hostIP=p.host_ip)
+            for n, p in enumerate(spec.host_ports, 1)
+        ]
+        claims = [
+            {"name": each.name, "resourceClaimName": each.claim}
+            if each.claim
+            else {"name": each.name, "resourceClaimTemplateName": each.template}
+            for each in pod.claims
+        ]
+        body = filled(
+            nodeName=pod.node,
+            schedulerName=spec.scheduler_name != DEFAULT_SCHEDULER and spec.scheduler_name,
+            schedulingGates=[{"name": gate} for gate in spec.gates],
+            priorityClassName=self._class_name(spec),
+            nodeSelector=spec.node_selector,
+            affinity=spec.affinity,
+            topologySpreadConstraints=spec.spread,
+            tolerations=spec.tolerations,
+            resourceClaims=claims,
+            containers=[container(spec.requests, ports=ports, **_needing(spec))],
+        )
+        metadata = {"namespace": pod.namespace, "labels": pod.labels}
+        return manifest("v1", "Pod", pod.name, **metadata, spec=body | more_spec)
+
+
+def _needing(spec: PodSpec) -> dict[str, Any]:
+    """What makes a scheduler look for the same feature among those that a node declares."""
+    if RESTARTS_ALL not in spec.required_features:
+        return {}
+    rule = {"action": "RestartAllContainers", "exitCodes": {"operator": "In", "values": [1]}}
+    return {"restartPolicy": "Never", "restartPolicyRules": [rule]}

@@ -1,0 +1,169 @@
+"""Puts a case into the control plane, status and all."""
+
+import uuid
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+from msgspec.structs import replace
+
+from ghostgpu.render.devices import class_manifests, slice_manifests
+from ghostgpu.render.workloads import Workloads, budget_manifest, claim_manifest
+from ghostgpu.replay.plane import WRITERS, ControlPlane, Refused
+from ghostgpu.snapshot.kinds import KINDS
+from ghostgpu.snapshot.workloads.objects import Budget, Claim, Key, Pod, Request
+from ghostgpu.transform.cluster.manifests import Manifest, filled, node_manifest
+from ghostgpu.transform.cluster.marks import OCCUPANT, with_pod_slots
+from ghostgpu.transform.cluster.objects import Cluster
+
+ASKED = "ghostgpu.dev/asked"
+Progress = Callable[[str, int], None]
+
+_Item = TypeVar("_Item")
+# Start times only give an order, so any past moment will do for the first.
+_EPOCH = 1_600_000_000
+_A_YEAR = 365 * 24 * 3600
+_UNNAMED = "held"
+_ANY_DEVICE = Request(device_class_name=OCCUPANT)
+PREEMPTED = {"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}
+
+
+class Loader:
+    """`refused` has the server's words for each object that it did not take."""
+
+    def __init__(self, plane: ControlPlane, cluster: Cluster, progress: Progress) -> None:
+        self.workloads = Workloads(cluster)
+        self.refused: dict[tuple[str, Key], str] = {}
+        self._plane = plane
+        self._cluster = cluster
+        self._progress = progress
+        self._uids: dict[Key, str] = {}
+        self._shared = {
+            (piece.driver, piece.slice_pool.name, device.name)
+            for piece in cluster.slices
+            for device in piece.devices
+            if device.allow_multiple_allocations
+        }
+        waiting = [pod.spec for pod in self.workloads.pods if not pod.node]
+        self._highest = max((s.priority for s in waiting if not s.never_preempts), default=None)
+
+    def load_surroundings(self) -> None:
+        """Everything but the Pending pods."""
+        cluster, workloads = self._cluster, self.workloads
+        # A case's nodes are taken at their word, since its verdicts came from them.
+        is_exact = any(pod.reasons for pod in cluster.pods)
+        nodes = cluster.nodes if is_exact else map(with_pod_slots, cluster.nodes)
+        self._each("nodes", self._create, map(node_manifest, nodes))
+        self._each("devices", self._create, [*class_manifests(cluster), *slice_manifests(cluster)])
+        self._each("namespaces", self._namespace, workloads.namespaces())
+        self._each("priority classes", self._create, workloads.priority_classes())
+        self._each("budgets", self._budget, cluster.budgets)
+        self._each("running pods", self._pod, (pod for pod in workloads.pods if pod.node))
+
+    def load_pending(self, pods: Iterable[Pod], *, in_order: bool = False) -> None:
+        labelled = (replace(pod, labels=pod.labels | {ASKED: ""}) for pod in pods)
+        self._each("Pending pods", self._pod, labelled, 1 if in_order else WRITERS)
+
+    def load_claims(self) -> None:
+        """After the pods that they are reserved for."""
+        self._each("claims", self._claim, self.workloads.claims.values())
+
+    def _each(
+        self,
+        what: str,
+        load: Callable[[_Item], object],
+        items: Iterable[_Item],
+        writers: int = WRITERS,
+    ) -> None:
+        threads = ThreadPoolExecutor(writers)
+        try:
+            for count, _ in enumerate(threads.map(load, items), 1):
+                self._progress(what, count)
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+
+    def _call(self, method: str, target: Manifest, body: object, part: str = "") -> Any:
+        """None if it is refused."""
+        kind, metadata = target["kind"], target["metadata"]
+        key = metadata.get("namespace", ""), metadata.get("name", "")
+        path = KINDS[kind].path("v1", key[0])
+        if method != "POST":
+            path += f"/{quote(key[1], safe='')}{part}"
+        try:
+            return self._plane.call(method, path, body)
+        except Refused as refusal:
+            self.refused.setdefault((kind, key), str(refusal))
+            return None
+
+    def _create(self, manifest: Manifest) -> Any:
+        return self._call("POST", manifest, manifest)
+
+    def _set_status(self, manifest: Manifest, **status: Any) -> None:
+        self._call("PATCH", manifest, {"status": status}, "/status")
+
+    def _namespace(self, manifest: Manifest) -> None:
+        if self._create(manifest) is None:
+            # The server has made a few of its own.
+            del self.refused["Namespace", ("", manifest["metadata"]["name"])]
+            self._call("PATCH", manifest, manifest)
+
+    def _budget(self, budget: Budget) -> None:
+        if self._create(manifest := budget_manifest(budget)):
+            self._set_status(manifest, disruptionsAllowed=budget.disruptions_allowed)
+
+    def _pod(self, pod: Pod) -> None:
+        manifest = self.workloads.pod_manifest(pod)
+        if not (created := self._create(manifest)):
+            return
+        self._uids[pod.key] = created["metadata"]["uid"]
+        # Among equal victims, the scheduler spares those that started first.
+        is_at_risk = self._highest is not None and pod.spec.priority < self._highest
+        status = filled(
+            startTime=is_at_risk and pod.started and _moment(pod.started),
+            nominatedNodeName=pod.nominated_node,
+            conditions=[PREEMPTED] * pod.is_preempted,
+        )
+        if status:
+            self._set_status(manifest, **status)
+        if pod.is_terminating:
+            self._call("DELETE", manifest, {"gracePeriodSeconds": _A_YEAR})
+
+    def _claim(self, claim: Claim) -> None:
+        # A trimmed dump may give an allocation without the requests that it answers.
+        answered = (
+            {held.request or _UNNAMED for held in claim.allocated} if not claim.requests else ()
+        )
+        requests = claim.requests or [Request(name, _ANY_DEVICE) for name in sorted(answered)]
+        manifest = claim_manifest(replace(claim, requests=requests))
+        if not self._create(manifest) or not claim.allocated:
+            return
+        results = [
+            filled(
+                request=held.request or _UNNAMED,
+                driver=held.driver,
+                pool=held.slice_pool,
+                device=held.device,
+                adminAccess=held.admin_access,
+                consumedCapacity=held.consumed_capacity,
+                shareID=(held.driver, held.slice_pool, held.device) in self._shared
+                and str(uuid.uuid4()),
+            )
+            for held in claim.allocated
+        ]
+        consumers = [
+            {"resource": "pods", "name": name, "uid": self._uid((claim.namespace, name))}
+            for name in claim.reserved_for
+        ]
+        allocation = filled(devices={"results": results}, nodeSelector=claim.node_selector)
+        self._set_status(manifest, allocation=allocation, reservedFor=consumers)
+
+    def _uid(self, pod: Key) -> str:
+        """A consumer that is not in the case still keeps its claim reserved."""
+        return self._uids.get(pod) or str(uuid.uuid4())
+
+
+def _moment(order: int) -> str:
+    seconds = _EPOCH + min(max(order, 0), _A_YEAR)
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

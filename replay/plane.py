@@ -1,0 +1,184 @@
+"""etcd, kube-apiserver and kube-scheduler, on loopback and with fresh credentials."""
+
+import json
+import secrets
+import socket
+import ssl
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Self, TypeVar
+
+import msgspec
+import urllib3
+
+from ghostgpu.replay.processes import Processes
+from ghostgpu.replay.programs import Programs
+from ghostgpu.snapshot.errors import GhostgpuError
+from ghostgpu.transform.cluster.gates import Gate
+
+WRITERS = 6
+_START_SECONDS = 120
+# A socket file in the private folder, which other users of the machine cannot reach.
+_ETCD, _ETCD_PEER = "unix://etcd:2379", "unix://etcd:2380"
+_FIRST_ETCD_WITH_PROGRESS = (3, 5, 13)
+# There is no controller manager to satisfy the first two, and nothing will run.
+_NO_ADMISSION = "ServiceAccount,TaintNodesByCondition,PodSecurity"
+
+_Found = TypeVar("_Found")
+
+
+class Refused(Exception):
+    """The server did not take a request. The text is its own."""
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+class ControlPlane:
+    """The only thing that ghostgpu writes to. It takes no address: it makes its own."""
+
+    def __init__(self, programs: Programs, gates: Sequence[Gate] = ()) -> None:
+        self._programs = programs
+        self._gates = gates
+        self._token = secrets.token_hex(24)
+        self.url = f"https://127.0.0.1:{free_port()}"
+        self._processes = Processes()
+        self.folder = self._processes.folder
+        self.kubeconfig = self.folder / "kubeconfig"
+        # The server makes its own certificate and key.
+        self._authority = self.folder / "apiserver.crt"
+        self._http: urllib3.PoolManager | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
+        self._processes.stop()
+
+    def start(self, name: str, *flags: str) -> None:
+        self._processes.start(name, self._programs.paths[name], *flags)
+
+    def start_server(self, *flags: str) -> None:
+        """Later flags override earlier ones."""
+        self.start(
+            "etcd",
+            f"--listen-client-urls={_ETCD}",
+            f"--advertise-client-urls={_ETCD}",
+            f"--listen-peer-urls={_ETCD_PEER}",
+            "--data-dir=etcd-data",
+            "--unsafe-no-fsync",
+            "--election-timeout=50",
+            "--heartbeat-interval=10",
+        )
+        (self.folder / "tokens.csv").write_text(f"{self._token},admin,admin,system:masters\n")
+        is_old_etcd = self._programs.version_of("etcd") < _FIRST_ETCD_WITH_PROGRESS
+        self.start(
+            "kube-apiserver",
+            f"--etcd-servers={_ETCD}",
+            f"--secure-port={self.url.rpartition(':')[2]}",
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            "--cert-dir=.",
+            "--token-auth-file=tokens.csv",
+            "--anonymous-auth=false",
+            "--service-account-key-file=apiserver.key",
+            "--service-account-signing-key-file=apiserver.key",
+            "--service-account-issuer=https://ghostgpu.invalid",
+            "--enable-priority-and-fairness=false",
+            *self._admission_flags(),
+            *self._gate_flags(["WatchList=false"] * is_old_etcd),
+            *(f"--runtime-config={api}=true" for api in {g.api for g in self._gates if g.api}),
+            *flags,
+        )
+        self.wait_for(self._is_ready, "kube-apiserver", "did not become ready")
+        self._write_kubeconfig()
+
+    def _admission_flags(self) -> list[str]:
+        return [f"--disable-admission-plugins={_NO_ADMISSION}"]
+
+    def start_scheduler(self, config: dict[str, Any] | None = None) -> None:
+        """Whatever `config` says, it is connected to this plane alone."""
+        own = {
+            "clientConnection": {"kubeconfig": str(self.kubeconfig), "qps": 5000, "burst": 5000},
+            "leaderElection": {"leaderElect": False},
+        }
+        head = {
+            "apiVersion": "kubescheduler.config.k8s.io/v1",
+            "kind": "KubeSchedulerConfiguration",
+        }
+        (self.folder / "scheduler.json").write_text(json.dumps(head | (config or {}) | own))
+        self.start(
+            "kube-scheduler", "--config=scheduler.json", "--secure-port=0", *self._gate_flags()
+        )
+
+    def _gate_flags(self, more: Iterable[str] = ()) -> list[str]:
+        settings = [*(f"{gate.name}=true" for gate in self._gates), *more]
+        return [f"--feature-gates={','.join(settings)}"] if settings else []
+
+    def _write_kubeconfig(self) -> None:
+        cluster = {"server": self.url, "certificate-authority": str(self._authority)}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "replay", "cluster": cluster}],
+            "users": [{"name": "replay", "user": {"token": self._token}}],
+            "contexts": [{"name": "replay", "context": {"cluster": "replay", "user": "replay"}}],
+            "current-context": "replay",
+        }
+        self.kubeconfig.touch(0o600)
+        self.kubeconfig.write_text(json.dumps(config))
+
+    def _is_ready(self) -> bool:
+        try:
+            context = ssl.create_default_context(cafile=self._authority)
+            context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+            self._http = urllib3.PoolManager(
+                ssl_context=context, maxsize=WRITERS, timeout=_START_SECONDS, retries=False
+            )
+            paths = ("/readyz", "/api/v1/namespaces/default")
+            return all(self.send("GET", path).status == 200 for path in paths)
+        except (OSError, urllib3.exceptions.HTTPError):
+            return False
+
+    def wait_for(
+        self, found: Callable[[], _Found], program: str, what: str, seconds: float = _START_SECONDS
+    ) -> _Found:
+        """`program` and `what` word the error, if it takes too long."""
+        deadline = time.monotonic() + seconds
+        while not (result := found()):
+            self.check()
+            if time.monotonic() > deadline:
+                raise self._processes.failure(program, f"{what} in {seconds:.0f} s")
+            time.sleep(0.1)
+        return result
+
+    def check(self) -> None:
+        self._processes.check()
+
+    def send(self, method: str, path: str, body: object = None) -> urllib3.BaseHTTPResponse:
+        assert self._http
+        kind = "merge-patch+json" if method == "PATCH" else "json"
+        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": f"application/{kind}"}
+        encoded = None if body is None else msgspec.json.encode(body)
+        return self._http.urlopen(method, self.url + path, body=encoded, headers=headers)
+
+    def call(self, method: str, path: str, body: object = None) -> Any:
+        try:
+            response = self.send(method, path, body)
+        except urllib3.exceptions.HTTPError as error:
+            self.check()
+            raise GhostgpuError(
+                f"kube-apiserver stopped answering: {error}.",
+                "The machine may be short of memory. Try a smaller case, taken with -l.",
+            ) from error
+        if response.status >= 300:
+            said = response.json().get("message") if response.data[:1] == b"{" else response.status
+            raise Refused(said)
+        return msgspec.json.decode(response.data)

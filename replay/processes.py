@@ -1,0 +1,82 @@
+"""Programs that run in a private folder, and leave nothing behind."""
+
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from ghostgpu.snapshot.errors import GhostgpuError
+
+# It reads process ids until its input closes, which happens even if ghostgpu is killed outright.
+_JANITOR = 'pids=$(cat); [ -z "$pids" ] || { kill -9 $pids; sleep 1; }; rm -rf "$0"'
+_LOG_LINES_SHOWN = 3
+
+
+class Processes:
+    def __init__(self) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix="ghostgpu-"))
+        self._running: dict[str, subprocess.Popen[bytes]] = {}
+        try:
+            self._janitor = subprocess.Popen(
+                ["/bin/sh", "-c", _JANITOR, self.folder],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                env={"PATH": "/usr/bin:/bin"},
+                bufsize=0,
+                start_new_session=True,
+            )
+        except BaseException:
+            self.folder.rmdir()
+            raise
+
+    def start(self, name: str, *command: str) -> None:
+        """With none of the user's environment, so that no kubeconfig or proxy can be found."""
+        assert self._janitor.stdin
+        try:
+            with (self.folder / f"{name}.log").open("wb") as log:
+                self._running[name] = started = subprocess.Popen(
+                    command,
+                    cwd=self.folder,
+                    env=dict.fromkeys(("HOME", "TMPDIR"), str(self.folder)),
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    start_new_session=True,
+                )
+        except OSError as error:
+            raise GhostgpuError(
+                f"cannot start {command[0]}: {error.strerror}.",
+                "Check that it is built for this machine, or pass others as --binaries.",
+            ) from error
+        # Its whole process group, in case it is a script that starts the real program.
+        self._janitor.stdin.write(f"-{started.pid}\n".encode())
+
+    def check(self) -> None:
+        """Raise if one has ended."""
+        for name, process in self._running.items():
+            if process.poll() is not None:
+                raise self.failure(name, f"ended with exit code {process.returncode}")
+
+    def failure(self, name: str, what: str) -> GhostgpuError:
+        lines = (self.folder / f"{name}.log").read_text(errors="replace").splitlines()
+        said = "".join(f"\n  {line[:400]}" for line in lines[-_LOG_LINES_SHOWN:])
+        return GhostgpuError(
+            f"{name} {what}.{said and ' Its log ends:'}{said}",
+            "Check any --scheduler-config, and that the programs are of one release.",
+        )
+
+    def stop(self) -> None:
+        assert self._janitor.stdin
+        for process in reversed(self._running.values()):
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+        self._running.clear()
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self._janitor.kill()
+        self._janitor.wait()
+        self._janitor.stdin.close()

@@ -1,0 +1,50 @@
+"""A replay for a terminal."""
+
+import shlex
+from collections.abc import Iterator
+
+from ghostgpu.render.reports.text import pods_named, wrapped
+from ghostgpu.replay.verdicts import Replay, Verdict
+from ghostgpu.snapshot.wording import some
+from ghostgpu.transform.workloads.messages import spelled
+
+_AGREEMENT = {True: ", as in the source", False: ", NOT as in the source", None: ""}
+
+
+def write(replay: Replay) -> str:
+    alike: dict[object, list[Verdict]] = {}
+    for each in replay.pods:
+        alike.setdefault((each.group, each.outcome, *each.reasons.items()), []).append(each)
+    lines = [line for group in alike.values() for line in (*_group(group), "")]
+    judged = [each.reproduced for each in replay.pods if each.reproduced is not None]
+    others = len(replay.pods) - len(judged)
+    if judged:
+        more = f"; {others:,} more had none to compare with" if others else ""
+        lines.append(
+            f"kube-scheduler {replay.release} reproduced {sum(judged):,} of {len(judged):,} "
+            f"verdicts{more}."
+        )
+    else:
+        lines.append(f"kube-scheduler {replay.release} was asked about {others:,} pod(s).")
+    if replay.kubeconfig:
+        lines.append(f"export KUBECONFIG={shlex.quote(replay.kubeconfig)}")
+    return "\n".join(lines) + "\n"
+
+
+def _group(verdicts: list[Verdict]) -> Iterator[str]:
+    first = verdicts[0]
+    nodes = some(sorted({each.node for each in verdicts if each.node}))
+    where = f" {'to' if first.outcome == 'bound' else 'on'} {nodes}" if nodes else ""
+    names = pods_named(first.namespace, [each.name for each in verdicts])
+    yield from wrapped("", f"{names}: {first.outcome}{where}{_AGREEMENT[first.reproduced]}")
+    nominated = f"nominated for {first.source_node}; " if first.source_node else ""
+    said = {
+        "Here": spelled(first.reasons),
+        "Source": nominated + spelled(first.source_reasons or {}),
+        "Victims": some(sorted({victim for each in verdicts for victim in each.victims})),
+        "Caveats": "; ".join(first.caveats),
+    }
+    if said["Source"] and said["Source"] == said["Here"]:
+        said["Source"] = "the same"
+    for topic, text in said.items():
+        yield from wrapped(f"  {topic:<9}", text) if text else ()

@@ -1,0 +1,137 @@
+"""A replay, end to end."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from msgspec.structs import replace
+
+from ghostgpu.render.loads import SUMMED
+from ghostgpu.render.packing import packed
+from ghostgpu.render.releases import Release, source_release
+from ghostgpu.replay.loading import Loader, Progress
+from ghostgpu.replay.plane import ControlPlane
+from ghostgpu.replay.profiles import profile_names
+from ghostgpu.replay.programs import Programs
+from ghostgpu.replay.verdicts import Judge, Replay, Verdict, may_bind_falsely
+from ghostgpu.replay.watching import Answer, wait_for_answers
+from ghostgpu.snapshot.findings import Finding, one_per_pool_and_code, warning
+from ghostgpu.snapshot.workloads.objects import Key, Pod
+from ghostgpu.transform.cluster.gates import gates_to_set
+from ghostgpu.transform.cluster.objects import Cluster
+from ghostgpu.transform.fleet import Fleet
+from ghostgpu.transform.twin.building import build_twin
+from ghostgpu.transform.twin.stand_ins import (
+    has_only_sums,
+    with_bystanders_merged,
+    with_sums_as_pods,
+)
+from ghostgpu.transform.workloads.questions import (
+    EMPTY_FLEET,
+    group_numbers,
+    in_queue_order,
+    is_for_another_scheduler,
+)
+
+_WITHHELD = Answer("left-out", message="redaction left out a selector of its claim")
+_NOT_OURS = Answer("left-out", message="it waits for that scheduler")
+
+
+@dataclass
+class Settings:
+    """With `is_held`, someone will look around, so every pod is there as itself."""
+
+    programs: Programs
+    scheduler_config: dict[str, Any] = field(default_factory=dict)
+    is_held: bool = False
+    real_names: bool = False
+
+
+@contextmanager
+def replaying(
+    fleet: Fleet, settings: Settings, progress: Progress
+) -> Iterator[tuple[Replay, ControlPlane]]:
+    """The control plane lasts as long as the context."""
+    release, asked = settings.programs.release, {pod.key for pod in fleet.questions}
+    twin = build_twin(fleet, workloads=True).cluster
+    questions = in_queue_order(pod for pod in twin.pods if pod.key in asked)
+    # A nominated pod holds its place, whoever is asked about.
+    twin.pods = [pod for pod in twin.pods if pod.node or pod.nominated_node or pod.key in asked]
+    cluster = with_sums_as_pods(twin)
+    cluster, findings = packed(
+        cluster if settings.is_held else with_bystanders_merged(cluster), release
+    )
+    with ControlPlane(settings.programs, gates_to_set(cluster, release.minor)) as plane:
+        progress("the control plane", 0)
+        plane.start_server()
+        loader = Loader(plane, cluster, progress)
+        answers = _ask(plane, loader, settings)
+        judge = Judge(fleet, real_names=settings.real_names)
+        verdicts = [
+            judge.verdict(pod, answers.get(pod.key, _WITHHELD), group)
+            for pod, group in zip(questions, group_numbers(questions), strict=True)
+        ]
+        findings += [finding for finding in fleet.findings if finding.pool is None]
+        findings += _findings(twin, release, loader, verdicts)
+        kubeconfig = str(plane.kubeconfig) if settings.is_held else None
+        yield Replay(verdicts, one_per_pool_and_code(findings), str(release), kubeconfig), plane
+
+
+def _ask(plane: ControlPlane, loader: Loader, settings: Settings) -> dict[Key, Answer]:
+    """The scheduler starts last, so that it never sees half a cluster."""
+    profiles, answers = profile_names(settings.scheduler_config), {}
+    first: list[Pod] = []
+    later: list[Pod] = []
+    for pod in in_queue_order(pod for pod in loader.workloads.pods if not pod.node):
+        turn = later if may_bind_falsely(pod) else first
+        if pod.spec.scheduler_name in profiles:
+            turn.append(pod)
+        elif settings.is_held and is_for_another_scheduler(pod):
+            turn.append(pod)
+            answers[pod.key] = _NOT_OURS
+        else:
+            turn.append(replace(pod, spec=replace(pod.spec, scheduler_name=profiles[0])))
+
+    def listen(pods: list[Pod]) -> None:
+        for pod in pods:
+            if said := loader.refused.get(("Pod", pod.key)):
+                answers[pod.key] = Answer("left-out", message=f"the server refused it: {said}")
+        answers.update(wait_for_answers(plane, {pod.key for pod in pods} - answers.keys()))
+
+    loader.load_surroundings()
+    loader.load_pending(first)
+    loader.load_claims()
+    plane.start_scheduler(settings.scheduler_config)
+    listen(first)
+    loader.load_pending(later, in_order=True)
+    listen(later)
+    return answers
+
+
+def _findings(
+    cluster: Cluster, release: Release, loader: Loader, verdicts: list[Verdict]
+) -> Iterator[Finding]:
+    if has_only_sums(cluster):
+        yield SUMMED
+    if not cluster.metadata.usage:
+        yield EMPTY_FLEET
+    if (source := source_release(cluster)) and source.minor != release.minor:
+        yield warning(
+            "release-differs",
+            f"The source ran 1.{source.minor} and these programs are 1.{release.minor}, so a "
+            f"verdict may differ. Pass --binaries with 1.{source.minor} if it does.",
+        )
+    if loader.refused:
+        yield warning(
+            "object-refused",
+            f"The server refused {len(loader.refused):,} object(s), which are left out. "
+            f"The first: {loader.refused[min(loader.refused)]}",
+        )
+    if missed := sum(verdict.reproduced is False for verdict in verdicts):
+        yield warning(
+            "not-reproduced",
+            f"{missed:,} verdict(s) differ from the source's. Its message dates from its last "
+            "attempt and may be stale; otherwise look at each pod's caveats, and try the source's "
+            "--scheduler-config.",
+        )

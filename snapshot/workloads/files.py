@@ -1,0 +1,165 @@
+"""A user's file of workloads, expanded to the pods that their controllers would make."""
+
+import hashlib
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from ghostgpu.snapshot.dumps.objects import dump_objects
+from ghostgpu.snapshot.dumps.reading import Source, opened
+from ghostgpu.snapshot.errors import GhostgpuError
+from ghostgpu.snapshot.format import Gap, Metadata, Row, Snapshot
+from ghostgpu.snapshot.quantity import parse_quantity
+from ghostgpu.snapshot.repair import Parser
+from ghostgpu.snapshot.structs import NodeSelector
+from ghostgpu.snapshot.workloads import served
+from ghostgpu.snapshot.workloads.cutting import CUTS, pin_to
+from ghostgpu.snapshot.workloads.intake import workload_row
+from ghostgpu.snapshot.workloads.objects import Affinity, Claim, NodeAffinity, Toleration
+
+MOST_PODS = 10_000
+_CONTROLLERS = ("Job", "CronJob", "Deployment", "ReplicaSet", "StatefulSet")
+_ADVICE = "Check it with `kubectl apply --dry-run=server -f`."
+# Admission adds these to every pod that does not have them.
+_DEFAULT_TOLERATIONS = [
+    Toleration(f"node.kubernetes.io/{state}", "Exists", effect="NoExecute")
+    for state in ("not-ready", "unreachable")
+]
+
+_Item = dict[str, Any]
+
+
+def read_workloads(*sources: Source) -> Snapshot:
+    """Every pod is Pending, and every claim unallocated, even if exported from a cluster."""
+    rows: list[Row] = []
+    ignored = 0
+    for source in sources:
+        with opened(source) as file:
+            for number, item in enumerate(dump_objects(file), len(rows) + 1):
+                if item["kind"] in CUTS or item["kind"] in _CONTROLLERS:
+                    rows += _rows(item, number, MOST_PODS - len(rows))
+                else:
+                    ignored += 1
+    if not any(row.kind == "Pod" for row in rows):
+        raise GhostgpuError(
+            "the workload file holds no pod.",
+            f"Give a Pod, {', '.join(_CONTROLLERS[:-1])} or {_CONTROLLERS[-1]}. For any other "
+            "kind, export one of its pods with `kubectl get pod NAME -o yaml`.",
+        )
+    gaps = [Gap("kinds-ignored", count=ignored)] if ignored else []
+    return Snapshot(Metadata(workloads=True, gaps=gaps), rows)
+
+
+def _rows(item: _Item, number: int, room: int) -> Iterator[Row]:
+    kind, metadata = item["kind"], _part(item, "metadata")
+    name = str(metadata.get("name") or f"{metadata.get('generateName') or 'unnamed-'}{number}")
+    item = item | {"metadata": metadata | {"name": name}}
+    what = f'{kind} "{name}"'
+    for each in _expanded(item, what, room) if kind in _CONTROLLERS else [item]:
+        declared, cut = CUTS[each["kind"]]
+        given = _exactly(each, declared, what)
+        if isinstance(given, served.Pod):
+            _submit_again(given, what)
+        if isinstance(kept := cut(given), Claim):
+            kept.allocated, kept.reserved_for, kept.node_selector = [], [], None
+        if kept:
+            yield workload_row(each["kind"], kept)
+
+
+def _part(item: _Item, *path: str) -> _Item:
+    for key in path:
+        item = found if isinstance(found := item.get(key), dict) else {}
+    return item
+
+
+def _exactly(item: _Item, declared: type[served.Object], what: str) -> served.Object:
+    """A question with a field left out would be another question."""
+    parse = Parser()
+    given = parse(msgspec.json.encode(item), declared)
+    if given is not None and not parse.gaps.total():
+        return given
+    problem = "a field has the wrong type"
+    try:
+        msgspec.convert(item, declared, strict=False)
+    except msgspec.ValidationError as error:
+        problem = str(error)
+    raise GhostgpuError(f"{what} is malformed: {problem}.", _ADVICE)
+
+
+def _submit_again(pod: served.Pod, what: str) -> None:
+    spec, was_admitted = pod.spec, bool(pod.status.phase or pod.metadata.creation_timestamp)
+    if not spec.containers:
+        raise GhostgpuError(f"{what} has no containers.", _ADVICE)
+    for resources in (
+        spec.resources,
+        *(c.resources for c in spec.containers + spec.init_containers),
+    ):
+        for name, quantity in (*resources.limits.items(), *resources.requests.items()):
+            if parse_quantity(quantity) is None:
+                raise GhostgpuError(
+                    f'{what} asks for "{quantity}" of {name}, which is not a quantity.',
+                    "Write it as 8, 500m or 64Gi.",
+                )
+    if spec.node_name and not was_admitted:
+        spec.affinity = spec.affinity or Affinity()
+        spec.affinity.node_affinity = NodeAffinity(NodeSelector([pin_to(spec.node_name)]))
+    if not was_admitted:
+        spec.tolerations += _DEFAULT_TOLERATIONS
+    is_waiting = not spec.node_name and pod.status.phase == "Pending"
+    pod.status = pod.status if is_waiting else served.PodStatus()
+    spec.node_name = pod.status.nominated_node_name = ""
+    pod.metadata.creation_timestamp = pod.metadata.deletion_timestamp = None
+
+
+def _expanded(item: _Item, what: str, room: int) -> Iterator[_Item]:
+    kind, metadata = item["kind"], item["metadata"]
+    spec = _part(item, "spec", "jobTemplate", "spec") if kind == "CronJob" else _part(item, "spec")
+    kind = {"CronJob": "Job", "Deployment": "ReplicaSet"}.get(kind, kind)
+    sizes = ("parallelism", "completions") if kind == "Job" else ("replicas",)
+    wanted, *others = (_count(spec, key, what) for key in sizes)
+    count = min(filter(None, [wanted or 1, *others]))
+    if count > room:
+        raise GhostgpuError(f"{what} makes more than {MOST_PODS:,} pods in all.", "Ask for fewer.")
+    template, name = _part(spec, "template"), metadata["name"]
+    pod_spec = _part(template, "spec")
+    if spec.get("volumeClaimTemplates"):
+        pod_spec = pod_spec | {"volumes": [{"persistentVolumeClaim": {}}]}
+    revision = hashlib.sha256(msgspec.json.encode([name, template])).hexdigest()[:10]
+    for index in range(count):
+        added = _controller_labels(item["kind"], spec, name, index, revision)
+        yield {
+            "kind": "Pod",
+            "metadata": {
+                "namespace": metadata.get("namespace") or "",
+                "name": f"{name}-{index}",
+                "labels": added | _part(template, "metadata", "labels"),
+                "ownerReferences": [{"kind": kind, "name": name, "controller": True}],
+            },
+            "spec": pod_spec,
+        }
+
+
+def _count(spec: _Item, key: str, what: str) -> int:
+    text = str(spec.get(key) or 0)
+    if not (text.isascii() and text.isdecimal() and len(text) < 12):
+        raise GhostgpuError(f"{what} has {key} {text[:40]}, which is not a count.", _ADVICE)
+    return int(text)
+
+
+def _controller_labels(
+    kind: str, spec: _Item, name: str, index: int, revision: str
+) -> dict[str, str]:
+    if kind == "StatefulSet":
+        return {
+            "statefulset.kubernetes.io/pod-name": f"{name}-{index}",
+            "apps.kubernetes.io/pod-index": str(index),
+            "controller-revision-hash": f"{name}-{revision}",
+        }
+    if kind not in ("Job", "CronJob"):
+        return {"pod-template-hash": revision} if kind == "Deployment" else {}
+    labels = {"job-name": name, "controller-uid": revision}
+    labels |= {f"batch.kubernetes.io/{key}": value for key, value in labels.items()}
+    if spec.get("completionMode") == "Indexed":
+        labels["batch.kubernetes.io/job-completion-index"] = str(index)
+    return labels

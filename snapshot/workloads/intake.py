@@ -1,0 +1,53 @@
+"""Takes the objects beyond the fleet, from a cluster or a dump, at the depth that was asked."""
+
+from collections.abc import Container, Iterator
+
+import msgspec
+
+from ghostgpu.snapshot.format import Gap, Metadata, Row
+from ghostgpu.snapshot.kinds import OWN_API_VERSION, Depth
+from ghostgpu.snapshot.repair import Parser
+from ghostgpu.snapshot.workloads.cutting import CUTS
+from ghostgpu.snapshot.workloads.objects import Claim, Pod, Workload
+from ghostgpu.snapshot.workloads.usage import Usage
+
+_encode = msgspec.json.Encoder().encode
+
+
+def workload_row(kind: str, item: Workload) -> Row:
+    namespace = getattr(item, "namespace", "")
+    name = f"{namespace}/{item.name}" if namespace else item.name
+    return Row(kind, OWN_API_VERSION, name, _encode(item))
+
+
+class Intake:
+    """`only_nodes` may be filled later, but before the first pod."""
+
+    def __init__(self, depth: Depth, only_nodes: Container[str] | None = None) -> None:
+        self.depth = depth
+        self._only_nodes = only_nodes
+        self._usage = Usage()
+        self._parse = Parser()
+
+    def take(self, kind: str, body: bytes | msgspec.Raw) -> Row | None:
+        """The row to store, if there is one."""
+        declared, cut = CUTS[kind]
+        if (given := self._parse(body, declared)) is None or (item := cut(given)) is None:
+            return None
+        if isinstance(item, Pod):
+            if item.node and self._only_nodes is not None and item.node not in self._only_nodes:
+                return None
+            self._usage.add_pod(item)
+        elif isinstance(item, Claim):
+            self._usage.add_claim(item)
+        return workload_row(kind, item) if self.depth >= Depth.WORKLOADS else None
+
+    def discard(self, kind: str) -> None:
+        self._usage.discard(kind)
+
+    def finish(self, metadata: Metadata) -> Iterator[Row]:
+        """Record what was taken, and give the sums."""
+        metadata.usage = True
+        metadata.workloads |= self.depth >= Depth.WORKLOADS
+        metadata.gaps += [Gap(code, count=n) for code, n in sorted(self._parse.gaps.items()) if n]
+        return self._usage.rows()

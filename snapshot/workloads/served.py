@@ -1,0 +1,184 @@
+"""The parts of each kind that are read from what a server gives. The rest is never decoded."""
+
+from msgspec import field
+
+from ghostgpu.snapshot.structs import Fields, NodeSelector
+from ghostgpu.snapshot.workloads.objects import (
+    Affinity,
+    AllocatedDevice,
+    Constraint,
+    HostPort,
+    LabelSelector,
+    Request,
+    Spread,
+    Toleration,
+)
+
+Quantities = dict[str, str]
+
+
+class Unread(Fields):
+    """Only whether it is there matters."""
+
+
+class Named(Fields):
+    name: str = ""
+
+
+class Owner(Fields):
+    kind: str = ""
+    name: str = ""
+    controller: bool = False
+
+
+class Metadata(Fields):
+    name: str = ""
+    namespace: str = ""
+    labels: dict[str, str] = {}
+    owner_references: list[Owner] = []
+    creation_timestamp: str | None = None
+    deletion_timestamp: str | None = None
+
+
+class Object(Fields):
+    metadata: Metadata = field(default_factory=Metadata)
+
+
+class Resources(Fields):
+    requests: Quantities = {}
+    limits: Quantities = {}
+
+
+class Port(HostPort):
+    container_port: int = 0
+
+
+class RestartRule(Fields):
+    action: str = ""
+
+
+class Mount(Fields):
+    bind_mount_options: list[str] = []
+
+
+class Container(Fields):
+    name: str = ""
+    resources: Resources = field(default_factory=Resources)
+    restart_policy: str = ""
+    restart_policy_rules: list[RestartRule] = []
+    ports: list[Port] = []
+    volume_mounts: list[Mount] = []
+
+
+class Volume(Fields):
+    persistent_volume_claim: Unread | None = None
+    ephemeral: Unread | None = None
+
+
+class ClaimReference(Fields):
+    name: str = ""
+    resource_claim_name: str = ""
+    resource_claim_template_name: str = ""
+
+
+class PodSpec(Fields):
+    node_name: str = ""
+    containers: list[Container] = []
+    init_containers: list[Container] = []
+    overhead: Quantities = {}
+    resources: Resources = field(default_factory=Resources)
+    scheduler_name: str = ""
+    scheduling_gates: list[Named] = []
+    scheduling_group: Unread | None = None
+    priority: int = 0
+    priority_class_name: str = ""
+    preemption_policy: str = ""
+    node_selector: dict[str, str] = {}
+    affinity: Affinity | None = None
+    tolerations: list[Toleration] = []
+    topology_spread_constraints: list[Spread] = []
+    host_network: bool = False
+    host_users: bool = True
+    volumes: list[Volume] = []
+    resource_claims: list[ClaimReference] = []
+
+
+class Held(Fields):
+    """What a container, or a pod as a whole, has been given so far."""
+
+    name: str = ""
+    resources: Resources | None = None
+    allocated_resources: Quantities = {}
+
+
+class Condition(Fields):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+
+
+class PodStatus(Held):
+    phase: str = ""
+    conditions: list[Condition] = []
+    container_statuses: list[Held] = []
+    init_container_statuses: list[Held] = []
+    start_time: str | None = None
+    nominated_node_name: str = ""
+    resource_claim_statuses: list[ClaimReference] = []
+
+
+class Pod(Object):
+    spec: PodSpec = field(default_factory=PodSpec)
+    status: PodStatus = field(default_factory=PodStatus)
+
+
+class Devices(Fields):
+    requests: list[Request] = []
+    constraints: list[Constraint] = []
+    results: list[AllocatedDevice] = []
+
+
+class ClaimSpec(Fields):
+    devices: Devices = field(default_factory=Devices)
+
+
+class Allocation(ClaimSpec):
+    node_selector: NodeSelector | None = None
+
+
+class ClaimStatus(Fields):
+    allocation: Allocation = field(default_factory=Allocation)
+    reserved_for: list[Named] = []
+
+
+class Claim(Object):
+    spec: ClaimSpec = field(default_factory=ClaimSpec)
+    status: ClaimStatus = field(default_factory=ClaimStatus)
+
+
+class TemplateSpec(Fields):
+    spec: ClaimSpec = field(default_factory=ClaimSpec)
+
+
+class Template(Object):
+    spec: TemplateSpec = field(default_factory=TemplateSpec)
+
+
+class PriorityClass(Object):
+    value: int = 0
+    global_default: bool = False
+    preemption_policy: str = ""
+
+
+class BudgetSpec(Fields):
+    selector: LabelSelector | None = None
+
+
+class BudgetStatus(Fields):
+    disruptions_allowed: int = 0
+
+
+class Budget(Object):
+    spec: BudgetSpec = field(default_factory=BudgetSpec)
+    status: BudgetStatus = field(default_factory=BudgetStatus)

@@ -1,0 +1,56 @@
+"""Sums what pods and claims hold, and keeps nothing else of them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from fractions import Fraction
+
+import msgspec
+
+from ghostgpu.snapshot.format import Row
+from ghostgpu.snapshot.kinds import OWN_API_VERSION
+from ghostgpu.snapshot.quantity import amount
+from ghostgpu.snapshot.workloads.objects import Claim, Pod
+from ghostgpu.snapshot.workloads.requests import Amounts, added, amounts, texts
+
+
+class Usage:
+    """Requests per node, and the allocated devices."""
+
+    def __init__(self) -> None:
+        self._nodes: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
+        self._devices: dict[tuple[str, str, str], Amounts] = defaultdict(dict)
+
+    def add_pod(self, pod: Pod) -> None:
+        if pod.node:
+            self._nodes[pod.node].update([*pod.spec.requests.items(), ("pods", "1")])
+
+    def add_claim(self, claim: Claim) -> None:
+        for held in claim.allocated:
+            if not held.admin_access:
+                key = held.driver, held.slice_pool, held.device
+                self._devices[key] = added(self._devices[key], amounts(held.consumed_capacity))
+
+    def discard(self, kind: str) -> None:
+        if kind == "Pod":
+            self._nodes.clear()
+        elif kind == "ResourceClaim":
+            self._devices.clear()
+
+    def rows(self) -> Iterator[Row]:
+        for node, requests in sorted(self._nodes.items()):
+            yield _row("NodeUsage", node, {"node": node, "requests": texts(summed(requests))})
+        for (driver, pool, device), consumed in sorted(self._devices.items()):
+            body = {"driver": driver, "pool": pool, "device": device, "consumed": texts(consumed)}
+            yield _row("DeviceUsage", f"{driver}/{pool}/{device}", body)
+
+
+def summed(requests: Counter[tuple[str, str]]) -> Amounts:
+    """From how often each resource is requested in each quantity."""
+    totals: Amounts = defaultdict(Fraction)
+    for (name, quantity), count in requests.items():
+        totals[name] += amount(quantity) * count
+    return dict(totals)
+
+
+def _row(kind: str, name: str, body: Mapping[str, object]) -> Row:
+    return Row(kind, OWN_API_VERSION, name, msgspec.json.encode(body))

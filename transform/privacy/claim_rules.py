@@ -1,0 +1,130 @@
+"""What becomes of each field of a claim or a template."""
+
+import sys
+
+from ghostgpu.snapshot.quantity import parse_quantity
+from ghostgpu.snapshot.workloads.objects import (
+    AllocatedDevice,
+    Claim,
+    Constraint,
+    DeviceSelector,
+    Request,
+)
+from ghostgpu.transform.privacy import cel, keep_list
+from ghostgpu.transform.privacy.fleet_rules import capacity_amounts, class_expressions, class_name
+from ghostgpu.transform.privacy.guard import rebuilt
+from ghostgpu.transform.privacy.index import qualified
+from ghostgpu.transform.privacy.policy import Policy
+from ghostgpu.transform.privacy.selectors import node_selector, tolerations
+
+
+def claim(given: Claim, policy: Policy) -> Claim:
+    return _claim(given, policy.alias("claim", given.name), policy)
+
+
+def template(given: Claim, policy: Policy) -> Claim:
+    return _claim(given, policy.alias("template", given.name), policy)
+
+
+def request_name(name: str, policy: Policy) -> str:
+    """That of a subrequest follows a slash."""
+    return name and "/".join(policy.alias("request", part) for part in name.split("/"))
+
+
+def _claim(given: Claim, name: str, policy: Policy) -> Claim:
+    requests = _Requests(given.name in policy.keep, policy)
+    safe = list(map(requests.redacted, given.requests))
+    withheld = requests.needs | ({_as_glob(given.withheld)} if given.withheld else set())
+    return rebuilt(
+        given,
+        namespace=policy.namespace(given.namespace),
+        name=name,
+        requests=safe,
+        constraints=[_constraint(each, policy) for each in given.constraints],
+        allocated=[_allocated(each, policy) for each in given.allocated],
+        node_selector=node_selector(given.node_selector, policy),
+        reserved_for=[policy.alias("pod", pod) for pod in given.reserved_for],
+        # Once it is allocated, a claim holds its devices whatever selected them.
+        withheld="" if given.allocated else "*" if len(withheld) > 1 else "".join(withheld),
+    )
+
+
+def _as_glob(text: str) -> str:
+    domain, bare = qualified("", text)
+    is_attribute = domain in keep_list.rules("names.drivers") and bare in keep_list.attributes()
+    return text if is_attribute or text in keep_list.rules("names.classes") else "*"
+
+
+class _Requests:
+    """`needs` collects the globs that would have let everything through."""
+
+    def __init__(self, is_kept: bool, policy: Policy) -> None:
+        self.needs: set[str] = set()
+        self._is_kept = is_kept
+        self._policy = policy
+
+    def redacted(self, given: Request) -> Request:
+        policy, wanted = self._policy, given.capacity
+        of_class = policy.index.classes.get(given.device_class_name)
+        if of_class and policy.once(class_expressions, of_class) is None:
+            self.needs.add(_as_glob(of_class.name))
+        return rebuilt(
+            given,
+            name=request_name(given.name, policy),
+            exactly=given.exactly and self.redacted(given.exactly),
+            first_available=list(map(self.redacted, given.first_available)),
+            device_class_name=given.device_class_name
+            and class_name(given.device_class_name, policy),
+            selectors=list(filter(None, map(self._selector, given.selectors))),
+            allocation_mode=policy.one_of(given.allocation_mode, ("ExactCount", "All")),
+            count=given.count,
+            admin_access=given.admin_access,
+            tolerations=tolerations(given.tolerations, policy),
+            capacity=wanted and rebuilt(wanted, requests=self._capacities(wanted.requests)),
+        )
+
+    def _selector(self, given: DeviceSelector) -> DeviceSelector | None:
+        text = given.cel.expression
+        try:
+            safe = text if self._is_kept else self._policy.once(cel.rewritten, sys.intern(text))
+        except cel.Unsafe as unsafe:
+            self.needs.add(unsafe.keep)
+            return None
+        return rebuilt(given, cel=rebuilt(given.cel, expression=safe))
+
+    def _capacities(self, requests: dict[str, str]) -> dict[str, str]:
+        policy, safe = self._policy, {}
+        for name, quantity in sorted(requests.items()):
+            # A bare name belongs to whichever driver has the device.
+            known = policy.index.capacities.values()
+            driver = min((driver for driver, each in known if each == name), default="")
+            if parse_quantity(quantity) is None:
+                policy.malformed()
+            else:
+                safe[policy.capacity_name(driver, name)] = quantity
+        return safe
+
+
+def _constraint(given: Constraint, policy: Policy) -> Constraint:
+    def attribute(name: str) -> str:
+        return name and "/".join(cel.attribute_name(*qualified("", name), policy))
+
+    return rebuilt(
+        given,
+        requests=[request_name(name, policy) for name in given.requests],
+        match_attribute=attribute(given.match_attribute),
+        distinct_attribute=attribute(given.distinct_attribute),
+    )
+
+
+def _allocated(given: AllocatedDevice, policy: Policy) -> AllocatedDevice:
+    driver = given.driver
+    return rebuilt(
+        given,
+        driver=policy.driver(driver),
+        slice_pool=policy.slice_pool(given.slice_pool),
+        device=policy.device_name(driver, given.device),
+        request=request_name(given.request, policy),
+        admin_access=given.admin_access,
+        consumed_capacity=capacity_amounts(given.consumed_capacity, driver, policy),
+    )

@@ -1,0 +1,111 @@
+"""One pod for many, where the many are unknown or cannot matter singly."""
+
+from collections import Counter, defaultdict
+
+from msgspec.structs import replace
+
+from ghostgpu.snapshot.quantity import amount
+from ghostgpu.snapshot.structs import Requirement
+from ghostgpu.snapshot.workloads.objects import (
+    AllocatedDevice,
+    Claim,
+    LabelSelector,
+    Pod,
+    PodSpec,
+)
+from ghostgpu.snapshot.workloads.requests import texts
+from ghostgpu.snapshot.workloads.usage import summed
+from ghostgpu.transform.cluster.marks import HIGHEST_USER_PRIORITY, OCCUPANT
+from ghostgpu.transform.cluster.objects import Cluster
+from ghostgpu.transform.twin.occupancy import less_pod_slots
+
+
+def has_only_sums(cluster: Cluster) -> bool:
+    return bool(cluster.node_usage) and not any(pod.node for pod in cluster.pods)
+
+
+def with_sums_as_pods(cluster: Cluster) -> Cluster:
+    """Usage that no pod or claim of the cluster accounts for gets one that does."""
+    if has_only_sums(cluster):
+        used = {each.node: (each.requests, HIGHEST_USER_PRIORITY) for each in cluster.node_usage}
+        cluster = _with_stand_ins(cluster, cluster.pods, used)
+    if any(claim.allocated for claim in cluster.claims):
+        return cluster
+    held = (
+        AllocatedDevice(each.driver, each.slice_pool, each.device, consumed_capacity=each.consumed)
+        for each in cluster.device_usage
+    )
+    claims = [Claim(OCCUPANT, f"device-{n}", allocated=[each]) for n, each in enumerate(held)]
+    return replace(cluster, claims=cluster.claims + claims)
+
+
+def with_bystanders_merged(cluster: Cluster) -> Cluster:
+    """A bystander takes up room, and no Pending pod can preempt it, select it or clash with it."""
+    waiting = [pod for pod in cluster.pods if pod.is_pending]
+    preempts_below = max(
+        (p.spec.priority for p in waiting if not p.spec.never_preempts), default=None
+    )
+    selectors = _selectors(waiting)
+    wants_ports = any(pod.spec.host_ports for pod in waiting)
+
+    def is_bystander(pod: Pod) -> bool:
+        spec = pod.spec
+        return not (
+            not pod.node
+            or pod.namespace == OCCUPANT
+            or pod.claims
+            or (preempts_below is not None and spec.priority < preempts_below)
+            or (wants_ports and spec.host_ports)
+            or (spec.affinity and spec.pod_terms)
+            or any(selects(selector, pod.labels) for selector in selectors)
+        )
+
+    singles: list[Pod] = []
+    requests: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
+    lowest: dict[str, int] = {}
+    for pod in cluster.pods:
+        if is_bystander(pod):
+            requests[pod.node].update([*pod.spec.requests.items(), ("pods", "1")])
+            lowest[pod.node] = min(pod.spec.priority, lowest.get(pod.node, pod.spec.priority))
+        else:
+            singles.append(pod)
+    used = {node: (texts(summed(each)), lowest[node]) for node, each in requests.items()}
+    return _with_stand_ins(cluster, singles, used)
+
+
+def _selectors(pods: list[Pod]) -> list[LabelSelector]:
+    specs = {id(pod.spec): pod.spec for pod in pods}.values()
+    found = [term.label_selector for spec in specs for term in spec.pod_terms]
+    found += [spread.label_selector for spec in specs for spread in spec.spread]
+    return list({repr(selector): selector for selector in found if selector}.values())
+
+
+def selects(selector: LabelSelector, labels: dict[str, str]) -> bool:
+    def is_met(requirement: Requirement) -> bool:
+        value = labels.get(requirement.key)
+        is_there = value in requirement.values if requirement.values else value is not None
+        return is_there == (requirement.operator in ("In", "Exists"))
+
+    return selector.match_labels.items() <= labels.items() and all(
+        map(is_met, selector.match_expressions)
+    )
+
+
+def _with_stand_ins(
+    cluster: Cluster, others: list[Pod], used: dict[str, tuple[dict[str, str], int]]
+) -> Cluster:
+    """`used` has a node's requests, `pods` among them, and the priority that holds them."""
+    stand_ins = [
+        Pod(
+            OCCUPANT,
+            node,
+            PodSpec({name: n for name, n in requests.items() if name != "pods"}, priority=priority),
+            node=node,
+        )
+        for node, (requests, priority) in used.items()
+    ]
+    nodes = [
+        less_pod_slots(node, amount(used[node.name][0].get("pods"))) if node.name in used else node
+        for node in cluster.nodes
+    ]
+    return replace(cluster, nodes=nodes, pods=others + stand_ins)
