@@ -93,6 +93,13 @@ def _split(name: str, driver: str, policy: Policy) -> tuple[str, str]:
     return domain or policy.driver(driver), bare
 
 
+def _is_whole_test(token: re.Match[str]) -> bool:
+    """Whether an attribute is compared with a literal, and neither is part of a larger sum."""
+    has_literal = token["before"] or token["equality"] or token["order"]
+    preceding, following = token.string[: token.start()].rstrip(), token.string[token.end() :]
+    return bool(has_literal and preceding[-1:] in "&|(?:," and re.match(_END, following))
+
+
 def _like(quoted: str, text: str) -> str:
     return quoted[0] + text + quoted[0]
 
@@ -162,8 +169,11 @@ class _Rewriter:
         test = re.sub(_LITERAL, lambda each: literal(each[0]), token["equality"] or "")
         if token["order"]:
             test = _ordered(values, token["order"], int(token["bound"]))
-        if not (before or test or token["has"] or values.are_unchanged()):
-            raise Unsafe(self._keep)
+        if not (_is_whole_test(token) or token["has"]):
+            given = token["before"] and token["before"] + token["equals"], token["equality"] or ""
+            is_same = (before, test) == given or (token["order"] and values.are_plain_numbers)
+            if not (is_same and values.are_unchanged()):
+                raise Unsafe(self._keep)
         return (before or "") + field + test
 
     def _literal(self, values: "_Values", literal: str) -> str:

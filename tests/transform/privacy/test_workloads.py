@@ -142,6 +142,8 @@ DEVICES = [node(), resource_slice("n1", NICS, "nic.acme.io"), resource_slice("n1
         (f"{SITE}.speed == 99 + 1", None),
         (f"1 + 99 == {SITE}.speed", None),
         (f"{SITE}.fabric == 'acme' + '-1'", None),
+        (f"'acme-1' == {SITE}.fabric.lowerAscii()", None),
+        (f"-{SITE}.speed == 100", None),
         (f"{SITE}.exists(k, k == 'gpu')", None),
     ],
 )
