@@ -10,7 +10,7 @@ from ghostgpu.cli.rendering import capture, render
 from ghostgpu.cli.reports import diff, inspect, query
 from ghostgpu.cli.sharing import redact, translate
 from ghostgpu.cli.snapshots import rbac, snapshot, synth
-from ghostgpu.cli.verdicts import replay
+from ghostgpu.cli.verdicts import fit, replay
 
 __all__ = ["main"]
 
@@ -25,6 +25,7 @@ __all__ = ["main"]
         inspect,
         query,
         redact,
+        fit,
         replay,
         translate,
         diff,

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -47,6 +48,25 @@ def say_findings(findings: Iterable["Finding"]) -> None:
         nodes = f"({finding.nodes:,} node{'s' * (finding.nodes > 1)})" if finding.nodes else ""
         where = " ".join(filter(None, [f"[{finding.code}]", finding.pool, nodes]))
         say(f"{finding.severity} {where}: {finding.message}")
+
+
+def say_briefly(findings: Iterable["Finding"]) -> None:
+    """A line for each code, with the first sentence of its message."""
+    from ghostgpu.snapshot.wording import some
+
+    by_code: dict[str, list[Finding]] = {}
+    for finding in findings:
+        by_code.setdefault(finding.code, []).append(finding)
+    say_findings(
+        type(first)(
+            first.code,
+            first.severity,
+            some([each.pool or "" for each in (first, *others)], 2),
+            first.nodes + sum(each.nodes for each in others),
+            re.split(r"[.;:] ", first.message)[0].rstrip(".") + ".",
+        )
+        for first, *others in by_code.values()
+    )
 
 
 def fail_on_warnings(findings: Iterable["Finding"], consequence: str = "") -> None:

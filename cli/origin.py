@@ -27,9 +27,9 @@ class Origin:
         flags = {field.name: options.pop(field.name) for field in fields(ClusterOptions)}
         given = {name: value for name, value in flags.items() if value}
         files = options.pop("files")
-        if files and given:
+        if files and (live := given.keys() - {"selector"}):
             parameters = click.get_current_context().command.params
-            clashing = ", ".join(each.opts[-1] for each in parameters if each.name in given)
+            clashing = ", ".join(each.opts[-1] for each in parameters if each.name in live)
             raise click.UsageError(f"--from reads a file, so it cannot go with {clashing}.")
         usage, verbose = options.pop("usage"), options.pop("verbose")
         return cls(files, ClusterOptions(**given), usage, options["workloads"], verbose)
@@ -37,9 +37,11 @@ class Origin:
     def read(self) -> "Snapshot":
         """Nothing that is read touches the disk."""
         from ghostgpu.snapshot import capture_cluster, read_snapshot
+        from ghostgpu.snapshot.selection import selected
 
         if self.files:
-            return read_snapshot(*self.files, usage=self.usage, workloads=self.workloads)
+            whole = read_snapshot(*self.files, usage=self.usage, workloads=self.workloads)
+            return selected(whole, self.cluster.selector) if self.cluster.selector else whole
         with console.activity(verbose=self.verbose) as progress:
             return capture_cluster(
                 self.cluster, usage=self.usage, workloads=self.workloads, progress=progress

@@ -12,6 +12,7 @@ from ghostgpu.cli.origin import Origin
 
 if TYPE_CHECKING:
     from ghostgpu.snapshot import Snapshot
+    from ghostgpu.snapshot.findings import Finding
 
 
 @click.command()
@@ -80,9 +81,16 @@ def _print_twin(
     fleet = load_fleet(snapshot, keep=keep, all_nodes=all_nodes, gpus_per_node=gpus_per_node)
     chosen = RenderOptions(nodes=nodes and not no_nodes, kwok_taint=not no_kwok_taint, **rest)
     rendering = render(fleet, chosen)
-    console.say_findings(rendering.findings)
+    # What is only worth knowing about the fleet is told in full by `inspect`.
+    brief = set(filter(_is_aside, fleet.findings)).intersection(rendering.findings)
+    console.say_findings(each for each in rendering.findings if each not in brief)
+    console.say_briefly(each for each in rendering.findings if each in brief)
     if strict:
         console.fail_on_warnings(rendering.findings, ", so no manifest was printed")
+    console.emit(rendering.chunks())
     for hint in rendering.hints:
         console.say(hint)
-    console.emit(rendering.chunks())
+
+
+def _is_aside(finding: "Finding") -> bool:
+    return finding.severity == "note" and finding.pool is not None

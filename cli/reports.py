@@ -49,18 +49,23 @@ def query(file: str, sql: str, format: str, real_names: bool, **rest: Any) -> No
     from ghostgpu.render.reports import rows
     from ghostgpu.snapshot import read_snapshot
     from ghostgpu.transform import load_fleet, query
+    from ghostgpu.transform.inference.views import names_something_aliased
 
     fleet = load_fleet(read_snapshot(file), **rest)
     console.emit([rows.write(*query(fleet, sql, real_names=real_names), format)])
+    if names_something_aliased(fleet, sql, real_names=real_names):
+        console.say("The query names something that is aliased here. Add --private to see it.")
 
 
 @click.command()
 @click.argument("a", type=options.FILE)
 @click.argument("b", type=options.FILE)
 @options.formats("table", "json")
+@click.option("--by-node", is_flag=True, help="Say what became of each node of two raw snapshots.")
 @options.keep
+@options.naming
 @options.all_nodes
-def diff(a: str, b: str, format: str, keep: tuple[str, ...], all_nodes: bool) -> None:
+def diff(a: str, b: str, format: str, **rest: Any) -> None:
     """Show what differs for a scheduler. Exit 0 if nothing, 1 if something, 2 on trouble.
 
     \b
@@ -72,8 +77,10 @@ def diff(a: str, b: str, format: str, keep: tuple[str, ...], all_nodes: bool) ->
 
     if a == b == "-":
         raise click.UsageError("Only one of A and B can be standard input.")
-    comparison = diff(read_snapshot(a), read_snapshot(b), keep=keep, all_nodes=all_nodes)
+    comparison = diff(read_snapshot(a), read_snapshot(b), **rest)
     console.say_findings(comparison.findings)
     write = as_json.write if format == "json" else differences.write
     console.emit([write(comparison)])
+    if comparison.nodes and not rest["real_names"]:
+        console.say("These node names are aliases. --private shows the real ones.")
     click.get_current_context().exit(0 if comparison.same else 1)

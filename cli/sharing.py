@@ -58,6 +58,8 @@ def redact(
 
 
 def _say_account(account: "Account") -> None:
+    from ghostgpu.snapshot.wording import some
+
     console.say(f"Aliased: {', '.join(f'{n:,} {kind}' for kind, n in account.aliased.items())}.")
     console.say(
         "Dropped: addresses, provider and machine IDs, images, object metadata, version suffixes, "
@@ -65,8 +67,7 @@ def _say_account(account: "Account") -> None:
     )
     console.say("Still shown:")
     for topic, values in account.shown.items():
-        more = f" and {len(values) - _VALUES_SHOWN} more" if len(values) > _VALUES_SHOWN else ""
-        console.say(f"  {topic}: {', '.join(values[:_VALUES_SHOWN])}{more}")
+        console.say(f"  {topic}: {some(values, _VALUES_SHOWN)}")
 
 
 @click.command()

@@ -12,6 +12,51 @@ from ghostgpu.cli.origin import read_question
 @click.command()
 @click.argument("file", type=options.FILE)
 @options.workload_files
+@click.option(
+    "--gpus",
+    type=click.IntRange(1, 10**6),
+    metavar="N",
+    help="Ask about a pod that wants N cards, and tolerates only the taint of their resource.",
+)
+@click.option("--within", metavar="LABEL", help="Also count copies for each value of a node label.")
+@options.formats("table", "json")
+@options.keep
+@options.naming
+def fit(
+    file: str,
+    workload_files: tuple[str, ...],
+    gpus: int | None,
+    within: str | None,
+    format: str,
+    keep: tuple[str, ...],
+    real_names: bool,
+) -> None:
+    """Say why a pod is Pending, and how many would fit. It needs no other program.
+
+    It asks about a case's Pending pods, or about those of -f or --gpus.
+
+    \b
+      ghostgpu fit snapshot.parquet --gpus 4 --within nvidia.com/gpu.clique
+    """
+    from ghostgpu.render.reports import as_json, fits
+    from ghostgpu.snapshot.dumps.reading import read_case
+    from ghostgpu.transform.fitting import asking
+    from ghostgpu.transform.fleet import load_case
+
+    if gpus and workload_files:
+        raise click.UsageError("--gpus stands for a workload, so it cannot go with -f.")
+    fleet = load_case(read_case(file), read_question(file, workload_files), keep)
+    if not gpus:
+        fleet.require_questions("Give --gpus N, or a workload with -f")
+    pods = [asking.simple_pod(fleet, gpus)] if gpus else fleet.questions
+    result = asking.fit(fleet, pods, within=within, real_names=real_names)
+    console.say_findings(result.findings)
+    console.emit([as_json.write(result) if format == "json" else fits.write(result)])
+
+
+@click.command()
+@click.argument("file", type=options.FILE)
+@options.workload_files
 @options.formats("table", "json")
 @click.option(
     "--binaries",

@@ -17,7 +17,14 @@ from ghostgpu.render.workloads import (
 from ghostgpu.snapshot.findings import Finding, note, warning
 from ghostgpu.snapshot.workloads.objects import Pod, Toleration
 from ghostgpu.transform.cluster.manifests import Manifest, manifest
-from ghostgpu.transform.cluster.marks import ADDED, HIGHEST_USER_PRIORITY, KWOK, OCCUPANCY, OCCUPANT
+from ghostgpu.transform.cluster.marks import (
+    ADDED,
+    HIGHEST_USER_PRIORITY,
+    KWOK,
+    OCCUPANCY,
+    OCCUPANT,
+    is_under_pressure,
+)
 from ghostgpu.transform.cluster.objects import Cluster
 from ghostgpu.transform.twin.occupancy import withhold_devices, withhold_used
 from ghostgpu.transform.twin.stand_ins import has_only_sums, with_sums_as_pods
@@ -35,6 +42,11 @@ SUMMED = warning(
     "Each node's pods are one placeholder, so preemption, host ports, and affinity or spread "
     "against running pods are not reproduced. `ghostgpu snapshot --workloads` keeps them.",
 )
+_COPIED = note(
+    "copies-occupied",
+    "Copies of a node arrive as full as their original. To add empty nodes, merge a `synth` file "
+    "into the snapshot with a second --from.",
+)
 _WITHHELD = note(
     "devices-withheld",
     "Allocated DRA devices are left out of their slices, so a claim for all of a node's "
@@ -45,7 +57,7 @@ _WITHHELD = note(
 def choose_load(cluster: Cluster, options: RenderOptions) -> "Load":
     if options.workloads:
         return _Pods(cluster, options)
-    return _Placeholders(cluster) if options.occupied else Load(cluster)
+    return _Placeholders(cluster, options) if options.occupied else Load(cluster)
 
 
 class Load:
@@ -66,10 +78,11 @@ class Load:
 
 
 class _Placeholders(Load):
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, options: RenderOptions) -> None:
         super().__init__(withhold_used(cluster))
         self._requests = {used.node: used.requests for used in cluster.node_usage}
         self.findings = [SUMMED] * bool(self._requests) + [_WITHHELD] * bool(cluster.device_usage)
+        self.findings += [_COPIED] * bool(options.scale)
 
     def first(self) -> Iterator[Manifest]:
         if self._requests:
@@ -138,7 +151,9 @@ def _beyond_one_apply(cluster: Cluster) -> Iterator[Finding]:
         "terminating pods go on running": any(pod.is_terminating for pod in cluster.pods),
         "nominations are lost": any(pod.nominated_node for pod in waiting),
         "volumes are left out": any(pod.spec.has_volume_claims for pod in waiting),
-        "NotReady nodes are cordoned": any(not node.ready for node in cluster.nodes),
+        "unwell nodes are cordoned": any(
+            not n.ready or is_under_pressure(n) for n in cluster.nodes
+        ),
         "a preemptor may choose other victims": any(
             not pod.spec.never_preempts and pod.spec.priority > lowest for pod in waiting
         ),

@@ -15,7 +15,7 @@ from ghostgpu.replay.plane import WRITERS, ControlPlane, Refused
 from ghostgpu.snapshot.kinds import KINDS
 from ghostgpu.snapshot.workloads.objects import Budget, Claim, Key, Pod, Request
 from ghostgpu.transform.cluster.manifests import Manifest, filled, node_manifest
-from ghostgpu.transform.cluster.marks import OCCUPANT, with_pod_slots
+from ghostgpu.transform.cluster.marks import OCCUPANT, schedulable_nodes
 from ghostgpu.transform.cluster.objects import Cluster
 
 ASKED = "ghostgpu.dev/asked"
@@ -52,10 +52,7 @@ class Loader:
     def load_surroundings(self) -> None:
         """Everything but the Pending pods."""
         cluster, workloads = self._cluster, self.workloads
-        # A case's nodes are taken at their word, since its verdicts came from them.
-        is_exact = any(pod.reasons for pod in cluster.pods)
-        nodes = cluster.nodes if is_exact else map(with_pod_slots, cluster.nodes)
-        self._each("nodes", self._create, map(node_manifest, nodes))
+        self._each("nodes", self._create, map(node_manifest, schedulable_nodes(cluster)))
         self._each("devices", self._create, [*class_manifests(cluster), *slice_manifests(cluster)])
         self._each("namespaces", self._namespace, workloads.namespaces())
         self._each("priority classes", self._create, workloads.priority_classes())

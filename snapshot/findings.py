@@ -65,6 +65,26 @@ GAPS = {
             "{count} DeviceClass(es) select in a way that cannot be aliased and are left out "
             "({subject}), so claims for them will not schedule. Pass {keep} with the raw input.",
         ),
+        warning(
+            "usage-no-pods",
+            "The input has claims but no Pods, so every node looks empty. "
+            "Dump them too, with `kubectl get pods -A -o json`.",
+        ),
+        warning(
+            "usage-one-namespace",
+            "Every pod is in one namespace, so `-A` was probably forgotten, and nodes look emptier "
+            "than they are. Dump them again with `kubectl get pods -A -o json`.",
+        ),
+        warning(
+            "usage-no-claims",
+            "{count} running pod(s) have claims, but the input has no allocated ResourceClaim, so "
+            "their devices look free. Add `kubectl get resourceclaims -A -o json`.",
+        ),
+        warning(
+            "usage-orphaned",
+            "Pods run on {count} node(s) that are not in the input, and are left out. "
+            "Check that the pods and the nodes are of one cluster.",
+        ),
         note("kinds-ignored", "{count} object(s) of other kinds were ignored."),
         note("selector-used", "The snapshot holds only the nodes that matched its -l selector."),
     )

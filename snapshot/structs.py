@@ -1,6 +1,10 @@
 """The structs that the fleet and its workloads have in common."""
 
+import re
+
 import msgspec
+
+_INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
 
 
 class Fields(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
@@ -15,6 +19,17 @@ class Requirement(Fields):
     key: str
     operator: str
     values: list[str] = []
+
+    def is_met_by(self, labels: dict[str, str]) -> bool:
+        value = labels.get(self.key)
+        if self.operator in ("Gt", "Lt"):
+            numbers = [value or "", *self.values]
+            if len(numbers) != 2 or not all(map(_INTEGER.fullmatch, numbers)):
+                return False
+            own, bound = map(int, numbers)
+            return own > bound if self.operator == "Gt" else own < bound
+        is_there = value in self.values if self.operator in ("In", "NotIn") else value is not None
+        return is_there == (self.operator in ("In", "Exists"))
 
 
 class Term(Fields):

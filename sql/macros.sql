@@ -22,3 +22,12 @@ create macro part(text, pattern) as nullif(regexp_extract(text, pattern, 1), '')
 create macro warning(code, message) as { 'code': code, 'severity': 'warning', 'message': message };
 
 create macro note(code, message) as { 'code': code, 'severity': 'note', 'message': message };
+
+-- A cast alone would also take 1e3 and 1.5.
+create macro whole_number(text) as try_cast(part(text, '^([+-]?\d+)$') as bigint);
+
+create macro tolerates(tolerations, taint_key, taint_value, taint_effect) as len([
+    given for given in tolerations
+    if given.key in ('', taint_key) and given.effect in ('', taint_effect)
+        and (given.operator = 'Exists' or given.value = taint_value)
+]) > 0;

@@ -14,6 +14,7 @@ from support.builders import (
     case,
     device,
     device_class,
+    fault,
     gpus,
     node,
     resource_slice,
@@ -99,7 +100,12 @@ def occupied(folder):
     result = {"driver": "gpu.nvidia.com", "pool": "n1", "device": "gpu-0"}
     claim = {"kind": "ResourceClaim", "status": {"allocation": {"devices": {"results": [result]}}}}
     items = [node(), resource_slice("n1", gpus(2)), pod("a", nodeName="n1"), claim]
-    return run("capture", "--from", saved(folder, items), "--usage", "--occupied")
+    return run("capture", "--from", saved(folder, items), "--usage", "--occupied", "--scale=200%")
+
+
+def with_usage(*names):
+    files = [f"--from={fault(f'usage/{name}.json')}" for name in names]
+    return lambda _: run("capture", *files, "--usage")
 
 
 def synth(*pools):
@@ -128,10 +134,16 @@ RAISED = {
             "mock-mixed-media-extension-v0.19.3",
         )
     ),
-    "node-not-ready taint-transient mig-config-unapplied mig-impossible mig-unsolved "
+    "node-not-ready health-taint taint-transient mig-config-unapplied mig-impossible mig-unsolved "
     "devices-tainted slice-pool-incomplete device-not-expressible list-attributes-dropped "
     "nodes-left-out slice-orphaned shared-slices-not-scaled class-dropped field-dropped "
     "object-repeated object-unreadable kinds-ignored": render(odd_fleet(), "--scale=100%"),
+    "fewer-cards": lambda _: run("render", fault("diff/lost-b.json")),
+    "description-partial": lambda _: run("render", fault("privacy/teams.json"), "--no-nodes"),
+    "usage-no-pods": with_usage("cluster-a", "claims-only"),
+    "usage-one-namespace usage-orphaned usage-no-claims": with_usage(
+        "cluster-a", "dra-pods-no-claims"
+    ),
     "device-order-changed": render(interleaved()),
     "list-forbidden dra-version-unknown selector-used keep-unmatched": with_gaps,
     "keep-too-late": redacted_then([], ["--keep=*"]),
@@ -145,7 +157,7 @@ RAISED = {
         {"instance_type": "p5.48xlarge"},
     ),
     "scale-rounded": lambda _: run("render", DEMO, "--scale=gb200-4gpu=10"),
-    "devices-withheld occupancy-summed": occupied,
+    "devices-withheld occupancy-summed copies-occupied": occupied,
     "claim-withheld workloads-approximate": render(
         [down(), *claiming("a", request("c", "acme"))], "--workloads"
     ),

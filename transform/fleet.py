@@ -1,7 +1,7 @@
 """Stage two, end to end: redact first, infer second."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import msgspec
@@ -53,6 +53,10 @@ class Fleet:
             for pool, nodes in self.members.items()
             for index, node in enumerate(nodes)
         }
+
+    def without_plain_nodes(self) -> "Fleet":
+        pools = [pool for pool in self.pools if pool.vendor or pool.gpus_per_node]
+        return replace(self, pools=pools, members={p.name: self.members[p.name] for p in pools})
 
     def names(self, kind: str, *, real: bool) -> Callable[[str], str]:
         """From an alias of this kind to what a report shows for it."""

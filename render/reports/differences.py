@@ -1,25 +1,30 @@
 """The result of `diff`, in words."""
 
+from collections.abc import Iterator
 from itertools import groupby
+from operator import attrgetter
 
+from ghostgpu.render.reports.text import wrapped
 from ghostgpu.snapshot.errors import printable
+from ghostgpu.snapshot.wording import counted
+from ghostgpu.transform.comparison.by_node import NodeChange
+from ghostgpu.transform.comparison.changes import Difference
 from ghostgpu.transform.comparison.comparing import Comparison
 
 _WIDTH = 100
 
 
 def write(comparison: Comparison) -> str:
-    lines = []
-    for pool, differences in groupby(comparison.differences, key=lambda each: each.pool):
-        lines.append(f"pool {pool}" if pool else "whole cluster")
-        for each in differences:
-            line = f"  {each.subject}: {each.before} -> {each.after}"
-            if len(line) <= _WIDTH:
-                lines.append(line)
-            else:
-                lines += [f"  {each.subject}:", f"    A: {each.before}", f"    B: {each.after}"]
-            if each.hint:
-                lines.append(f"    ({each.hint})")
+    differences = comparison.differences
+    lines: list[str] = []
+    if comparison.nodes is not None:
+        # The nodes tell what the pools would.
+        lines += _nodes(comparison.nodes)
+        differences = [each for each in differences if each.pool is None]
+    for (pool, distinction), alike in groupby(differences, key=attrgetter("pool", "distinction")):
+        heading = f"pool {pool}" if pool else "whole cluster"
+        lines.append(f"{heading} ({distinction})" if distinction else heading)
+        lines += (line for each in alike for line in _difference(each))
     if comparison.same:
         lines.append("No difference for a scheduler.")
     if comparison.compared_by == "groups":
@@ -27,3 +32,24 @@ def write(comparison: Comparison) -> str:
             "One side is redacted or a twin, so aliases were compared by the groups they form."
         )
     return "".join(f"{printable(line)}\n" for line in lines)
+
+
+def _difference(each: Difference) -> Iterator[str]:
+    line = f"  {each.subject}: {each.before} -> {each.after}"
+    if len(line) <= _WIDTH:
+        yield line
+    else:
+        yield from (f"  {each.subject}:", f"    A: {each.before}", f"    B: {each.after}")
+    if each.hint:
+        yield f"    ({each.hint})"
+
+
+def _nodes(nodes: list[NodeChange]) -> Iterator[str]:
+    names: dict[str, list[str]] = {}
+    for node in nodes:
+        moved = f"{node.change} {'to' if node.change == 'added' else 'from'} {node.pool}"
+        for text in [each.text for each in node.differences] or [moved]:
+            names.setdefault(text, []).append(node.name)
+    for text, alike in sorted(names.items(), key=lambda pair: len(pair[1])):
+        yield from wrapped("", text)
+        yield from wrapped("  ", f"{counted(len(alike), 'node')}: {', '.join(alike)}")

@@ -10,9 +10,15 @@ from ghostgpu.transform.inference.inventory import Inventory
 def write(inventory: Inventory) -> str:
     pools = inventory.shown_pools
     lines = ["## GPU fleet", "", f"{phrases.headline(inventory)}.", ""]
+    if attention := phrases.attention(inventory):
+        lines += ["### Needs attention", "", *(f"- {markdown(line)}" for line in attention), ""]
     if inventory.pending:
         lines += [f"### {phrases.pending_title(inventory.pending)}", ""]
         lines += [*_table(phrases.PENDING_COLUMNS, map(phrases.pending, inventory.pending)), ""]
+    if stranded := phrases.stranded(inventory):
+        lines += [f"### {phrases.STRANDED_TITLE}", ""]
+        lines += [*_table(phrases.STRANDED_COLUMNS, stranded), ""]
+    lines += ["### Pools", ""]
     lines += _table(phrases.SUMMARY_COLUMNS, map(phrases.summary, pools))
     for pool in pools:
         lines += ["", f"### {pool.name}", ""]

@@ -17,11 +17,12 @@ from ghostgpu.transform.inference.pools import Instance
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _HEALTH = {
     "healthy": ("ok", "", "healthy"),
-    "degraded": ("bad", "!", "devices missing or unhealthy"),
+    "degraded": ("bad", "!", "cards missing, or unwell"),
     "cordoned": ("off", "/", "cordoned"),
     "not-ready": ("down", "&times;", "NotReady"),
 }
 _FREE = {"f0": "nothing free", "f1": "up to half free", "f2": "over half free", "f3": "all free"}
+_STRANDED = "held", "="
 _DRAWN_TOPICS = ("MIG", "Zones")
 _FEW_POOLS = 12
 _FEW_NODES = 200
@@ -40,7 +41,7 @@ def write(inventory: Inventory) -> str:
     nodes: dict[str, list[NodeStatus]] = {}
     for node in inventory.nodes:
         nodes.setdefault(node.pool, []).append(node)
-    pools = inventory.shown_pools
+    pools, pending = inventory.shown_pools, inventory.pending or []
     parts = [
         f'<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
@@ -48,12 +49,17 @@ def write(inventory: Inventory) -> str:
         f"<title>GPU fleet</title><style>{style}</style></head><body>",
         f'<h1>GPU fleet</h1><p class="quiet">{_text(" · ".join(filter(None, facts)))}</p>',
         _totals(inventory),
-        _pending(inventory),
+        _attention(inventory),
+        _section(
+            phrases.pending_title(pending), phrases.PENDING_COLUMNS, map(phrases.pending, pending)
+        ),
+        _section(phrases.STRANDED_TITLE, phrases.STRANDED_COLUMNS, phrases.stranded(inventory)),
+        "<h2>Pools</h2>",
         _overview(pools, nodes, source.usage),
-        f"<h2>Pools</h2>{_legend(source.usage)}",
+        _legend(source.usage),
         *(_pool(inventory, pool, nodes[pool.name], len(pools) <= _FEW_POOLS) for pool in pools),
         _findings(inventory.findings),
-        _evidence(inventory),
+        _section("Evidence", phrases.EVIDENCE_COLUMNS, phrases.evidence(inventory)),
         "</body></html>",
     ]
     return "\n".join(parts).encode("ascii", "xmlcharrefreplace").decode() + "\n"
@@ -91,12 +97,15 @@ def _totals(inventory: Inventory) -> str:
     return f'<div class="totals">{tiles}</div>'
 
 
-def _pending(inventory: Inventory) -> str:
-    if not inventory.pending:
-        return ""
-    rows = (list(map(_text, phrases.pending(group))) for group in inventory.pending)
-    table = _table([name.capitalize() for name in phrases.PENDING_COLUMNS], rows)
-    return f'<h2 id="pending">{phrases.pending_title(inventory.pending)}</h2>{table}<h2>Fleet</h2>'
+def _section(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    cells = [list(map(_text, row)) for row in rows]
+    table = _table([name.capitalize() for name in header], cells)
+    return f"<h2>{title}</h2>{table}" if cells else ""
+
+
+def _attention(inventory: Inventory) -> str:
+    items = "".join(f"<li>{_text(line)}" for line in phrases.attention(inventory))
+    return items and f'<h2>Needs attention</h2><ul class="attention">{items}</ul>'
 
 
 def _overview(pools: list[PoolReport], nodes: dict[str, list[NodeStatus]], has_usage: bool) -> str:
@@ -111,11 +120,14 @@ def _overview(pools: list[PoolReport], nodes: dict[str, list[NodeStatus]], has_u
             memory,
             _unit_total(pool, lambda unit: unit.allocatable),
             *[_unit_total(pool, lambda unit: unit.free or 0)] * has_usage,
+            *[_unit_total(pool, lambda unit: unit.stranded or 0)] * has_usage,
             f"{unwell:,}" if unwell else "",
         ]
 
     header = ["Pool", "Nodes", "Cards per node", "Cards", "Memory", "Schedulable units"]
-    return _table([*header, *["Free"] * has_usage, "Need attention"], map(row, pools), "figures")
+    return _table(
+        [*header, *["Free", "Stranded"] * has_usage, "Need attention"], map(row, pools), "figures"
+    )
 
 
 def _unit_total(pool: PoolReport, count_of: Callable[[Unit], int]) -> str:
@@ -150,6 +162,7 @@ def _legend(has_usage: bool) -> str:
     keys = list(_HEALTH.values())
     if has_usage:
         keys[:1] = [(kind, "", meaning) for kind, meaning in _FREE.items()]
+        keys.append((*_STRANDED, "free, but stranded"))
     entries = "".join(
         f'<span><i class="{kind}">{mark}</i> {meaning}</span>' for kind, mark, meaning in keys
     )
@@ -244,6 +257,8 @@ def _zones(nodes: list[NodeStatus], is_drawn: bool) -> str:
 
 def _look(node: NodeStatus) -> tuple[str, str]:
     kind, mark, _ = _HEALTH[node.health]
+    if kind == "ok" and node.stranded:
+        return _STRANDED
     if kind == "ok" and node.free is not None:
         free, total = node.free, node.allocatable or 0
         kind = "f0" if not free else "f3" if free == total else "f1" if free * 2 <= total else "f2"
@@ -264,13 +279,4 @@ def _tally(nodes: Iterable[NodeStatus]) -> str:
     return "".join(
         f'<span><i class="{kind}">{mark}</i> {count:,} &nbsp;</span>'
         for (kind, mark), count in looks
-    )
-
-
-def _evidence(inventory: Inventory) -> str:
-    if inventory.evidence is None:
-        return ""
-    rows = [list(map(_text, row)) for row in phrases.evidence(inventory)]
-    return (
-        f"<h2>Evidence</h2>{_table([name.capitalize() for name in phrases.EVIDENCE_COLUMNS], rows)}"
     )

@@ -8,11 +8,20 @@ from ghostgpu.snapshot.findings import Finding
 from ghostgpu.snapshot.wording import counted, some
 from ghostgpu.snapshot.workloads.objects import DEFAULT_SCHEDULER
 from ghostgpu.transform.hardware.profiles import spell_layout
-from ghostgpu.transform.inference.inventory import Inventory, PendingPods, PoolReport, Unit
+from ghostgpu.transform.inference.inventory import (
+    Inventory,
+    OddNodes,
+    PendingPods,
+    PoolReport,
+    Unit,
+)
+from ghostgpu.transform.inference.traits import card_layouts, sharing
 from ghostgpu.transform.workloads.messages import spelled
 
 SUMMARY_COLUMNS = ("POOL", "NODES", "CARDS/NODE", "BASIS", "CARDS", "MEMORY")
 PENDING_COLUMNS = ("PODS", "EACH ASKS FOR", "THE SOURCE SAID")
+STRANDED_TITLE = "Free, but stranded"
+STRANDED_COLUMNS = ("POOL", "UNITS", "NODES", "WHY")
 EVIDENCE_COLUMNS = ("FIGURE", "VALUE", "SOURCE", "NODES", "READ FROM")
 
 
@@ -35,6 +44,25 @@ def summary(pool: PoolReport) -> tuple[str, ...]:
         f"{pool.nodes * pool.gpus_per_node:,}",
         f"{pool.memory_mib} MiB" if pool.memory_mib else "-",
     )
+
+
+def _odd(odd: OddNodes) -> str:
+    return f"{odd.difference}: {some(odd.nodes)}"
+
+
+def attention(inventory: Inventory) -> list[str]:
+    """Nodes that are unwell, then warnings."""
+    pools = inventory.shown_pools
+    lines = [_odd(odd) for pool in pools for odd in pool.odd_nodes if odd.needs_attention]
+    codes = sorted({each.code for each in inventory.findings if each.severity == "warning"})
+    return lines + [f"warnings, which the findings explain: {', '.join(codes)}"] * bool(codes)
+
+
+def stranded(inventory: Inventory) -> list[tuple[str, ...]]:
+    return [
+        (each.pool, f"{each.count:,} {each.unit}", f"{len(each.nodes):,}", each.reason)
+        for each in inventory.stranded
+    ]
 
 
 def pending_title(groups: list[PendingPods]) -> str:
@@ -67,16 +95,17 @@ def concerning(finding: Finding) -> str:
 def details(inventory: Inventory, pool: PoolReport) -> list[tuple[str, str]]:
     """Topics and their lines. A topic may have several."""
     topics: dict[str, Iterable[str | None]] = {
+        "Set apart by": [pool.distinction],
         "Card": [_card(pool)],
         "Schedulable": _offers(pool),
         "MIG": _mig(pool),
         "Partitions": [pool.partition_mode],
-        "Sharing": [_sharing(pool)],
+        "Sharing": [sharing(pool)] * (pool.sharing != "none"),
         "NVLink": _nvlink(pool),
         "NUMA": [_numa(pool)],
         "Zones": [some(pool.zones)],
         "Free": map(_free, pool.units),
-        "Odd nodes": (f"{odd.difference}: {some(odd.nodes)}" for odd in pool.odd_nodes),
+        "Odd nodes": (_odd(each) for each in pool.odd_nodes if not each.needs_attention),
         "Nodes": [_node_names(inventory, pool)],
     }
     return [(topic, line) for topic, lines in topics.items() for line in lines if line]
@@ -105,14 +134,8 @@ def _mig(pool: PoolReport) -> Iterator[str]:
         yield f"{mig.strategy}, with no layout to show{totals}"
         return
     yield f"{mig.strategy}, layout {mig.basis}"
-    layouts = [spell_layout(card) or "empty" for card in mig.cut_cards]
-    for layout, count in Counter(layouts + ["whole"] * mig.whole_cards).items():
+    for layout, count in card_layouts(pool).items():
         yield f"{counted(count, 'card')}: {layout}"
-
-
-def _sharing(pool: PoolReport) -> str | None:
-    factor = f", {pool.replicas} per device" if pool.replicas else ""
-    return None if pool.sharing == "none" else f"{pool.sharing or 'of an unknown kind'}{factor}"
 
 
 def _nvlink(pool: PoolReport) -> Iterator[str]:
@@ -137,7 +160,8 @@ def _free(unit: Unit) -> str | None:
     if unit.free is None or unit.nodes_by_free is None:
         return None
     spread = (f"{counted(nodes, 'node')} with {free}" for free, nodes in unit.nodes_by_free.items())
-    return f"{unit.free:,} of {unit.allocatable:,} {unit.unit}: {', '.join(spread)}"
+    stranded = f"; {unit.stranded:,} of them stranded" if unit.stranded else ""
+    return f"{unit.free:,} of {unit.allocatable:,} {unit.unit}: {', '.join(spread)}{stranded}"
 
 
 def _node_names(inventory: Inventory, pool: PoolReport) -> str | None:

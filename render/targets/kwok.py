@@ -9,16 +9,24 @@ from ghostgpu.render.packing import packed
 from ghostgpu.render.releases import choose_release, create_command
 from ghostgpu.render.targets import Output, Target
 from ghostgpu.render.yaml_writer import YamlWriter
+from ghostgpu.snapshot.findings import Finding, note, warning
+from ghostgpu.snapshot.wording import some
 from ghostgpu.transform.cluster.manifests import (
     Manifest,
     manifest,
     node_manifest,
 )
-from ghostgpu.transform.cluster.marks import OCCUPANCY, POOL_LABEL, WORKLOADS, marked
+from ghostgpu.transform.cluster.marks import (
+    OCCUPANCY,
+    POOL_LABEL,
+    WORKLOADS,
+    is_under_pressure,
+    marked,
+)
 from ghostgpu.transform.cluster.objects import Node
 from ghostgpu.transform.inference.pools import Pool
 from ghostgpu.transform.synthesis.description import CONFIG_MAP_KEY
-from ghostgpu.transform.synthesis.from_pool import describe
+from ghostgpu.transform.synthesis.from_pool import describe, varying_keys
 from ghostgpu.transform.twin.building import Twin
 
 
@@ -26,7 +34,7 @@ def render(twin: Twin, options: RenderOptions) -> Output:
     descriptions = [_config_map(pool, nodes) for pool, nodes in twin.pools]
     release = choose_release(options.kube_version, twin.cluster)
     if not options.nodes:
-        return Output(descriptions)
+        return Output(descriptions, list(_left_out_of_descriptions(twin)))
     load = choose_load(twin.cluster, options)
     cluster, findings = packed(load.cluster, release)
     pool_of = {node.name: pool.name for pool, nodes in twin.pools for node in nodes}
@@ -44,7 +52,27 @@ def render(twin: Twin, options: RenderOptions) -> Output:
         yield from load.last()
 
     hint = f"Create the cluster with: {create_command(cluster, release)}"
-    return Output(documents(), findings + load.findings, [hint])
+    return Output(documents(), [*findings, *load.findings, *_kept_out_of_service(twin)], [hint])
+
+
+def _left_out_of_descriptions(twin: Twin) -> Iterator[Finding]:
+    for pool, nodes in twin.pools:
+        if keys := varying_keys(nodes):
+            message = (
+                f"A description holds only what all of a pool's nodes share, so {some(keys)} "
+                "are left out. Render the Nodes too, or split the pool by hand."
+            )
+            yield warning("description-partial", message, pool.name, len(nodes))
+
+
+def _kept_out_of_service(twin: Twin) -> Iterator[Finding]:
+    for pool, nodes in twin.pools:
+        if down := sum(not node.ready for node in nodes):
+            message = "kwok turns every node Ready, so a NotReady one is cordoned instead."
+            yield note("node-not-ready", message, pool.name, down)
+        if pressed := sum(is_under_pressure(node) for node in nodes):
+            message = "The node controller lifts a pressure taint, so the node is cordoned too."
+            yield note("taint-transient", message, pool.name, pressed)
 
 
 def kwok_node(node: Node, pool: str, options: RenderOptions) -> Manifest:

@@ -145,6 +145,7 @@ class _Reader:
         self._has_taken = False
         self._parts: list[Metadata] = []
         self._ignored = 0
+        self._nodes: set[str] = set()
         self._seen: set[tuple[str, ...]] = set()
         self._total_bytes = 0
 
@@ -155,9 +156,12 @@ class _Reader:
                     self._total_bytes += len(row.object)
                     if self._total_bytes > limits.TOTAL_BYTES:
                         raise limits.too_large()
+                    if row.kind == "Node":
+                        self._nodes.add(row.name)
                     yield row
         self._merge_metadata()
         if self._has_taken:
+            self.metadata.gaps += self._intake.doubts(self._nodes)
             yield from self._intake.finish(self.metadata)
 
     def _merge_metadata(self) -> None:

@@ -14,6 +14,7 @@ from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.format import Gap, Metadata, ParquetSink, Row
 from ghostgpu.snapshot.kinds import DRA_GROUP, Depth, Kind, is_workload, listed_kinds
 from ghostgpu.snapshot.live.client import ReadOnlyCluster, StatusError
+from ghostgpu.snapshot.selection import no_node_matches
 from ghostgpu.snapshot.workloads.intake import Intake
 
 Progress = Callable[[str, int], None]
@@ -62,6 +63,8 @@ class Listing:
         self._metadata.server_version = self._server_version()
         for kind in listed_kinds(self._depth):
             self._capture(kind)
+            if self._selected == set():
+                raise no_node_matches()
         if self._depth >= Depth.USAGE and Gap("list-forbidden", "pods") not in self._metadata.gaps:
             self._sink.add(self._intake.finish(self._metadata))
         if self._selector:

@@ -28,22 +28,42 @@ class Intake:
         self._only_nodes = only_nodes
         self._usage = Usage()
         self._parse = Parser()
+        self._namespaces: set[str] = set()
+        self._claimants = 0
 
     def take(self, kind: str, body: bytes | msgspec.Raw) -> Row | None:
         """The row to store, if there is one."""
         declared, cut = CUTS[kind]
-        if (given := self._parse(body, declared)) is None or (item := cut(given)) is None:
+        if (given := self._parse(body, declared)) is None:
+            return None
+        if kind == "Pod":
+            self._namespaces.add(given.metadata.namespace)
+        if (item := cut(given)) is None:
             return None
         if isinstance(item, Pod):
             if item.node and self._only_nodes is not None and item.node not in self._only_nodes:
                 return None
             self._usage.add_pod(item)
+            self._claimants += bool(item.node and item.claims)
         elif isinstance(item, Claim):
             self._usage.add_claim(item)
         return workload_row(kind, item) if self.depth >= Depth.WORKLOADS else None
 
     def discard(self, kind: str) -> None:
         self._usage.discard(kind)
+
+    def doubts(self, nodes: set[str]) -> Iterator[Gap]:
+        """Signs that a dump with these nodes lacks some of its workloads."""
+        # On a real cluster, something runs on every node.
+        is_sparse = bool(nodes - self._usage.nodes) or self._namespaces == {"kube-system"}
+        if not self._namespaces:
+            yield Gap("usage-no-pods")
+        elif len(self._namespaces) == 1 and is_sparse:
+            yield Gap("usage-one-namespace")
+        if nodes and (strangers := self._usage.forget_all_but(nodes)):
+            yield Gap("usage-orphaned", count=strangers)
+        if self._claimants and not self._usage.devices:
+            yield Gap("usage-no-claims", count=self._claimants)
 
     def finish(self, metadata: Metadata) -> Iterator[Row]:
         """Record what was taken, and give the sums."""

@@ -23,6 +23,10 @@ class LabelSelector(Fields):
     match_labels: dict[str, str] = {}
     match_expressions: list[Requirement] = []
 
+    def selects(self, labels: dict[str, str]) -> bool:
+        is_equal = self.match_labels.items() <= labels.items()
+        return is_equal and all(each.is_met_by(labels) for each in self.match_expressions)
+
 
 class PreferredNodes(Fields):
     weight: int

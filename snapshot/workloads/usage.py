@@ -20,6 +20,14 @@ class Usage:
         self._nodes: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
         self._devices: dict[tuple[str, str, str], Amounts] = defaultdict(dict)
 
+    @property
+    def nodes(self) -> set[str]:
+        return set(self._nodes)
+
+    @property
+    def devices(self) -> int:
+        return len(self._devices)
+
     def add_pod(self, pod: Pod) -> None:
         if pod.node:
             self._nodes[pod.node].update([*pod.spec.requests.items(), ("pods", "1")])
@@ -29,6 +37,13 @@ class Usage:
             if not held.admin_access:
                 key = held.driver, held.slice_pool, held.device
                 self._devices[key] = added(self._devices[key], amounts(held.consumed_capacity))
+
+    def forget_all_but(self, nodes: set[str]) -> int:
+        """Returns how many other nodes there were."""
+        strangers = self.nodes - nodes
+        for node in strangers:
+            del self._nodes[node]
+        return len(strangers)
 
     def discard(self, kind: str) -> None:
         if kind == "Pod":

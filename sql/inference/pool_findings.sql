@@ -8,22 +8,28 @@ with per_node as (
     union all
 
     select pool, node, note('node-not-ready',
-        'NotReady in the source. kwok turns every node Ready, so the twin cordons it instead; '
-        'uncordon it to see the fleet healthy.'
+        'The node is NotReady, so nothing on it counts as free. Check its kubelet.'
     )
     from node_pools
     where not is_ready
 
     union all
 
-    select pool, node, warning('taint-transient',
-        'A pressure or network taint is copied, but a node controller lifts it once kwok reports '
-        'the node healthy. Cordon the node to keep pods off it.'
-    )
+    select pool, node, note('health-taint', concat(
+        'A taint says that the node is unwell. It is ', min(text), '; see what set it.'
+    ))
     from node_pools
-    where regexp_matches(
-        array_to_string(taint_keys, ' '), 'node\.kubernetes\.io/(\w+-pressure|network-unavailable)'
-    )
+    inner join src_taints using (node)
+    where is_health and is_ready
+    group by pool, node
+
+    union all
+
+    select pool, node, note('fewer-cards', concat(
+        'The node has ', shortage, '. One may have left the bus; check with nvidia-smi -L.'
+    ))
+    from node_pools
+    inner join short_nodes using (node)
 ),
 
 per_message as (

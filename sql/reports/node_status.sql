@@ -7,14 +7,13 @@ select
     case
         when not is_ready then 'not-ready'
         when is_cordoned then 'cordoned'
-        when bool_or(allocatable < capacity) or (has_accelerator and count(unit) = 0)
-            then 'degraded'
+        when node in (select node from node_ailments) then 'degraded'
         else 'healthy'
     end as health,
     sum(allocatable) as allocatable,
-    sum(free) as free
+    sum(free) as free,
+    sum(stranded) as stranded
 from node_pools
-inner join shapes using (shape)
 left join node_units using (node, pool)
-group by node, pool, zone, clique, is_ready, is_cordoned, has_accelerator
+group by node, pool, zone, clique, is_ready, is_cordoned
 order by pool, node

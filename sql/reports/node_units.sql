@@ -1,5 +1,6 @@
 -- One row per node and kind of unit that a pod can ask for: a resource, or a DRA device by
 -- driver and profile. `free` is null without usage, and 0 on a node that is out of service.
+-- `stranded` is the part of it that an ordinary pod cannot use.
 with held as (
     select node, shape, driver, device, card, first_slice, slice_count, has_counters,
         allocations.shares as shares_held
@@ -63,7 +64,11 @@ select
     unit,
     capacity::bigint as capacity,
     allocatable::bigint as allocatable,
-    case when has_usage then if(is_ready and not is_cordoned, free, 0)::bigint end as free
+    case when has_usage then if(is_ready and not is_cordoned, units.free, 0)::bigint end as free,
+    case when has_usage and is_ready and not is_cordoned and units.free > 0 then barrier end
+        as stranded_by,
+    case when has_usage then if(stranded_by is null, 0, units.free)::bigint end as stranded
 from units
 inner join node_pools using (node)
+left join node_barriers using (node)
 cross join src_settings

@@ -27,40 +27,18 @@ usual as (
 ),
 
 differences as (
-    select pool, node, format('{} {} (most have {})', trait, value, usual_value) as difference
+    select pool, node, format('{} {} (most have {})', trait, value, usual_value) as difference,
+        false as needs_attention
     from versions
     inner join usual using (pool, trait)
     where value <> usual_value
 
     union all
 
-    select pool, node, format('{} of {} {} allocatable', allocatable, capacity, unit)
-    from node_units
-    where allocatable < capacity
-
-    union all
-
-    select pool, node, format('{} {} in capacity (others have {})', capacity, unit,
-        max(capacity) over alike)
-    from node_units
-    window alike as (partition by pool, unit)
-    qualify capacity < max(capacity) over alike
-
-    union all
-
-    select pool, node, 'advertises no accelerator'
-    from node_pools
-    inner join shapes using (shape)
-    where has_accelerator and node not in (select node from node_units)
-
-    union all
-
-    select pool, node, if(is_ready, 'cordoned', 'NotReady')
-    from node_pools
-    where is_cordoned or not is_ready
+    select pool, node, ailment, true from node_ailments
 )
 
-select pool, difference, list(node order by node) as nodes
+select pool, difference, list(node order by node) as nodes, needs_attention
 from differences
-group by pool, difference
+group by pool, difference, needs_attention
 order by pool, difference

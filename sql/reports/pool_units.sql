@@ -5,7 +5,8 @@ select
     sum(capacity) as capacity,
     sum(allocatable) as allocatable,
     sum(free) as free,
-    map_from_entries(list_reverse(map_entries(histogram(free)))) as nodes_by_free
+    map_from_entries(list_reverse(map_entries(histogram(free)))) as nodes_by_free,
+    sum(stranded) as stranded
 from node_units
 group by pool, unit
 order by pool, unit

@@ -7,5 +7,5 @@ select unnest(from_json($rows, '[{
     "zone": "varchar",
     "clique": "varchar",
     "kubelet_version": "varchar",
-    "taint_keys": ["varchar"]
+    "cpu": "varchar"
 }]'), max_depth := 2)

@@ -11,9 +11,13 @@ select
     cpu,
     memory_bytes,
     map_concat(labels, map { 'kubernetes.io/hostname': name }) as labels,
-    taints
+    taints,
+    free_cpu,
+    free_memory_bytes,
+    free_pods
 from node_pools
 inner join src_node_names using (node)
 inner join src_node_details using (node)
+inner join src_node_room using (node)
 inner join shapes using (shape)
 order by pool, node

@@ -23,7 +23,8 @@ USES = {
     "inspect": [["FILE", f"--format={each}"] for each in FORMATS],
     "query": [["FILE", EVERYTHING, "--all-nodes", "--format=csv"]],
     "redact": [["FILE", "-f", "WORKLOAD", "--review", "-o", "safe.zip", "--map", "map.json"]],
-    "diff": [["FILE", DEMO], [DEMO, "FILE", "--format=json"]],
+    "diff": [["FILE", DEMO], [DEMO, "FILE", "--format=json", "--by-node"]],
+    "fit": [["FILE", "--within=acme.io/team"], ["FILE", "-f", "WORKLOAD", "--format=json"]],
 }
 # The tests of `replay` search its output, and real names are what `translate` is for.
 NOT_TRIED_HERE = {"synth", "rbac", "replay", "translate"}

@@ -3,6 +3,7 @@
 import gc
 import json
 import re
+import subprocess
 from collections import Counter
 
 import pytest
@@ -18,8 +19,10 @@ from support.builders import (
     device,
     documents,
     failure,
+    fault,
     gpus,
     node,
+    process,
     rendered,
     resource_slice,
     run,
@@ -63,6 +66,19 @@ def test_flags_choose_what_is_printed():
     assert "spec" not in rendered(items, "--no-kwok-taint", kind="Node")[0]
     for flag in ("--nodes=false", "--no-nodes"):
         assert [each["kind"] for each in rendered(items, flag)] == ["ConfigMap"]
+
+
+def test_what_a_description_cannot_hold_is_a_warning():
+    flags = ["--nodes=false", "--keep=*", "--strict"]
+    said = failure("render", fault("privacy/teams.json"), *flags)
+    assert "acme.io/dedicated, acme.io/rack, acme.io/team are left out" in said
+    run("render", "-", "--nodes=false", "--strict", input=[node("a"), node("b")])
+
+
+def test_notes_are_short_and_the_kwokctl_line_comes_last():
+    said = process("render", DEMO, stderr=subprocess.STDOUT).stdout.splitlines()
+    assert "kwokctl create cluster" in said[-1]
+    assert max(len(line) for line in said if line.startswith("note")) < 120
 
 
 def test_findings_are_one_line_per_pool_and_strict_fails_only_on_warnings():

@@ -18,6 +18,7 @@ from support.builders import (
     case,
     device,
     failure,
+    fault,
     inspected,
     node,
     resource_slice,
@@ -188,3 +189,11 @@ def test_the_pods_view_agrees_with_the_units():
         (select sum(allocatable - free) from units where unit = 'amd.com/gpu') as used,
         (select count(*) from pods where node is null and reasons is not null) as waiting"""
     assert answer(sql, file=EXAMPLES / "case.zip") == [{"held": 8, "used": 8, "waiting": 4}]
+
+
+def test_a_query_for_an_aliased_name_gets_a_hint_and_private_shows_it():
+    sql = "select labels['acme.io/team'] as team from nodes"
+    hidden = run("query", fault("privacy/teams.json"), sql, "--real-names")
+    shown = run("query", fault("privacy/teams.json"), sql, "--private")
+    assert "--private" in hidden.stderr
+    assert (shown.stdout.split(), shown.stderr) == (["team", "llm", "vision"], "")

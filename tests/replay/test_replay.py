@@ -12,7 +12,7 @@ from ghostgpu.snapshot import Snapshot, read_snapshot, write_snapshot
 from support import scenario
 from support.builders import DEMO, EXAMPLES, PRIVATE, documents, node, run, saved
 from support.draws import draw_node, draw_pod
-from support.scenario import GPU, judged, pod, settle
+from support.scenario import GPU, judged, pod, settle, source_verdicts
 
 
 @pytest.fixture
@@ -38,22 +38,6 @@ def shared_case(source):
 
 def translated(value):
     return json.loads(run("translate", "--map", "names.json", input=json.dumps(value)).stdout)
-
-
-def counted_phrases(message):
-    nodes, said = re.match(r"0/(\d+) nodes are available: (.*?)\.( |$)", message).groups()[:2]
-    parts = (
-        [part.split(" ", 1) for part in said.split(", ")] if said[0].isdigit() else [(nodes, said)]
-    )
-    return {phrase: int(count) for count, phrase in parts}
-
-
-def source_verdicts(source):
-    return {
-        item["metadata"]["name"]: counted_phrases(item["status"]["conditions"][0]["message"])
-        for item in source.list("Pod")
-        if not item["spec"].get("nodeName")
-    }
 
 
 def test_every_kind_of_pending_pod_gets_the_sources_verdict(source, twin, replay):

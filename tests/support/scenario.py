@@ -1,5 +1,7 @@
 """A real cluster in which every pod is Pending for a reason of its own."""
 
+import re
+
 from support.builders import H100, device, device_class, gpus, node, resource_slice
 from support.control_plane import wait_for
 
@@ -197,6 +199,22 @@ def settle(plane, is_done=is_judged):
         return all(is_done(item) or item["spec"].get("nodeName") for item in listed) and listed
 
     return wait_for(pods, "the scheduler")
+
+
+def counted_phrases(message):
+    nodes, said = re.match(r"0/(\d+) nodes are available: (.*?)\.( |$)", message).groups()[:2]
+    parts = (
+        [part.split(" ", 1) for part in said.split(", ")] if said[0].isdigit() else [(nodes, said)]
+    )
+    return {phrase: int(count) for count, phrase in parts}
+
+
+def source_verdicts(source):
+    return {
+        item["metadata"]["name"]: counted_phrases(item["status"]["conditions"][0]["message"])
+        for item in source.list("Pod")
+        if not item["spec"].get("nodeName")
+    }
 
 
 def add_from_template(plane):

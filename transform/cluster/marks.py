@@ -4,7 +4,7 @@ from typing import Final
 
 from msgspec.structs import replace
 
-from ghostgpu.transform.cluster.objects import Node, Taint
+from ghostgpu.transform.cluster.objects import Cluster, Node, Taint
 
 POOL_LABEL = "ghostgpu.dev/pool"
 ADDED = "ghostgpu.dev/added"
@@ -16,7 +16,17 @@ OCCUPANT = "ghostgpu-occupied"
 HIGHEST_USER_PRIORITY = 1_000_000_000
 STOCK = "stock"
 
+PRESSURE_TAINTS = {
+    f"node.kubernetes.io/{state}"
+    for state in ("memory-pressure", "disk-pressure", "pid-pressure", "network-unavailable")
+}
+
 _POD_SLOTS = {"pods": "110"}
+
+
+def is_under_pressure(node: Node) -> bool:
+    """A node controller lifts these taints as soon as kwok reports the node healthy."""
+    return any(taint.key in PRESSURE_TAINTS for taint in node.taints)
 
 
 def _lacks_pod_slots(node: Node) -> bool:
@@ -31,12 +41,19 @@ def with_pod_slots(node: Node) -> Node:
     )
 
 
+def schedulable_nodes(cluster: Cluster) -> list[Node]:
+    """A dump may leave out pod slots. Where verdicts came from the nodes, they are as they were."""
+    is_exact = any(pod.reasons for pod in cluster.pods)
+    return cluster.nodes if is_exact else list(map(with_pod_slots, cluster.nodes))
+
+
 def marked(node: Node, pool: str, *, kwok_taint: bool, load: str | None) -> Node:
     """The node as kwok needs it. `load` is OCCUPANCY or WORKLOADS, if the twin is filled."""
     added = {
         "taint": kwok_taint and all(taint.key != KWOK for taint in node.taints),
         # kwok turns every node Ready.
         "cordon": not node.ready and not node.unschedulable,
+        "pressure": node.in_service and is_under_pressure(node),
         "pods": _lacks_pod_slots(node),
         load or "": bool(load),
     }
@@ -46,7 +63,7 @@ def marked(node: Node, pool: str, *, kwok_taint: bool, load: str | None) -> Node
         labels={POOL_LABEL: pool} | node.labels,
         annotations={KWOK: "fake"} | ({ADDED: marks} if marks else {}) | node.annotations,
         taints=[*node.taints, KWOK_TAINT] if added["taint"] else node.taints,
-        unschedulable=not node.in_service,
+        unschedulable=not node.in_service or added["pressure"],
     )
 
 
@@ -59,6 +76,8 @@ def take_back(node: Node, annotations: dict[str, str]) -> list[str] | None:
         node.taints = [taint for taint in node.taints if taint.key != KWOK]
     if "cordon" in marks and node.unschedulable:
         node.ready = node.unschedulable = False
+    if "pressure" in marks:
+        node.unschedulable = False
     if "pods" in marks:
         node.capacity.pop("pods", None)
         node.allocatable.pop("pods", None)

@@ -22,7 +22,7 @@ def read_cluster(snapshot: Snapshot) -> Cluster:
     for row in snapshot.rows:
         reader.add(row)
     cluster = reader.cluster()
-    reader.gaps["slice-orphaned"] = _drop_unreachable(cluster)
+    reader.gaps.update(_drop_unreachable(cluster))
     gaps = [Gap(code, count=count) for code, count in reader.gaps.items() if count]
     cluster.metadata = msgspec.structs.replace(
         snapshot.metadata, gaps=snapshot.metadata.gaps + gaps
@@ -72,17 +72,18 @@ def _recency(found: tuple[str, Any]) -> tuple[str, bytes]:
     return found[0], msgspec.json.encode(found[1], order="deterministic")
 
 
-def _drop_unreachable(cluster: Cluster) -> int:
-    """Returns the number of current slices whose node is missing."""
+def _drop_unreachable(cluster: Cluster) -> dict[str, int]:
+    """Returns how much was dropped because its node is missing, by finding."""
     nodes = {node.name for node in cluster.nodes}
     current = list(_newest_generations(cluster))
     cluster.slices = [piece for piece in current if not piece.node_name or piece.node_name in nodes]
+    orphaned_usage = sum(used.node not in nodes for used in cluster.node_usage)
     cluster.node_usage = [used for used in cluster.node_usage if used.node in nodes]
     cluster.pods = [pod for pod in cluster.pods if not pod.node or pod.node in nodes]
     if cluster.device_usage:
         known = {(s.driver, s.slice_pool.name, d.name) for s in cluster.slices for d in s.devices}
         cluster.device_usage = [held for key, held in cluster.allocated().items() if key in known]
-    return len(current) - len(cluster.slices)
+    return {"slice-orphaned": len(current) - len(cluster.slices), "usage-orphaned": orphaned_usage}
 
 
 def _newest_generations(cluster: Cluster) -> Iterator[Slice]:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import msgspec
 
-from ghostgpu.transform.comparison.facts import Subject
+from ghostgpu.snapshot.wording import some
+from ghostgpu.transform.comparison.facts import Fact, Subject
 
 ABSENT = "absent"
 _VALUES_SHOWN = 3
@@ -13,13 +14,17 @@ _VALUE_WIDTH = 60
 
 
 class Difference(msgspec.Struct):
-    """`pool` is None for what belongs to the whole cluster."""
+    """`pool` is None for what belongs to the whole cluster.
+
+    `distinction` tells the pool from others that have a like name.
+    """
 
     pool: str | None
     subject: str
     before: str
     after: str
     hint: str | None = None
+    distinction: str | None = None
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,10 @@ class TraitChange:
     after: object
 
     def told(self, pool: str | None) -> Difference:
-        return Difference(pool, self.trait, _shortened(self.before), _shortened(self.after))
+        before, after = (
+            "none" if each is None else str(each) for each in (self.before, self.after)
+        )
+        return Difference(pool, self.trait, before, after)
 
 
 @dataclass(frozen=True)
@@ -72,7 +80,25 @@ class MemberChange:
         return Difference(pool, str(self.subject), "some groups", "groups with other members")
 
 
-Change = TraitChange | ValueChange | GroupChange | MemberChange
+@dataclass(frozen=True)
+class Replacement:
+    """Some nodes left and others came. Each side has facts that set one of them apart."""
+
+    left: int
+    only_before: list[Fact]
+    came: int
+    only_after: list[Fact]
+
+    def told(self, pool: str | None) -> Difference:
+        def example(count: int, verb: str, facts: list[Fact]) -> str:
+            listed = some([f"{fact.subject}: {_shortened(fact.value)}" for fact in facts], 3)
+            return f"{count} {verb}" + (f" (one with {listed})" if facts else "")
+
+        before = example(self.left, "left", self.only_before)
+        return Difference(pool, "membership", before, example(self.came, "came", self.only_after))
+
+
+Change = Replacement | TraitChange | ValueChange | GroupChange | MemberChange
 
 
 def _values(values: Counter[str]) -> str:

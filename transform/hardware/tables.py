@@ -66,6 +66,16 @@ def is_accelerator_resource(name: str) -> bool:
     return any(re.fullmatch(row["pattern"], name) for row in table("vendors")["resources"])
 
 
+@cache
+def is_health_taint(key: str) -> bool:
+    return re.search(table("vendors")["health_taint"], key) is not None
+
+
+@cache
+def is_marker_taint(key: str) -> bool:
+    return key in table("vendors")["marker_taints"] or is_accelerator_resource(key)
+
+
 def _text(name: str) -> str:
     return (files(__package__) / "data" / name).read_text(encoding="utf-8")
 

@@ -16,7 +16,7 @@ Provider = Callable[["Database"], object]
 # Relations made of every file in a folder, so that a new source of evidence is one new file.
 _UNIONS = {"evidence": "evidence", "findings_by_shape": "findings"}
 _COLUMNS = "_columns"
-_INNER_LAYERS = ("sources", "staging", "inference", "reports")
+_INNER_LAYERS = ("sources", "staging", "inference", "reports", "fit")
 _NEEDS = re.compile(r"^-- Needs a name like: (.+)$", re.MULTILINE)
 _WORD = re.compile(rb"\w+")
 
@@ -92,7 +92,7 @@ class Database:
 
     def __init__(self, providers: Mapping[str, Provider], names: str) -> None:
         self._names = names
-        self.providers = dict(providers)
+        self._providers = dict(providers)
         self._built: set[str] = set()
         self._connection = _engine().cursor().execute(_SMALL_DATA)
 
@@ -104,7 +104,7 @@ class Database:
             if name != relation:
                 self.build(name)
         parameters = {}
-        if provider := self.providers.get(relation):
+        if provider := self._providers.get(relation):
             parameters["rows"] = msgspec.json.encode(provider(self)).decode()
         how = "as"
         if relation in _UNIONS:
@@ -129,8 +129,13 @@ class Database:
         columns = [column[0] for column in cursor.description]
         return [dict(zip(columns, row, strict=True)) for row in cursor.fetchall()]
 
-    def forget(self, *relations: str) -> None:
-        self._built.difference_update(relations)
+    def provide(self, providers: Mapping[str, Provider]) -> None:
+        """Give these sources new rows, and forget whatever was built from their old ones."""
+        self._providers |= providers
+        stale, selects = set(providers), relations()
+        while stale:
+            self._built -= stale
+            stale = {name for name in self._built if stale.intersection(inputs_of(selects[name]))}
 
     def sandbox(self, relations: list[str]) -> duckdb.DuckDBPyConnection:
         """A locked database that holds only these relations."""

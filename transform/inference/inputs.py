@@ -1,13 +1,14 @@
 """The rows of each relation in `sql/sources/`. Nothing is decided here."""
 
 from collections.abc import Iterable
+from fractions import Fraction
 from functools import cache
 from typing import Any
 
 import msgspec
 
 from ghostgpu.snapshot.quantity import amount
-from ghostgpu.transform.cluster.objects import ZONE, Cluster, Device, DeviceUsage
+from ghostgpu.transform.cluster.objects import ZONE, Cluster, Device, DeviceUsage, Node
 from ghostgpu.transform.hardware import solver, tables
 from ghostgpu.transform.hardware.matching import matching_cards
 from ghostgpu.transform.inference.database import Database, Provider
@@ -35,6 +36,8 @@ def open_database(cluster: Cluster, *, gpus_per_node: int | None, all_nodes: boo
         "src_nodes": lambda _: _nodes(cluster, shape_of),
         "src_node_details": lambda _: _node_details(cluster),
         "src_node_devices": lambda _: _node_devices(cluster),
+        "src_taints": lambda _: _taints(cluster),
+        "src_node_room": lambda _: _room(cluster),
         "src_requests": lambda _: _requests(cluster),
         "src_allocations": lambda _: _allocations(cluster),
         "card_models": _match_cards,
@@ -88,7 +91,43 @@ def _nodes(cluster: Cluster, shape_of: list[int]) -> _Rows:
             "zone": node.labels.get(ZONE) or None,
             "clique": domains.get(node.name),
             "kubelet_version": node.info.get("kubeletVersion"),
-            "taint_keys": [taint.key for taint in node.taints],
+            "cpu": node.capacity.get("cpu"),
+        }
+        for number, node in enumerate(cluster.nodes)
+    ]
+
+
+def _taints(cluster: Cluster) -> _Rows:
+    return [
+        {
+            "node": number,
+            **msgspec.structs.asdict(taint),
+            "text": taint.text,
+            "is_health": tables.is_health_taint(taint.key),
+            "is_marker": tables.is_marker_taint(taint.key),
+        }
+        for number, node in enumerate(cluster.nodes)
+        for taint in node.taints
+        if taint.effect in ("NoSchedule", "NoExecute")
+    ]
+
+
+def _room(cluster: Cluster) -> _Rows:
+    used = {each.node: each.requests for each in cluster.node_usage}
+
+    def free(node: Node, resource: str) -> Fraction | None:
+        if not cluster.metadata.usage or resource not in node.allocatable:
+            return None
+        held = amount(used.get(node.name, {}).get(resource))
+        return max(amount(node.allocatable[resource]) - held, Fraction(0))
+
+    columns = {"free_cpu": "cpu", "free_memory_bytes": "memory", "free_pods": "pods"}
+    return [
+        {"node": number}
+        | {
+            column: float(left) if resource == "cpu" else int(left)
+            for column, resource in columns.items()
+            if (left := free(node, resource)) is not None
         }
         for number, node in enumerate(cluster.nodes)
     ]

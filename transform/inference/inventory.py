@@ -9,6 +9,7 @@ from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.findings import Finding
 from ghostgpu.transform.fleet import Fleet
 from ghostgpu.transform.inference.pools import Pool
+from ghostgpu.transform.inference.traits import distinctions
 from ghostgpu.transform.workloads.questions import State, group_numbers, state
 
 Health = Literal["healthy", "degraded", "cordoned", "not-ready"]
@@ -36,6 +37,7 @@ class Unit(msgspec.Struct):
     allocatable: int
     free: int | None
     nodes_by_free: dict[int, int] | None
+    stranded: int | None
 
     @property
     def is_dra(self) -> bool:
@@ -45,11 +47,23 @@ class Unit(msgspec.Struct):
 class OddNodes(msgspec.Struct):
     difference: str
     nodes: list[str]
+    needs_attention: bool
+
+
+class Stranded(msgspec.Struct):
+    """Free units that an ordinary pod cannot use."""
+
+    pool: str
+    unit: str
+    count: int
+    reason: str
+    nodes: list[str]
 
 
 class PoolReport(Pool):
     units: list[Unit]
     odd_nodes: list[OddNodes]
+    distinction: str | None
 
 
 class NodeStatus(msgspec.Struct):
@@ -60,6 +74,7 @@ class NodeStatus(msgspec.Struct):
     health: Health
     allocatable: int | None
     free: int | None
+    stranded: int | None
 
 
 class Evidence(msgspec.Struct):
@@ -91,6 +106,7 @@ class Inventory(msgspec.Struct, omit_defaults=True):
     pools: list[PoolReport]
     nodes: list[NodeStatus]
     findings: list[Finding]
+    stranded: list[Stranded]
     pending: list[PendingPods] | None = None
     explained: str | None = None
     evidence: list[Evidence] | None = None
@@ -114,6 +130,7 @@ def inventory(fleet: Fleet, *, real_names: bool = False, explain: str | None = N
         pools,
         msgspec.convert(statuses, list[NodeStatus]),
         fleet.findings,
+        msgspec.convert(_named(fleet.database.rows("stranded_units"), names), list[Stranded]),
         _pending(fleet, real_names) if metadata.workloads else None,
     )
     if explain is not None:
@@ -142,6 +159,10 @@ def _pending(fleet: Fleet, real: bool) -> list[PendingPods]:
     return list(groups.values())
 
 
+def _named(rows: list[dict[str, Any]], names: dict[int, str]) -> list[dict[str, Any]]:
+    return [row | {"nodes": [names[node] for node in row["nodes"]]} for row in rows]
+
+
 def _by_pool(fleet: Fleet, relation: str) -> dict[str, list[dict[str, Any]]]:
     grouped = defaultdict(list)
     for row in fleet.database.rows(relation):
@@ -151,14 +172,13 @@ def _by_pool(fleet: Fleet, relation: str) -> dict[str, list[dict[str, Any]]]:
 
 def _pool_reports(fleet: Fleet, names: dict[int, str]) -> list[PoolReport]:
     units, odd_nodes = _by_pool(fleet, "pool_units"), _by_pool(fleet, "odd_nodes")
+    told_apart = distinctions(fleet.pools)
     return [
         PoolReport(
             **msgspec.structs.asdict(pool),
             units=msgspec.convert(units[pool.name], list[Unit]),
-            odd_nodes=[
-                OddNodes(row["difference"], [names[node] for node in row["nodes"]])
-                for row in odd_nodes[pool.name]
-            ],
+            odd_nodes=msgspec.convert(_named(odd_nodes[pool.name], names), list[OddNodes]),
+            distinction=told_apart.get(pool.name),
         )
         for pool in fleet.pools
     ]

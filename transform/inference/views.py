@@ -11,18 +11,22 @@ from ghostgpu.transform.fleet import Fleet
 from ghostgpu.transform.inference.database import layer
 from ghostgpu.transform.workloads.questions import state
 
+_NAMED = ("namespace", "pod", "controller")
+
 
 def query(fleet: Fleet, sql: str, *, real_names: bool = False) -> tuple[list[str], list[list[Any]]]:
     """The column names and rows of one SELECT."""
     views = list(layer("views"))
     advice = f"The views are {', '.join(views)}. `describe nodes` lists the columns of one."
     database = fleet.database
-    database.providers["src_findings"] = lambda _: fleet.findings
-    database.providers["src_node_names"] = lambda _: [
-        {"node": number, "name": name} for number, name in fleet.node_names(real=real_names).items()
-    ]
-    database.providers["src_pods"] = lambda _: _pods(fleet, real_names)
-    database.forget("src_node_names", "src_pods", *views)
+    names = [{"node": n, "name": name} for n, name in fleet.node_names(real=real_names).items()]
+    database.provide(
+        {
+            "src_findings": lambda _: fleet.findings,
+            "src_node_names": lambda _: names,
+            "src_pods": lambda _: _pods(fleet, real_names),
+        }
+    )
     # A connection of its own, so that a query can reach neither settings nor internal relations.
     sandbox = database.sandbox(_wanted(views, sql))
     try:
@@ -49,8 +53,7 @@ def _wanted(views: list[str], sql: str) -> list[str]:
 
 
 def _pods(fleet: Fleet, real: bool) -> list[dict[str, Any]]:
-    kinds = ("namespace", "pod", "controller")
-    namespace, name, controller = (fleet.names(kind, real=real) for kind in kinds)
+    namespace, name, controller = (fleet.names(kind, real=real) for kind in _NAMED)
     numbers = fleet.cluster.node_numbers()
     return [
         {
@@ -69,3 +72,11 @@ def _pods(fleet: Fleet, real: bool) -> list[dict[str, Any]]:
         }
         for pod in fleet.cluster.pods
     ]
+
+
+def names_something_aliased(fleet: Fleet, sql: str, *, real_names: bool) -> bool:
+    """Whether a text in the query is a real name that the views show only as an alias."""
+    texts = set(re.findall(r"'([^']+)'", sql))
+    shown = ("node", *_NAMED) if real_names else ()
+    tables = [names for kind, names in fleet.aliases.table.items() if kind not in shown]
+    return any(names.get(text, text) != text for names in tables for text in texts)

@@ -18,6 +18,7 @@ from ghostgpu.transform.privacy.aliases import is_aliased
 
 _KINDS = {
     "key": "label and taint key(s)",
+    "health": "health taint(s)",
     "value": "value(s)",
     "integer": "number(s)",
     "gpu-uuid": "GPU UUID(s)",

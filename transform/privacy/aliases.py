@@ -26,6 +26,7 @@ _NAMES = {
     "node": "node-{}",
     "pool": "pool-{}",
     "key": "redacted.example/key-{}",
+    "health": "redacted.example/unhealthy-{}",
     "value": "value-{}",
     "resource": "redacted.example/resource-{}",
     "domain": "domain-{}.redacted.example",

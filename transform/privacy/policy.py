@@ -19,6 +19,7 @@ from ghostgpu.transform.cluster.objects import (
     Capacity,
     Taint,
 )
+from ghostgpu.transform.hardware.tables import is_health_taint
 from ghostgpu.transform.memo import EntryMemo
 from ghostgpu.transform.privacy import keep_list
 from ghostgpu.transform.privacy.aliases import NUMBER_PREFIX, Alias, is_aliased
@@ -94,7 +95,11 @@ class Policy:
 
     def key(self, key: str) -> str:
         is_known = key in keep_list.labels() or key in rules(*_OTHER_KEYS)
-        return key if is_known or key in self.keep else self.alias("key", key)
+        if is_known or key in self.keep:
+            return key
+        # The alias says so, or a report could not tell that the node needs attention.
+        is_health = key in self.index.taint_values and is_health_taint(key)
+        return self.alias("health" if is_health else "key", key)
 
     def node_name(self, name: str) -> str:
         return name and self.alias("node" if name in self.index.node_names else "value", name)

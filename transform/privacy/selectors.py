@@ -1,7 +1,5 @@
 """Selectors, redacted so that they go on selecting the same objects."""
 
-import operator
-import re
 from collections.abc import Iterable, Iterator
 
 from ghostgpu.snapshot.structs import NodeSelector, Requirement, Term
@@ -12,10 +10,9 @@ from ghostgpu.transform.privacy import keep_list
 from ghostgpu.transform.privacy.guard import rebuilt
 from ghostgpu.transform.privacy.policy import EFFECTS, Policy
 
-_COMPARISONS = {"Gt": operator.gt, "Lt": operator.lt}
+_COMPARISONS = ("Gt", "Lt")
 _SET_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
 _OPERATORS = (*_SET_OPERATORS, *_COMPARISONS)
-_INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
 
 
 def node_selector(selector: NodeSelector | None, policy: Policy) -> NodeSelector | None:
@@ -84,7 +81,7 @@ def _on_node_label(old: Requirement, policy: Policy) -> list[Requirement]:
 
 def _stay_numbers(comparison: Requirement, shown: set[str], policy: Policy) -> bool:
     form = keep_list.labels().form_of(comparison.key)
-    numbers = [*comparison.values, *filter(_INTEGER.fullmatch, shown)]
+    numbers = [*comparison.values, *filter(str.isdecimal, shown)]
     is_generic = form in ("int", "version_part") and all(
         keep_list.has_form(number, form) for number in numbers
     )
@@ -92,10 +89,8 @@ def _stay_numbers(comparison: Requirement, shown: set[str], policy: Policy) -> b
 
 
 def _passing(how: str, bounds: list[str], values: set[str]) -> list[str]:
-    if len(bounds) != 1 or not _INTEGER.fullmatch(bounds[0]):
-        return []
-    numbers = filter(_INTEGER.fullmatch, values)
-    return sorted(number for number in numbers if _COMPARISONS[how](int(number), int(bounds[0])))
+    comparison = Requirement("", how, bounds)
+    return sorted(value for value in values if comparison.is_met_by({"": value}))
 
 
 def label_selector(selector: LabelSelector | None, policy: Policy) -> LabelSelector | None:

@@ -1,5 +1,6 @@
 """From an inferred pool to its description."""
 
+from collections import Counter
 from typing import Any
 
 import msgspec
@@ -45,6 +46,18 @@ def describe(pool: Pool, nodes: list[Node]) -> PoolDescription:
         labels=dict(common),
         taints=[t.text for t in first.taints if all(t in node.taints for node in nodes)],
     )
+
+
+def varying_keys(nodes: list[Node]) -> list[str]:
+    """Of the labels and taints that `describe` leaves out because not all the nodes share them."""
+    held = Counter(
+        pair
+        for node in nodes
+        for pair in {*node.labels.items(), *((taint.key, taint.text) for taint in node.taints)}
+    )
+    tainted = {taint.key for node in nodes for taint in node.taints}
+    varying = {key for (key, _), count in held.items() if count < len(nodes)}
+    return sorted(k for k in varying if k in tainted or k == INSTANCE_TYPE or _is_described(k))
 
 
 def _is_described(key: str) -> bool:

@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from msgspec.structs import replace
 
 from ghostgpu.snapshot.quantity import amount
-from ghostgpu.snapshot.structs import Requirement
 from ghostgpu.snapshot.workloads.objects import (
     AllocatedDevice,
     Claim,
@@ -57,7 +56,7 @@ def with_bystanders_merged(cluster: Cluster) -> Cluster:
             or (preempts_below is not None and spec.priority < preempts_below)
             or (wants_ports and spec.host_ports)
             or (spec.affinity and spec.pod_terms)
-            or any(selects(selector, pod.labels) for selector in selectors)
+            or any(selector.selects(pod.labels) for selector in selectors)
         )
 
     singles: list[Pod] = []
@@ -78,17 +77,6 @@ def _selectors(pods: list[Pod]) -> list[LabelSelector]:
     found = [term.label_selector for spec in specs for term in spec.pod_terms]
     found += [spread.label_selector for spec in specs for spread in spec.spread]
     return list({repr(selector): selector for selector in found if selector}.values())
-
-
-def selects(selector: LabelSelector, labels: dict[str, str]) -> bool:
-    def is_met(requirement: Requirement) -> bool:
-        value = labels.get(requirement.key)
-        is_there = value in requirement.values if requirement.values else value is not None
-        return is_there == (requirement.operator in ("In", "Exists"))
-
-    return selector.match_labels.items() <= labels.items() and all(
-        map(is_met, selector.match_expressions)
-    )
 
 
 def _with_stand_ins(

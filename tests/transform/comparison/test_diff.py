@@ -98,7 +98,10 @@ def test_values_swapped_between_nodes_are_noticed(compare):
             for cpu, memory in pairs
         ]
 
-    assert "nodes" in compare(fleet(("1", "1Gi"), ("2", "2Gi")), fleet(("1", "2Gi"), ("2", "1Gi")))
+    before, after = fleet(("1", "1Gi"), ("2", "2Gi")), fleet(("1", "2Gi"), ("2", "1Gi"))
+    assert compare(before, after).keys() == {"capacity memory", "allocatable memory"}
+    left, came = compare(before, after, redacted=True)["membership"]
+    assert ("memory: 1Gi" in left, "memory: 2Gi" in came) == (True, True)
 
 
 def test_raw_files_compare_by_real_values(compare):

@@ -1,0 +1,79 @@
+-- One row per ask, node and thing that keeps the pod off it.
+-- `stage` is the scheduler's order of filters, `reason` its phrase, and `lack` what would mend it.
+with pinned_elsewhere as (
+    select ask, node, names
+    from fit_pins
+    cross join src_node_offers
+    where not list_contains(names, name)
+)
+
+select
+    ask,
+    node,
+    0 as stage,
+    if(names = [], 'pod affinity terms conflict', 'node(s) didn''t satisfy plugin(s) [NodeAffinity]')
+        as reason
+from pinned_elsewhere
+
+union all by name
+
+select ask, node, 1 as stage, 'node(s) were unschedulable' as reason, 'uncordoning' as lack
+from src_asks
+cross join (select node from src_nodes where is_cordoned)
+where not tolerates(tolerations, 'node.kubernetes.io/unschedulable', '', 'NoSchedule')
+
+union all by name
+
+select
+    ask,
+    node,
+    2 as stage,
+    'node(s) had untolerated taint(s)' as reason,
+    -- A controller adds this one to every cordoned node.
+    if(key = 'node.kubernetes.io/unschedulable', 'uncordoning', 'a toleration for ' || text) as lack
+from src_asks
+cross join src_taints
+where not tolerates(tolerations, key, value, effect)
+
+union all by name
+
+select
+    ask,
+    node,
+    3 as stage,
+    'node(s) didn''t match Pod''s node affinity/selector' as reason,
+    case
+        when operator = 'Never' then 'a term of node affinity that is not empty'
+        when key is null or key = 'kubernetes.io/hostname' then 'a name that the pod asks for'
+        when operator = 'In' then format('the label {}={}', key, array_to_string("values", ' or '))
+        when operator = 'Exists' then 'the label ' || key
+        when operator in ('Gt', 'Lt')
+            then format('a label {} {} {}', key, if(operator = 'Gt', '>', '<'), "values"[1])
+        else 'the removal of its label ' || key
+    end as lack
+from fit_unmet
+
+union all by name
+
+select
+    ask,
+    node,
+    4 as stage,
+    'node(s) didn''t have free ports for the requested pod ports' as reason,
+    format('a free host port {}/{}', port, protocol) as lack,
+    is_evictable
+from fit_port_clashes
+
+union all by name
+
+select
+    ask,
+    node,
+    5 as stage,
+    if(resource = 'pods', 'Too many pods', 'Insufficient ' || resource) as reason,
+    if(resource = 'pods', 'a pod slot', 'enough ' || resource) as lack,
+    resource,
+    wanted > offered as is_hopeless,
+    wanted <= free + evictable as is_evictable
+from fit_room
+where wanted > free

@@ -1,0 +1,47 @@
+-- One row per ask, node and resource that it requests.
+-- A nominated pod holds its room against pods of its own priority or lower, but not against itself.
+with requests as (
+    select spec, priority, entry.key as resource, entry.value as amount
+    from (select spec, priority, unnest(map_entries(requests)) as entry from src_specs)
+),
+
+wanted as (
+    select ask, nominated_node, priority, resource, amount as wanted, dra_resources
+    from src_asks
+    inner join requests using (spec)
+    where amount > 0
+),
+
+by_priority as (
+    select node, resource, priority, is_nominated, sum(amount * len(pods)) as amount
+    from src_holders
+    inner join requests using (spec)
+    where resource in (select resource from wanted)
+    group by node, resource, priority, is_nominated
+),
+
+held as (
+    select
+        node,
+        resource,
+        levels.priority,
+        sum(amount) filter (not is_nominated or holders.priority >= levels.priority) as held,
+        sum(amount) filter (not is_nominated and holders.priority < levels.priority) as evictable
+    from by_priority as holders
+    inner join (select distinct resource, priority from wanted) as levels using (resource)
+    group by node, resource, levels.priority
+)
+
+select
+    ask,
+    node,
+    resource,
+    wanted,
+    coalesce(allocatable[resource], 0) as offered,
+    offered - coalesce(held, 0) + if(node = nominated_node, wanted, 0) as free,
+    coalesce(evictable, 0) as evictable
+from wanted
+cross join src_node_offers
+left join held using (node, resource, priority)
+-- A class can serve such a resource on a node that does not advertise it.
+where not (list_contains(dra_resources, resource) and coalesce(allocatable[resource], 0) = 0)

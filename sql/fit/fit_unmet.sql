@@ -1,0 +1,36 @@
+-- One row per ask, node and requirement that keeps the pod off it.
+-- Terms of node affinity are alternatives, so only the one that is nearest to being met is given.
+with tested as (
+    select
+        ask,
+        node,
+        term,
+        key,
+        operator,
+        "values",
+        if(key is null, name, labels[key]) as value,
+        coalesce(case operator
+            when 'In' then list_contains("values", value)
+            when 'NotIn' then value is null or not list_contains("values", value)
+            when 'Exists' then value is not null
+            when 'DoesNotExist' then value is null
+            when 'Gt' then whole_number(value) > whole_number("values"[1])
+            when 'Lt' then whole_number(value) < whole_number("values"[1])
+        end, false) as is_met
+    from src_ask_requirements
+    cross join src_node_offers
+),
+
+nearest_terms as (
+    select ask, node, term
+    from tested
+    group by ask, node, term
+    qualify row_number() over (
+        partition by ask, node, term = 0 order by count(*) filter (not is_met), term
+    ) = 1
+)
+
+select distinct ask, node, key, operator, "values"
+from tested
+inner join nearest_terms using (ask, node, term)
+where not is_met

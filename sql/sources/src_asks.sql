@@ -1,0 +1,8 @@
+-- One row per kind of pod that `fit` is asked about.
+select unnest(from_json($rows, '[{
+    "ask": "int",
+    "spec": "int",
+    "nominated_node": "int",
+    "tolerations": [{"key": "varchar", "operator": "varchar", "value": "varchar", "effect": "varchar"}],
+    "dra_resources": ["varchar"]
+}]'), max_depth := 2)

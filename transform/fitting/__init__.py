@@ -1,0 +1,1 @@
+"""`fit`: what one node settles alone. The reasoning is in `sql/fit/`."""

@@ -1,0 +1,68 @@
+"""What `fit` says of each pod. JSON is these fields as they stand."""
+
+from typing import Literal
+
+import msgspec
+
+from ghostgpu.snapshot.findings import Finding
+
+Basis = Literal["workloads", "usage", "empty"]
+
+
+class Shortage(msgspec.Struct):
+    """A resource of which no node of a pool has enough. The amounts are quantities."""
+
+    resource: str
+    wanted: str
+    free: str
+    most_on_one_node: str
+
+
+class PoolFit(msgspec.Struct):
+    pool: str
+    nodes: int
+    passing: int
+    copies: int
+    reasons: dict[str, int]
+    shortages: list[Shortage]
+
+
+class Miss(msgspec.Struct):
+    lacks: list[str]
+    nodes: list[str]
+
+
+class InTheWay(msgspec.Struct):
+    node: str
+    pods: list[str]
+
+
+class Domain(msgspec.Struct):
+    value: str
+    nodes: int
+    copies: int
+
+
+class PodFit(msgspec.Struct):
+    """Like pods have the same `group`."""
+
+    namespace: str
+    name: str
+    fits: bool | None
+    copies: int
+    reasons: dict[str, int]
+    undecided: list[str]
+    caveats: list[str]
+    group: int
+    requests: dict[str, str]
+    pools: list[PoolFit]
+    nearest: list[Miss]
+    in_the_way: list[InTheWay]
+    domains: list[Domain]
+
+
+class Fit(msgspec.Struct):
+    pods: list[PodFit]
+    findings: list[Finding]
+    basis: Basis
+    within: str | None

@@ -1,0 +1,132 @@
+"""Puts pods to `sql/fit/`, and names what comes back."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any
+
+import msgspec
+
+from ghostgpu.snapshot.errors import GhostgpuError
+from ghostgpu.snapshot.quantity import format_quantity
+from ghostgpu.snapshot.workloads.objects import Pod, PodSpec, Toleration
+from ghostgpu.transform.cluster.objects import HOSTNAME
+from ghostgpu.transform.fitting.answers import Basis, Domain, Fit, InTheWay, Miss, PodFit, PoolFit
+from ghostgpu.transform.fitting.inputs import providers
+from ghostgpu.transform.fitting.undecided import Undecided
+from ghostgpu.transform.fleet import Fleet
+from ghostgpu.transform.twin.stand_ins import has_only_sums
+from ghostgpu.transform.workloads.questions import (
+    EMPTY_FLEET,
+    group_numbers,
+    is_for_another_scheduler,
+)
+
+_RELATIONS = ("fit_pools", "fit_misses", "fit_in_the_way", "fit_domains")
+
+
+def simple_pod(fleet: Fleet, gpus: int) -> Pod:
+    """It asks for the fleet's commonest resource of cards, and tolerates the taint of that name."""
+    offered = fleet.database.rows("fit_main_resource")
+    resource = offered[0]["resource"] if offered else "nvidia.com/gpu"
+    spec = PodSpec({resource: str(gpus)}, tolerations=[Toleration(resource, "Exists")])
+    return Pod("default", f"gpus-{gpus}", spec)
+
+
+def fit(fleet: Fleet, pods: list[Pod], *, within: str | None, real_names: bool) -> Fit:
+    cluster = fleet.cluster
+    label = within and fleet.aliases.of_kind("key").get(within, within)
+    if label and not any(label in node.labels for node in cluster.nodes):
+        raise GhostgpuError(
+            "no node has the label that --within names.",
+            "In a redacted file, give its alias. `ghostgpu query FILE 'select distinct "
+            "unnest(map_keys(labels)) from nodes'` lists them.",
+        )
+    asks = list({_ask(pod): pod for pod in pods}.values())
+    fleet.database.provide(providers(cluster, asks, label))
+    answers = _Answers(fleet, real_names, label)
+    by_ask = {_ask(pod): answers.of(number) for number, pod in enumerate(asks)}
+    undecided, shown = Undecided(cluster), answers.pod_names
+    judged = []
+    for pod, group in zip(pods, group_numbers(pods), strict=True):
+        found, open_points = by_ask[_ask(pod)], list(undecided.of(pod))
+        fits = bool(found["copies"]) and (None if open_points else True)
+        namespace, name = shown(pod)
+        judged.append(
+            PodFit(
+                namespace,
+                name,
+                fits,
+                undecided=open_points,
+                caveats=list(_caveats(pod)),
+                group=group,
+                requests=pod.spec.requests,
+                **found,
+            )
+        )
+    basis = _basis(fleet)
+    findings = [finding for finding in fleet.findings if finding.pool is None]
+    return Fit(judged, findings + [EMPTY_FLEET] * (basis == "empty"), basis, label)
+
+
+def _ask(pod: Pod) -> tuple[int, str]:
+    """All of a pod that a node looks at."""
+    return id(pod.spec), pod.nominated_node
+
+
+def _basis(fleet: Fleet) -> Basis:
+    metadata = fleet.cluster.metadata
+    if not metadata.usage:
+        return "empty"
+    return "workloads" if metadata.workloads and not has_only_sums(fleet.cluster) else "usage"
+
+
+def _caveats(pod: Pod) -> Iterator[str]:
+    if pod.spec.gates:
+        yield f"it waits at the gate {', '.join(pod.spec.gates)}"
+    if is_for_another_scheduler(pod):
+        yield f"it is for another scheduler, {pod.spec.scheduler_name}, which may have more rules"
+
+
+def _quantity(resource: str, amount: int) -> str:
+    return format_quantity(Fraction(amount, 1000 if resource == "cpu" else 1))
+
+
+class _Answers:
+    def __init__(self, fleet: Fleet, real_names: bool, within: str | None) -> None:
+        self._pods = fleet.cluster.pods
+        self._nodes = fleet.node_names(real=real_names)
+        self._namespace = fleet.names("namespace", real=real_names)
+        self._pod = fleet.names("pod", real=real_names)
+        self._domain = fleet.names("node", real=real_names) if within == HOSTNAME else str
+        self._rows: dict[tuple[str, int], list[dict[str, Any]]] = defaultdict(list)
+        for relation in _RELATIONS:
+            for row in fleet.database.rows(relation):
+                self._rows[relation, row["ask"]].append(row)
+
+    def pod_names(self, pod: Pod) -> tuple[str, str]:
+        return self._namespace(pod.namespace), self._pod(pod.name)
+
+    def of(self, ask: int) -> dict[str, Any]:
+        """The fields of a `PodFit` that do not depend on which pod asked."""
+        pools, misses, in_the_way, domains = (self._rows[each, ask] for each in _RELATIONS)
+        reasons = sum((Counter(row["reasons"]) for row in pools), Counter[str]())
+        for shortage in (each for row in pools for each in row["shortages"]):
+            for key in ("wanted", "free", "most_on_one_node"):
+                shortage[key] = _quantity(shortage["resource"], shortage[key])
+        return {
+            "copies": sum(row["copies"] for row in pools),
+            "reasons": dict(sorted(reasons.items())),
+            "pools": msgspec.convert(pools, list[PoolFit]),
+            "nearest": [
+                Miss(row["lacks"], [self._nodes[n] for n in row["nodes"]]) for row in misses
+            ],
+            "in_the_way": [
+                InTheWay(
+                    self._nodes[row["node"]],
+                    ["/".join(self.pod_names(self._pods[number])) for number in row["pods"]],
+                )
+                for row in in_the_way
+            ],
+            "domains": [Domain(self._domain(r["value"]), r["nodes"], r["copies"]) for r in domains],
+        }
