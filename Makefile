@@ -4,8 +4,10 @@ REQUIREMENTS ?= requirements-dev.txt
 JOBS ?= 2
 BIN := $(VENV)/bin
 PACKAGES := cli replay render snapshot sql transform
+RELEASES ?= 1.35 1.37
+BUILT := $(CURDIR)/.cache/conformance
 
-.PHONY: demo test quick schemas lint format bench docs
+.PHONY: demo test quick conformance schemas lint format bench docs
 .DEFAULT_GOAL := demo
 
 $(VENV)/installed: pyproject.toml $(REQUIREMENTS)
@@ -24,6 +26,15 @@ test: $(VENV)/installed
 
 quick: $(VENV)/installed
 	$(BIN)/pytest -n auto --dist worksteal -m "not plane" $(ARGS)
+
+conformance: $(VENV)/installed
+	bash tests/conformance/build.sh
+	for release in $(RELEASES); do \
+		CI=true KUBEBUILDER_ASSETS=$(BUILT)/kubernetes-$$release:$(BUILT)/etcd:$(BUILT)/kwok:$(BUILT)/kueue \
+		$(BIN)/pytest -n $(JOBS) --dist worksteal -m plane $(ARGS) tests/conformance \
+			tests/replay/test_replay.py tests/transform/twin tests/transform/fitting \
+			tests/render/test_releases.py || exit; \
+	done
 
 schemas:
 	mkdir -p .cache/schemas

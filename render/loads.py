@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from ghostgpu.render.holders import Holders
 from ghostgpu.render.options import RenderOptions
 from ghostgpu.render.workloads import (
     Workloads,
@@ -36,6 +37,11 @@ _OWN_ACCOUNT = {
     "serviceAccountName": OCCUPANT,
     "automountServiceAccountToken": False,
     "terminationGracePeriodSeconds": 0,
+}
+_PLACEHOLDER = {
+    "priorityClassName": OCCUPANT,
+    **_OWN_ACCOUNT,
+    "tolerations": [{"operator": "Exists"}],
 }
 SUMMED = warning(
     "occupancy-summed",
@@ -77,38 +83,46 @@ class Load:
         return iter(())
 
 
-class _Placeholders(Load):
-    def __init__(self, cluster: Cluster, options: RenderOptions) -> None:
-        super().__init__(withhold_used(cluster))
-        self._requests = {used.node: used.requests for used in cluster.node_usage}
-        self.findings = [SUMMED] * bool(self._requests) + [_WITHHELD] * bool(cluster.device_usage)
-        self.findings += [_COPIED] * bool(options.scale)
+class _Filled(Load):
+    def __init__(self, cluster: Cluster, *, has_placeholders: bool) -> None:
+        self._holders = Holders(cluster)
+        self._has_occupants = has_placeholders or bool(self._holders.by_node)
+        super().__init__(self._holders.cluster)
 
     def first(self) -> Iterator[Manifest]:
-        if self._requests:
+        if self._has_occupants:
             yield manifest("v1", "Namespace", OCCUPANT)
             yield manifest("v1", "ServiceAccount", OCCUPANT, namespace=OCCUPANT)
             yield manifest(
                 "scheduling.k8s.io/v1", "PriorityClass", OCCUPANT, value=HIGHEST_USER_PRIORITY
             )
+        yield from self._holders.device_class()
+
+    def on(self, node: str) -> Iterator[Manifest]:
+        return self._holders.on(node, _PLACEHOLDER)
+
+
+class _Placeholders(_Filled):
+    def __init__(self, cluster: Cluster, options: RenderOptions) -> None:
+        self._requests = {used.node: used.requests for used in cluster.node_usage}
+        super().__init__(withhold_used(cluster), has_placeholders=bool(self._requests))
+        is_withheld = len(cluster.device_usage) > len(self.cluster.device_usage)
+        self.findings = [SUMMED] * bool(self._requests) + [_WITHHELD] * is_withheld
+        self.findings += [_COPIED] * bool(options.scale)
 
     def on(self, node: str) -> Iterator[Manifest]:
         if (used := self._requests.get(node)) is not None:
-            spec = {
-                "nodeName": node,
-                "priorityClassName": OCCUPANT,
-                **_OWN_ACCOUNT,
-                "tolerations": [{"operator": "Exists"}],
-                "containers": [container({name: n for name, n in used.items() if name != "pods"})],
-            }
+            requests = {name: n for name, n in used.items() if name != "pods"}
+            spec = {"nodeName": node, **_PLACEHOLDER, "containers": [container(requests)]}
             marks = {ADDED: OCCUPANCY}
             yield manifest("v1", "Pod", node, namespace=OCCUPANT, annotations=marks, spec=spec)
+        yield from super().on(node)
 
 
-class _Pods(Load):
+class _Pods(_Filled):
     def __init__(self, cluster: Cluster, options: RenderOptions) -> None:
         with_pods = with_sums_as_pods(cluster)
-        super().__init__(withhold_devices(with_pods))
+        super().__init__(withhold_devices(with_pods), has_placeholders=False)
         self._workloads = Workloads(with_pods)
         self._tolerations = [Toleration(KWOK, "Exists")] * options.kwok_taint
         self._by_node: dict[str, list[Pod]] = defaultdict(list)
@@ -117,9 +131,12 @@ class _Pods(Load):
         self.findings = [SUMMED] * has_only_sums(cluster) + list(_beyond_one_apply(cluster))
 
     def first(self) -> Iterator[Manifest]:
+        yield from super().first()
         workloads = self._workloads
         for namespace in workloads.namespaces():
             metadata = namespace["metadata"]
+            if self._has_occupants and metadata["name"] == OCCUPANT:
+                continue
             # `kubectl delete -f` could not delete these.
             if metadata["name"] not in _BUILT_IN_NAMESPACES or "labels" in metadata:
                 yield namespace
@@ -133,6 +150,7 @@ class _Pods(Load):
             # Nothing may evict it, and its devices are withheld instead of claimed.
             spec = replace(pod.spec, tolerations=[Toleration(operator="Exists")])
             yield self._workloads.pod_manifest(replace(pod, spec=spec, claims=[]), **_OWN_ACCOUNT)
+        yield from super().on(node)
 
     def last(self) -> Iterator[Manifest]:
         waiting, claims = in_queue_order(self._by_node[""]), self._workloads.claims

@@ -9,9 +9,7 @@ from msgspec.structs import replace
 
 from ghostgpu.render.releases import Release
 from ghostgpu.snapshot.findings import Finding, warning
-from ghostgpu.transform.cluster.gates import LIST_ATTRIBUTES
 from ghostgpu.transform.cluster.objects import (
-    Attribute,
     Cluster,
     CounterSet,
     Device,
@@ -44,11 +42,6 @@ _LOSSES = {
             "In {count} slice pool(s), {release} needs devices beside their counter sets, which "
             "changes the order in which they are tried. Pass --kube-version 1.35 or later to "
             "keep it.",
-        ),
-        warning(
-            "list-attributes-dropped",
-            "{count} attribute(s) hold lists, which {release} lacks, and are left out. "
-            "Pass --kube-version 1.36 or later to keep them.",
         ),
     )
 }
@@ -93,8 +86,7 @@ class _Packer:
         known_sets = {shared.name for piece in slice_pool for shared in piece.shared_counters}
         packed = []
         for run in self._runs(slice_pool):
-            converted = (self._converted(d, known_sets) for piece in run for d in piece.devices)
-            devices = list(filter(None, converted))
+            devices = [d for piece in run for d in piece.devices if self._is_legal(d, known_sets)]
             sets = [shared for piece in run for shared in piece.shared_counters]
             bundles = (
                 self._combined(devices, sets) if self._is_combined else self._apart(devices, sets)
@@ -114,12 +106,7 @@ class _Packer:
             return [list(map(_selecting_per_device, slice_pool))]
         return runs
 
-    def _converted(self, device: Device, known_sets: set[str]) -> Device | None:
-        if self._minor < LIST_ATTRIBUTES.since and device.has_lists:
-            scalars = {name: _scalar(value) for name, value in device.attributes.items()}
-            kept = {name: value for name, value in scalars.items() if value}
-            self._losses["list-attributes-dropped"] += len(scalars) - len(kept)
-            device = replace(device, attributes=kept)
+    def _is_legal(self, device: Device, known_sets: set[str]) -> bool:
         if self._is_combined:
             fits = (
                 len(device.taints) <= _TAINTS_IN_1_34
@@ -129,7 +116,7 @@ class _Packer:
         else:
             fits = len(device.consumes_counters) <= _SETS_PER_DEVICE
         self._losses["device-not-expressible"] += not fits
-        return device if fits else None
+        return fits
 
     def _apart(self, devices: list[Device], sets: list[CounterSet]) -> list[_Bundle]:
         counters = [_Bundle(sets=sets[i : i + _SETS]) for i in range(0, len(sets), _SETS)]
@@ -178,7 +165,8 @@ class _Packer:
 
 
 def _selection(piece: Slice) -> tuple[object, ...]:
-    return piece.node_name, piece.node_selector, piece.all_nodes, piece.per_device_node_selection
+    where = piece.node_name, piece.node_selector, piece.all_nodes, piece.per_device_node_selection
+    return *where, piece.partition_type_attribute, piece.skip_node_operations
 
 
 def _selecting_per_device(piece: Slice) -> Slice:
@@ -200,19 +188,6 @@ def _selecting_per_device(piece: Slice) -> Slice:
 
 def _consumed(device: Device) -> int:
     return sum(len(consumption.counters) for consumption in device.consumes_counters)
-
-
-def _scalar(attribute: Attribute) -> Attribute | None:
-    if attribute.listed is None:
-        return attribute
-    if len(attribute.listed) != 1:
-        return None
-    return Attribute(
-        string=attribute.strings[0] if attribute.strings else None,
-        integer=attribute.ints[0] if attribute.ints else None,
-        boolean=attribute.bools[0] if attribute.bools else None,
-        version=attribute.versions[0] if attribute.versions else None,
-    )
 
 
 def _inseparable(devices: list[Device], sets: list[CounterSet]) -> list[_Bundle]:

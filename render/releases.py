@@ -1,13 +1,14 @@
-"""The Kubernetes release that a twin is for, and the command that creates it."""
+"""The Kubernetes release that a twin is for."""
 
 import re
 from dataclasses import dataclass
 
 from ghostgpu.snapshot.errors import MisuseError
-from ghostgpu.transform.cluster.gates import gates_to_set
 from ghostgpu.transform.cluster.objects import Cluster
 
 OLDEST_MINOR = 34
+# From supported_releases.txt of kwok v0.8.0. Off Linux, kwokctl can get no other patch.
+KWOKCTL_PATCHES = {34: 8, 35: 5, 36: 1}
 _VERSION = re.compile(r"v?1\.(\d{1,2})(?:\.(\d{1,3})(?:[-+].*)?)?")
 
 
@@ -28,8 +29,12 @@ def choose_release(given: str | None, cluster: Cluster) -> Release:
                 f"--kube-version {given} is not a release that a twin can run on.",
                 f"Give 1.{OLDEST_MINOR} or later; slices from older clusters are converted.",
             )
-        return release
-    return max(Release(OLDEST_MINOR), source_release(cluster) or Release(OLDEST_MINOR))
+        return release if given.count(".") > 1 else obtainable(release)
+    return obtainable(max(Release(OLDEST_MINOR), source_release(cluster) or Release(OLDEST_MINOR)))
+
+
+def obtainable(release: Release) -> Release:
+    return Release(release.minor, KWOKCTL_PATCHES.get(release.minor, release.patch))
 
 
 def source_release(cluster: Cluster) -> Release | None:
@@ -41,14 +46,3 @@ def source_release(cluster: Cluster) -> Release | None:
 def parse_release(text: str) -> Release | None:
     match = _VERSION.fullmatch(text)
     return Release(int(match[1]), int(match[2] or 0)) if match else None
-
-
-def create_command(cluster: Cluster, release: Release) -> str:
-    """The kwokctl line for a cluster that will not silently drop any of these slices' fields."""
-    words = [f"KWOK_KUBE_VERSION={release} kwokctl create cluster"]
-    gates = gates_to_set(cluster, release.minor)
-    if gates:
-        words.append(f"--kube-feature-gates={','.join(f'{gate.name}=true' for gate in gates)}")
-    if apis := [gate.api for gate in gates if gate.api]:
-        words.append(f"--kube-runtime-config={','.join(f'{api}=true' for api in apis)}")
-    return " ".join(words)

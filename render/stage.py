@@ -8,7 +8,9 @@ from pkgutil import iter_modules
 
 from ghostgpu.render import targets as targets_package
 from ghostgpu.render.options import RenderOptions
-from ghostgpu.render.targets import Target
+from ghostgpu.render.recipe import Needs, recipe
+from ghostgpu.render.releases import choose_release
+from ghostgpu.render.targets import Output, Target
 from ghostgpu.render.yaml_writer import YamlWriter
 from ghostgpu.snapshot.arguments import strings
 from ghostgpu.snapshot.errors import GhostgpuError, MisuseError
@@ -17,7 +19,7 @@ from ghostgpu.transform.cluster.manifests import Manifest
 from ghostgpu.transform.collector import paused_gc
 from ghostgpu.transform.fleet import Fleet
 from ghostgpu.transform.inference.inventory import inventory
-from ghostgpu.transform.twin.building import build_twin
+from ghostgpu.transform.twin.building import Twin, build_twin
 
 TARGETS = sorted(module.name.replace("_", "-") for module in iter_modules(targets_package.__path__))
 _REPORTS = {"table": "terminal", "json": "as_json", "markdown": "markdown", "html": "page"}
@@ -49,9 +51,16 @@ def render(fleet: Fleet, options: RenderOptions | None = None) -> Rendering:
     findings = chain(fleet.findings, twin.findings, *(output.findings for output in outputs))
     return Rendering(
         one_per_pool_and_code(findings),
-        [hint for output in outputs for hint in output.hints],
+        [hint for output in outputs for hint in output.hints] + _recipe(outputs, twin, options),
         chain.from_iterable(output.documents for output in outputs),
     )
+
+
+def _recipe(outputs: list[Output], twin: Twin, options: RenderOptions) -> list[str]:
+    needs = [output.needs for output in outputs if output.needs]
+    if any(each.flags for each in needs) and not any(each.release for each in needs):
+        needs.append(Needs(choose_release(options.kube_version, twin.cluster)))
+    return recipe(needs)
 
 
 def report(

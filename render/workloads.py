@@ -14,13 +14,13 @@ from ghostgpu.snapshot.workloads.objects import (
     PodSpec,
     PriorityClass,
 )
+from ghostgpu.transform.cluster.gates import RESTARTS_ALL
 from ghostgpu.transform.cluster.manifests import DRA_API_VERSION, Manifest, filled, manifest
 from ghostgpu.transform.cluster.marks import HIGHEST_USER_PRIORITY
 from ghostgpu.transform.cluster.objects import NAMESPACE_NAME, Cluster
 from ghostgpu.transform.workloads import messages
 from ghostgpu.transform.workloads.questions import Claims
 
-RESTARTS_ALL = "RestartAllContainersOnContainerExits"
 # These would have the server refuse a pod, and mean nothing to a scheduler.
 _ADMISSION_LABELS = "pod-security.kubernetes.io/"
 
@@ -156,7 +156,7 @@ class Workloads:
 
 def _needing(spec: PodSpec) -> dict[str, Any]:
     """What makes a scheduler look for the same feature among those that a node declares."""
-    if RESTARTS_ALL not in spec.required_features:
+    if RESTARTS_ALL.name not in spec.required_features:
         return {}
     rule = {"action": "RestartAllContainers", "exitCodes": {"operator": "In", "values": [1]}}
     return {"restartPolicy": "Never", "restartPolicyRules": [rule]}

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ghostgpu.render.loads import SUMMED
+from ghostgpu.render.older import for_release
 from ghostgpu.render.packing import packed
 from ghostgpu.render.releases import Release, source_release
 from ghostgpu.replay.loading import Loader, Progress
@@ -58,10 +59,11 @@ def replaying(
     questions = in_queue_order(pod for pod in twin.pods if pod.key in asked)
     # A nominated pod holds its place, whoever is asked about.
     twin.pods = [pod for pod in twin.pods if pod.node or pod.nominated_node or pod.key in asked]
-    cluster = with_sums_as_pods(twin)
+    cluster, lacking = for_release(with_sums_as_pods(twin), release.minor)
     cluster, findings = packed(
         cluster if settings.is_held else with_bystanders_merged(cluster), release
     )
+    findings += lacking
     with ControlPlane(settings.programs, gates_to_set(cluster, release.minor)) as plane:
         progress("the control plane", 0)
         plane.start_server()

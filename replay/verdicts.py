@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import msgspec
 
-from ghostgpu.render.workloads import RESTARTS_ALL
 from ghostgpu.replay.watching import Answer, Outcome
 from ghostgpu.snapshot.findings import Finding
 from ghostgpu.snapshot.workloads.objects import Pod
+from ghostgpu.transform.cluster.gates import RESTARTS_ALL
 from ghostgpu.transform.fleet import Fleet
 from ghostgpu.transform.workloads import messages
 from ghostgpu.transform.workloads.questions import is_for_another_scheduler
@@ -47,7 +47,7 @@ def caveats(pod: Pod) -> Iterator[str]:
         yield f"nothing here lifts its gate {', '.join(spec.gates)}"
     if spec.is_in_pod_group:
         yield "its pod group is not reproduced"
-    if features := sorted(set(spec.required_features) - {RESTARTS_ALL}):
+    if features := sorted(set(spec.required_features) - {RESTARTS_ALL.name}):
         yield f"its need for {', '.join(features)} is not reproduced"
 
 

@@ -48,6 +48,7 @@ KINDS = {
         Kind("Node", "", "nodes", Depth.FLEET, is_required=True),
         Kind("ResourceSlice", DRA_GROUP, "resourceslices", Depth.FLEET),
         Kind("DeviceClass", DRA_GROUP, "deviceclasses", Depth.FLEET),
+        Kind("DeviceTaintRule", DRA_GROUP, "devicetaintrules", Depth.FLEET),
         Kind("Pod", "", "pods", Depth.USAGE, is_namespaced=True, is_required=True),
         Kind("ResourceClaim", DRA_GROUP, "resourceclaims", Depth.USAGE, is_namespaced=True),
         Kind(

@@ -32,6 +32,7 @@ def needs():
 def no_real_cluster(monkeypatch, tmp_path):
     """No test may find the developer's own cluster, or write into the checkout."""
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
+    monkeypatch.setenv("KUBERC", "off")
     monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
     monkeypatch.chdir(tmp_path)
 
@@ -67,8 +68,14 @@ def binaries(programs, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def all_gates(programs):
-    return [gate for gate in GATES if gate.needs_setting(Programs(programs).release.minor)]
+def minor(programs):
+    """Of the Kubernetes release that the tests run on."""
+    return Programs(programs).release.minor
+
+
+@pytest.fixture(scope="session")
+def all_gates(minor):
+    return [gate for gate in GATES if gate.needs_setting(minor)]
 
 
 @pytest.fixture

@@ -1,7 +1,5 @@
 """The manual says what the product does, and its commands run."""
 
-import json
-import os
 import re
 import subprocess
 import sys
@@ -16,62 +14,25 @@ from ghostgpu.transform.inference.database import layer
 from ghostgpu.transform.synthesis.description import MigDescription, PoolDescription
 from support.builders import DEMO, EXAMPLES, ROOT, inspected, node, run
 from support.control_plane import wait_for, write_kubeconfig
+from support.manual import Shell, blocks, commands, load_demo
 from support.probes import verdicts
 from support.reference import reference
-from support.scenario import settle
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# Installing is tested in test_project.py; kind needs a container engine.
-NOT_RUN = re.compile(r"(pip|python3|make|kind|ghostgpu-env)\b")
 
 
 def page(name):
     return (ROOT / "docs" / f"{name}.md").read_text()
 
 
-def blocks(text, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
-
-
-def commands(path):
-    lines = "".join(blocks(path.read_text(), "sh")).splitlines()
-    return [line for line in lines if not NOT_RUN.match(line)]
-
-
 @pytest.fixture
 def shell(source, bare, binaries, tmp_path):
     """With the demo fleet as the context `prod`, and a bare server for every simulator."""
-    for file in (DEMO, EXAMPLES / "demo-pods.json", EXAMPLES / "demo-pending.json"):
-        items = json.loads(file.read_text())["items"]
-        for item in items:
-            for container in item.get("spec", {}).get("containers", ()):
-                container["image"] = "none"
-        source.create(item for item in items if "spec" in item or item["kind"] == "Namespace")
-    settle(source)
+    load_demo(source)
     planes = {"prod": source, "kwok-kwok": bare, "kind-ghostgpu": bare}
     user = {"token": "admin-secret-token"}
     files = [write_kubeconfig(tmp_path / name, p.cluster, user, name) for name, p in planes.items()]
-    (tmp_path / "examples").symlink_to(EXAMPLES)
-    folders = [
-        Path(sys.executable).parent,
-        binaries,
-        Path(bare.programs["kubectl"]).parent,
-        os.environ["PATH"],
-    ]
-    env = {
-        "HOME": str(tmp_path),
-        "KUBECONFIG": os.pathsep.join(map(str, files)),
-        "PATH": os.pathsep.join(map(str, folders)),
-    }
-
-    def execute(line):
-        done = subprocess.run(
-            ["bash", "-o", "pipefail", "-c", line], env=env, capture_output=True, text=True
-        )
-        assert done.returncode == 0, f"{line}\n{done.stdout}\n{done.stderr}"
-        assert "Error" not in done.stderr
-
-    return execute
+    return Shell(tmp_path, files, [binaries, Path(bare.programs["kubectl"]).parent])
 
 
 @pytest.mark.parametrize(

@@ -177,6 +177,14 @@ RAISED = {
     "karpenter-node-class karpenter-setup-unknown": render(
         [node("a", P5, MIG, taints=[taint("acme")]), node("b")], "--target=karpenter"
     ),
+    "karpenter-zones-left-out": render(
+        [node("a", P5 | {"topology.kubernetes.io/zone": "acme"})], "--target=karpenter"
+    ),
+    "feature-not-in-release": lambda _: run(
+        "render", fault("releases/v137.json"), "--kube-version=1.35"
+    ),
+    "kai-topologies kai-mixed-vendors": lambda _: run("render", DEMO, "--target=kai"),
+    "operator-release": render(case("mock-dra-dynamic-mig-k8s134"), "--target=operator"),
     "kind-sampled kind-dra-left-out": lambda _: run("render", DEMO, "--target=kind-nodes"),
 }
 

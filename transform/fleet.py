@@ -48,11 +48,12 @@ class Fleet:
     @cached_property
     def twin_names(self) -> dict[str, str]:
         """By a node's alias."""
-        return {
-            node.name: twin_name(pool, index)
-            for pool, nodes in self.members.items()
-            for index, node in enumerate(nodes)
-        }
+        names: dict[str, str] = {}
+        for pool, nodes in self.members.items():
+            own = [node.twin_index for node in nodes if node.twin_index is not None]
+            numbers = own if len(set(own)) == len(nodes) else range(len(nodes))
+            names |= {node.name: twin_name(pool, n) for node, n in zip(nodes, numbers, strict=True)}
+        return names
 
     def without_plain_nodes(self) -> "Fleet":
         pools = [pool for pool in self.pools if pool.vendor or pool.gpus_per_node]
@@ -141,11 +142,18 @@ def infer(redacted: Redacted, *, all_nodes: bool, gpus_per_node: int | None = No
         pools=msgspec.convert(rows, list[Pool]),
         findings=one_per_pool_and_code(findings + redacted.findings),
         cluster=cluster,
-        members={row["name"]: [cluster.nodes[number] for number in row["members"]] for row in rows},
+        members={
+            row["name"]: sorted((cluster.nodes[number] for number in row["members"]), key=_in_twin)
+            for row in rows
+        },
         database=database,
         aliases=redacted.aliases,
         asked=redacted.asked,
     )
+
+
+def _in_twin(node: Node) -> int:
+    return node.twin_index or 0
 
 
 def _with_pools(fleet: Fleet) -> Fleet:

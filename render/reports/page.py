@@ -124,9 +124,9 @@ def _overview(pools: list[PoolReport], nodes: dict[str, list[NodeStatus]], has_u
             f"{unwell:,}" if unwell else "",
         ]
 
-    header = ["Pool", "Nodes", "Cards per node", "Cards", "Memory", "Schedulable units"]
+    header = ["Pool", "Nodes", "Cards per node", "Cards", "Memory", "Units"]
     return _table(
-        [*header, *["Free", "Stranded"] * has_usage, "Need attention"], map(row, pools), "figures"
+        [*header, *["Free", "Stranded"] * has_usage, "Unwell"], map(row, pools), "figures"
     )
 
 

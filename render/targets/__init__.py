@@ -7,16 +7,19 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from ghostgpu.render.options import RenderOptions
+from ghostgpu.render.recipe import Needs
 from ghostgpu.snapshot.findings import Finding
 from ghostgpu.snapshot.quantity import amount
-from ghostgpu.transform.cluster.manifests import Manifest
+from ghostgpu.transform.cluster.manifests import Manifest, manifest
 from ghostgpu.transform.cluster.objects import HOSTNAME, Node, Taint
+from ghostgpu.transform.hardware.tables import is_health_taint
 from ghostgpu.transform.privacy.keep_list import rules
 from ghostgpu.transform.twin.building import Twin
 
+_MOST_LEVELS = 16
 _PASSING_TAINT = re.compile(
     r"^(node\.kubernetes\.io|karpenter\.sh|kwok\.x-k8s\.io)/|ClusterAutoscaler$"
-    r"|(not-ready|uninitialized)$"
+    r"|^startup-taint\.|uninitialized$"
 )
 
 
@@ -27,6 +30,7 @@ class Output:
     documents: Iterable[Manifest]
     findings: list[Finding] = field(default_factory=list)
     hints: list[str] = field(default_factory=list)
+    needs: Needs | None = None
 
 
 @dataclass(frozen=True)
@@ -51,11 +55,39 @@ def lasting_taints(nodes: list[Node]) -> list[Taint]:
     return [
         taint
         for taint in nodes[0].taints
-        if not _PASSING_TAINT.search(taint.key) and all(taint in node.taints for node in nodes)
+        if not (_PASSING_TAINT.search(taint.key) or is_health_taint(taint.key))
+        and all(taint in node.taints for node in nodes)
     ]
 
 
-def topology_levels(nodes: list[Node]) -> tuple[str, ...]:
+def numbered(stem: str, index: int) -> str:
+    return f"{stem}-{index + 1}" if index else stem
+
+
+def topologies(api_version: str, pools: dict[str, list[Node]]) -> dict[str, Manifest]:
+    """By pool. A scheduler overlooks a node that lacks a level, so each set of levels has one."""
+    levels = {pool: _levels(nodes) for pool, nodes in pools.items()}
+    distinct = sorted(set(levels.values()), key=lambda each: (-len(each), each))
+    made = {
+        each: manifest(
+            api_version,
+            "Topology",
+            numbered("ghostgpu", index),
+            spec={"levels": [{"nodeLabel": key} for key in each]},
+        )
+        for index, each in enumerate(distinct)
+    }
+    return {
+        pool: made[levels[pool]] for pool in sorted(pools, key=lambda p: distinct.index(levels[p]))
+    }
+
+
+def distinct_manifests(manifests: Iterable[Manifest]) -> list[Manifest]:
+    return list({each["metadata"]["name"]: each for each in manifests}.values())
+
+
+def _levels(nodes: list[Node]) -> tuple[str, ...]:
     """The placement labels that every one of the nodes has, widest first."""
     known = rules("labels.topology").exact
-    return (*(key for key in known if all(key in node.labels for node in nodes)), HOSTNAME)
+    shared = [key for key in known if all(key in node.labels for node in nodes)]
+    return (*shared, HOSTNAME)[-_MOST_LEVELS:]

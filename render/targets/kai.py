@@ -1,21 +1,20 @@
-"""Queues and a Topology for KAI Scheduler."""
+"""Queues and Topologies for KAI Scheduler."""
 
 from collections import Counter
 from fractions import Fraction
 
 from ghostgpu.render.options import RenderOptions
-from ghostgpu.render.targets import Output, Target, summed, topology_levels
-from ghostgpu.snapshot.findings import Finding, warning
+from ghostgpu.render.recipe import Needs
+from ghostgpu.render.targets import Output, Target, distinct_manifests, summed, topologies
+from ghostgpu.snapshot.findings import Finding, note, warning
+from ghostgpu.snapshot.wording import some
 from ghostgpu.transform.cluster.manifests import Manifest, manifest
-from ghostgpu.transform.cluster.objects import HOSTNAME
 from ghostgpu.transform.hardware.profiles import is_plain, read_profile_name
 from ghostgpu.transform.hardware.tables import is_accelerator_resource
 from ghostgpu.transform.inference.pools import Pool
-from ghostgpu.transform.privacy.keep_list import rules
 from ghostgpu.transform.twin.building import Twin
 
 _PARENT = "ghostgpu"
-_MOST_LEVELS = 16
 _UNLIMITED = -1
 
 
@@ -40,11 +39,24 @@ def render(twin: Twin, options: RenderOptions) -> Output:
         fleet.update(quota)
         leaves.append(_queue(pool.name, quota, parentQueue=_PARENT))
         findings += _miscounts(pool, len(nodes), allocatable, advertised, published)
-    seen = {level for _, nodes in twin.pools for level in topology_levels(nodes)}
-    levels = [key for key in rules("labels.topology").exact if key in seen][: _MOST_LEVELS - 1]
-    spec = {"levels": [{"nodeLabel": level} for level in (*levels, HOSTNAME)]}
-    topology = manifest("kai.scheduler/v1alpha1", "Topology", _PARENT, spec=spec)
-    return Output([_queue(_PARENT, fleet), *leaves, topology], findings)
+    pools = {pool.name: nodes for pool, nodes in twin.pools}
+    by_pool = topologies("kai.scheduler/v1alpha1", pools)
+    made = distinct_manifests(by_pool.values())
+    if len(made) > 1:
+        served = some([f"{pool}: {each['metadata']['name']}" for pool, each in by_pool.items()], 8)
+        message = (
+            "KAI overlooks a node that lacks a level of the Topology, so a workload must name "
+            f"that of its pool: {served}."
+        )
+        findings.append(note("kai-topologies", message))
+    if {"nvidia", "amd"} <= {pool.vendor for pool, _ in twin.pools}:
+        message = (
+            "KAI adds NVIDIA's and AMD's cards into one figure, and may bind a pod to a node of "
+            "the other vendor. Give each workload a node selector."
+        )
+        findings.append(warning("kai-mixed-vendors", message))
+    needs = Needs(steps=["# Install KAI Scheduler v0.17, or run its programs against the cluster."])
+    return Output([_queue(_PARENT, fleet), *leaves, *made], findings, needs=needs)
 
 
 def _gpu_cost(resource: str) -> int:

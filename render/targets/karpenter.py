@@ -5,6 +5,7 @@ These go to a real cluster and launch paid machines, so no alias is ever printed
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -14,7 +15,7 @@ from ghostgpu.snapshot.errors import MisuseError
 from ghostgpu.snapshot.findings import Finding, note, warning
 from ghostgpu.snapshot.quantity import amount, format_quantity
 from ghostgpu.transform.cluster.manifests import Manifest, filled, manifest
-from ghostgpu.transform.cluster.objects import INSTANCE_TYPE, Node, Taint
+from ghostgpu.transform.cluster.objects import INSTANCE_TYPE, ZONE, Node, Taint
 from ghostgpu.transform.hardware import tables
 from ghostgpu.transform.inference.pools import Pool
 from ghostgpu.transform.privacy.aliases import is_aliased
@@ -25,6 +26,18 @@ _HARDWARE_LABELS = [
     for name in ("product", "memory", "family", "compute.major", "compute.minor", "count")
 ]
 _SWITCH_LABELS = ["nvidia.com/mig.config", "nvidia.com/device-plugin.config"]
+_CAPACITY_TYPE = "karpenter.sh/capacity-type"
+_PURCHASE_LABELS = (
+    _CAPACITY_TYPE,
+    "eks.amazonaws.com/capacityType",
+    "kubernetes.azure.com/priority",
+    "kubernetes.azure.com/scalesetpriority",
+)
+_CAPACITY_TYPES = {
+    "spot": "spot",
+    **dict.fromkeys(("on-demand", "regular"), "on-demand"),
+    **dict.fromkeys(("reserved", "capacity-block"), "reserved"),
+}
 _NODE_CLASS_GROUPS = {
     "EC2NodeClass": "karpenter.k8s.aws",
     "AKSNodeClass": "karpenter.azure.com",
@@ -40,7 +53,8 @@ def render(twin: Twin, options: RenderOptions) -> Output:
     if target.documents:
         message = (
             "These NodePools launch paid machines in a real cluster. Each is limited to the size "
-            "of its pool here; review spec.limits before you apply them."
+            "of its pool here; review spec.limits before you apply them. One that requires no "
+            "capacity type gets spot machines."
         )
         target.findings.append(note("karpenter-paid-machines", message))
     hints = []
@@ -51,6 +65,11 @@ def render(twin: Twin, options: RenderOptions) -> Output:
 
 def _instance_type(node: Node) -> str | None:
     return node.labels.get(INSTANCE_TYPE) or node.labels.get("beta.kubernetes.io/instance-type")
+
+
+def _capacity_type(node: Node) -> str:
+    said = (node.labels.get(key, "").lower().replace("_", "-") for key in _PURCHASE_LABELS)
+    return next((_CAPACITY_TYPES[word] for word in said if word in _CAPACITY_TYPES), "")
 
 
 class _Karpenter:
@@ -139,7 +158,7 @@ class _Karpenter:
         types = sorted({str(_instance_type(node)) for node in nodes})
         template = filled(
             nodeClassRef=self._node_class(pool, nodes),
-            requirements=[_one_of(INSTANCE_TYPE, types)],
+            requirements=[_one_of(INSTANCE_TYPE, types), *self._as_seen(pool, nodes)],
             taints=[taint for taint in taints if taint not in private],
         )
         totals = summed(node.capacity for node in nodes)
@@ -153,6 +172,18 @@ class _Karpenter:
             "limits": limits or {"cpu": "0"},
         }
         return manifest("karpenter.sh/v1", "NodePool", name, spec=spec)
+
+    def _as_seen(self, pool: Pool, nodes: list[Node]) -> Iterator[dict[str, object]]:
+        """Left free, Karpenter buys the cheapest capacity type in any zone."""
+        bought = {_capacity_type(node) for node in nodes} - {""}
+        if bought:
+            yield _one_of(_CAPACITY_TYPE, sorted(bought))
+        zones = {node.labels.get(ZONE, "") for node in nodes} - {""}
+        if any(map(is_aliased, zones)):
+            message = f"Its zones are aliased, so any zone will do. Pass --keep {ZONE}."
+            self._report(warning("karpenter-zones-left-out", message), pool, nodes)
+        elif zones:
+            yield _one_of(ZONE, sorted(zones))
 
     def _node_class(self, pool: Pool, nodes: list[Node]) -> dict[str, str]:
         keys = {kind: f"{group}/{kind.lower()}" for kind, group in _NODE_CLASS_GROUPS.items()}

@@ -4,13 +4,16 @@ from collections.abc import Iterator
 
 from ghostgpu.render.devices import class_manifests, slice_manifests
 from ghostgpu.render.loads import choose_load
+from ghostgpu.render.older import for_release
 from ghostgpu.render.options import RenderOptions
 from ghostgpu.render.packing import packed
-from ghostgpu.render.releases import choose_release, create_command
+from ghostgpu.render.recipe import Needs
+from ghostgpu.render.releases import choose_release
 from ghostgpu.render.targets import Output, Target
 from ghostgpu.render.yaml_writer import YamlWriter
 from ghostgpu.snapshot.findings import Finding, note, warning
 from ghostgpu.snapshot.wording import some
+from ghostgpu.transform.cluster.gates import gates_to_set
 from ghostgpu.transform.cluster.manifests import (
     Manifest,
     manifest,
@@ -35,7 +38,8 @@ def render(twin: Twin, options: RenderOptions) -> Output:
     release = choose_release(options.kube_version, twin.cluster)
     if not options.nodes:
         return Output(descriptions, list(_left_out_of_descriptions(twin)))
-    load = choose_load(twin.cluster, options)
+    expressible, lacking = for_release(twin.cluster, release.minor)
+    load = choose_load(expressible, options)
     cluster, findings = packed(load.cluster, release)
     pool_of = {node.name: pool.name for pool, nodes in twin.pools for node in nodes}
 
@@ -51,8 +55,8 @@ def render(twin: Twin, options: RenderOptions) -> Output:
             yield kwok_node(node, pool_of[node.name], options)
         yield from load.last()
 
-    hint = f"Create the cluster with: {create_command(cluster, release)}"
-    return Output(documents(), [*findings, *load.findings, *_kept_out_of_service(twin)], [hint])
+    findings += [*lacking, *load.findings, *_kept_out_of_service(twin)]
+    return Output(documents(), findings, needs=Needs(release, gates_to_set(cluster, release.minor)))
 
 
 def _left_out_of_descriptions(twin: Twin) -> Iterator[Finding]:

@@ -9,9 +9,12 @@ from msgspec.structs import replace
 
 from ghostgpu.render.devices import stock_class
 from ghostgpu.render.options import RenderOptions
+from ghostgpu.render.recipe import Needs
+from ghostgpu.render.releases import Release, choose_release, obtainable
 from ghostgpu.render.targets import Output, Target
 from ghostgpu.render.targets.kwok import kwok_node
-from ghostgpu.snapshot.findings import Finding, warning
+from ghostgpu.snapshot.findings import Finding, note, warning
+from ghostgpu.transform.cluster.gates import PARTITIONS
 from ghostgpu.transform.cluster.manifests import Manifest, filled, manifest
 from ghostgpu.transform.cluster.marks import POOL_LABEL
 from ghostgpu.transform.cluster.objects import LABEL_LENGTH, Node
@@ -29,6 +32,7 @@ _API_VERSION = "ghostgpu.dev/v1alpha1"
 _DRIVER = "gpu.ghostgpu.dev"
 _RESOURCES = re.compile(r"nvidia\.com/(gpu(\.shared)?|mig-.*)")
 _LABELS = re.compile(r"nvidia\.com/gpu\.(present|count|product|memory|compute\.(major|minor))")
+_COUNTERS_SINCE = 35
 _MOST_GPUS = 128
 _MOST_SLICES = 8
 
@@ -44,10 +48,20 @@ def render(twin: Twin, options: RenderOptions) -> Output:
             served.append((pool, nodes))
     if not options.nodes:
         return Output(documents, findings)
+    release = choose_release(options.kube_version, twin.cluster)
+    has_counters = any(pool.dra and pool.mig for pool, _ in served)
+    if has_counters and release.minor < _COUNTERS_SINCE:
+        release = obtainable(Release(_COUNTERS_SINCE))
+        message = (
+            f"The operator's MIG slices need 1.{_COUNTERS_SINCE}, so the recipe names {release}."
+        )
+        findings.append(note("operator-release", message))
+    gates = [PARTITIONS] * (has_counters and PARTITIONS.needs_setting(release.minor))
+    needs = Needs(release, gates, steps=["# Install the ghostgpu operator v0.1, with its CRDs."])
     if any(pool.dra for pool, _ in served):
         documents.append(stock_class(_DRIVER, _DRIVER, {}))
     bare = (kwok_node(_bare(node), pool.name, options) for pool, nodes in served for node in nodes)
-    return Output(chain(documents, bare), findings)
+    return Output(chain(documents, bare), findings, needs=needs)
 
 
 def _bare(node: Node) -> Node:
@@ -60,6 +74,7 @@ def _bare(node: Node) -> Node:
         node,
         labels={k: v for k, v in node.labels.items() if not _LABELS.fullmatch(k)},
         annotations={},
+        declared_features=[],
         capacity=without_gpus(node.capacity),
         allocatable=without_gpus(node.allocatable),
     )
@@ -101,14 +116,25 @@ class _Translation:
             )
             self._report(warning("pool-left-out", message))
             return []
-        in_domain = max(pool.nvlink_domains, default=0) * spec["gpusPerNode"]
-        size = max(pool.nvlink_groups, default=in_domain)
-        spec |= filled(topology=filled(nvlinkDomainSize=size, numaAware=bool(pool.numa)))
+        spec |= filled(topology=self._topology(spec["gpusPerNode"]))
         self._report_losses()
         return [
             manifest(_API_VERSION, "GPUModel", pool.name, spec=model),
             manifest(_API_VERSION, "GPUPool", pool.name, spec=spec),
         ]
+
+    def _topology(self, cards: int) -> dict[str, Any]:
+        """The operator has one size for both NVLink domains and NUMA nodes."""
+        pool = self._pool
+        size = max(pool.nvlink_groups, default=max(pool.nvlink_domains, default=0) * cards)
+        per_numa = set(pool.numa.values())
+        if not size and len(per_numa) == 1 and len(pool.numa) > 1:
+            size = min(per_numa)
+            self._lost.append("NUMA nodes without NVLink domains of the same size")
+        is_aligned = per_numa == {min(size or cards, cards)}
+        if pool.numa and not is_aligned:
+            self._lost.append("NUMA nodes that are uneven or differ from its NVLink domains")
+        return filled(nvlinkDomainSize=size, numaAware=is_aligned)
 
     def _report_losses(self) -> None:
         if self._pool.sharing != "none":

@@ -3,12 +3,23 @@
 from typing import Any
 
 from ghostgpu.render.options import RenderOptions
+from ghostgpu.render.recipe import KUBECTL, Needs
 from ghostgpu.render.targets import Output, Target
 from ghostgpu.transform.cluster.manifests import Manifest, manifest
 from ghostgpu.transform.hardware.tables import is_accelerator_resource
 from ghostgpu.transform.twin.building import Twin
 
-_OWN_TIME = '.metadata.annotations["ghostgpu.dev/run-time"]'
+_ANNOTATION = "ghostgpu.dev/run-time"
+_OWN_TIME = f'.metadata.annotations["{_ANNOTATION}"]'
+_NUMBER = "[0-9]+([.][0-9]+)?"
+_TIME = f"^({_NUMBER}d?|({_NUMBER}(ms|s|m|h))+)$"
+# kwok reads only Go's durations, and takes anything else for the stage's own time.
+_AS_DURATION = (
+    f'{_OWN_TIME} | if test("{_TIME}") | not then "0s"'
+    ' elif endswith("d") then (rtrimstr("d") | tonumber * 24 | tostring) + "h"'
+    ' elif test("[0-9]$") then . + "s" else . end'
+)
+_STAGE_FAST = "https://github.com/kubernetes-sigs/kwok/releases/download/v0.8.0/stage-fast.yaml"
 _CLAIM = "resource-claim"
 _REQUESTS = (
     "(((.spec.containers // []) + (.spec.initContainers // []))[]"
@@ -18,9 +29,17 @@ _REQUESTS = (
 # kwok draws among matching stages by weight, and its instant `pod-complete` has weight 0.
 _WEIGHT = 100
 _COMPLETED = """\
+{{ $time := index (or .metadata.annotations dict) "<annotation>" }}
+{{ $ok := or (not $time) (regexMatch "<time>" (toString $time)) }}
 {{ $finished := Now }}
 {{ $started := or .status.startTime $finished }}
+{{ if $ok }}
 phase: Succeeded
+{{ else }}
+phase: Failed
+reason: InvalidRunTime
+message: "<annotation> is not a time such as 90s, 1h30m or 1d"
+{{ end }}
 containerStatuses:
 {{ range .spec.containers }}
 - name: {{ .name | Quote }}
@@ -30,12 +49,12 @@ containerStatuses:
   restartCount: 0
   state:
     terminated:
-      exitCode: 0
-      reason: Completed
+      exitCode: {{ if $ok }}0{{ else }}1{{ end }}
+      reason: {{ if $ok }}Completed{{ else }}Error{{ end }}
       startedAt: {{ $started | Quote }}
       finishedAt: {{ $finished | Quote }}
 {{ end }}
-"""
+""".replace("<annotation>", _ANNOTATION).replace("<time>", _TIME)
 
 
 def render(twin: Twin, options: RenderOptions) -> Output:
@@ -45,16 +64,14 @@ def render(twin: Twin, options: RenderOptions) -> Output:
     fixed = {"durationMilliseconds": shortest}
     # The jitter is an upper bound, and would replace a longer time of the pod's own.
     drawn = fixed | {"jitterDurationMilliseconds": longest} if longest > shortest else fixed
-    annotated = fixed | {"durationFrom": {"expressionFrom": _OWN_TIME}}
+    annotated = fixed | {"durationFrom": {"expressionFrom": _AS_DURATION}}
     documents = [
         _stage("ghostgpu-job-complete", resources, "DoesNotExist", drawn),
         _stage("ghostgpu-job-complete-annotated", resources, "Exists", annotated),
     ]
-    hint = (
-        "Stages need a cluster made with `kwokctl create cluster --enable-crds=Stage`, "
-        "and kwok's own stage-fast.yaml applied to it."
-    )
-    return Output(documents, hints=[hint])
+    # The flag turns kwok's built-in stages off, so they are applied as objects.
+    needs = Needs(flags=["--enable-crds=Stage"], steps=[f"{KUBECTL} apply -f {_STAGE_FAST}"])
+    return Output(documents, needs=needs)
 
 
 def _stage(name: str, resources: list[str], own_time: str, delay: dict[str, Any]) -> Manifest:

@@ -14,6 +14,7 @@ from urllib.parse import quote
 
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.live.kubeconfig import AuthProvider, Cluster, Exec, User, pem
+from ghostgpu.snapshot.live.kuberc import check_plugin_allowed
 
 _PLUGIN_SECONDS = 300
 _EXEC_EXTENSION = "client.authentication.k8s.io/exec"
@@ -30,7 +31,7 @@ class Credential:
 def obtain_credential(user: User, cluster: Cluster) -> Credential:
     certificate = pem(user.client_certificate_data, user.client_certificate, "client-certificate")
     key = pem(user.client_key_data, user.client_key, "client-key")
-    if user.token_file:
+    if user.token_file and (not user.token or os.access(user.token_file, os.R_OK)):
         token = pem("", user.token_file, "tokenFile").decode(errors="replace")
         # Projected tokens rotate, so the file is read again each minute.
         return Credential(_bearer(token), certificate, key, time.time() + 60)
@@ -93,6 +94,7 @@ def _provider_expiry(provider: AuthProvider, token: str) -> float:
 
 
 def _run_plugin(plugin: Exec, cluster: Cluster) -> Credential:
+    check_plugin_allowed(plugin.command)
     interactive = plugin.interactive_mode != "Never" and bool(sys.stdin and sys.stdin.isatty())
     name = f'the credential plugin "{plugin.command}"'
     retry = "Log in until `kubectl get nodes` works, then try again."
@@ -122,7 +124,13 @@ def _run_plugin(plugin: Exec, cluster: Cluster) -> Credential:
     if finished.returncode:
         raise GhostgpuError(f"{name} failed with exit code {finished.returncode}.", retry)
     try:
-        return _plugin_credential(json.loads(finished.stdout)["status"])
+        reply = json.loads(finished.stdout)
+        if reply.get("apiVersion", plugin.api_version) != plugin.api_version:
+            raise GhostgpuError(
+                f"{name} does not answer in {plugin.api_version}, as the kubeconfig asks.",
+                "Upgrade the plugin, or change its apiVersion in the kubeconfig.",
+            )
+        return _plugin_credential(reply["status"])
     except (ValueError, LookupError, TypeError, AttributeError):
         raise GhostgpuError(f"{name} printed no usable ExecCredential.", retry) from None
 
@@ -149,6 +157,7 @@ def _cluster_info(cluster: Cluster) -> dict[str, Any]:
         "insecure-skip-tls-verify": cluster.insecure_skip_tls_verify,
         "certificate-authority-data": base64.b64encode(authority).decode(),
         "proxy-url": cluster.proxy_url,
+        "disable-compression": cluster.disable_compression,
         "config": extensions.get(_EXEC_EXTENSION),
     }
     return {key: value for key, value in info.items() if value}

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
-import yaml
 
 from ghostgpu.snapshot.arguments import strings
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.live.options import ClusterOptions
+from ghostgpu.snapshot.live.settings_file import read_settings
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
@@ -81,7 +81,7 @@ _Files = list[tuple[Path, dict[str, Any]]]
 
 
 def find_endpoint(options: ClusterOptions) -> Endpoint:
-    files = [(path, _load(path)) for path in _paths(options.kubeconfig)]
+    files = [(path, read_settings(path, "kubeconfig", _MEND)) for path in options.paths()]
     current = (
         str(config["current-context"]) for _, config in files if config.get("current-context")
     )
@@ -106,30 +106,6 @@ def pem(data: str, path: str, what: str) -> bytes:
 
 
 _MEND = "Mend the kubeconfig until `kubectl get nodes` works, or pass another with --kubeconfig."
-
-
-def _paths(explicit: str | None) -> list[Path]:
-    if explicit:
-        return [Path(explicit)]
-    listed = [Path(part) for part in os.environ.get("KUBECONFIG", "").split(os.pathsep) if part]
-    return [path for path in listed or [Path.home() / ".kube" / "config"] if path.exists()]
-
-
-def _load(path: Path) -> dict[str, Any]:
-    # Causes are cut off with `from None`: a parser's message quotes the line, token and all.
-    try:
-        config = yaml.safe_load(path.read_bytes()) or {}
-    except OSError as error:
-        raise GhostgpuError(
-            f"cannot read the kubeconfig {path}: {error.strerror}.", _MEND
-        ) from None
-    except (yaml.YAMLError, ValueError) as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f" (line {mark.line + 1})" if mark else ""
-        raise GhostgpuError(f"the kubeconfig {path} is not valid YAML{where}.", _MEND) from None
-    if not isinstance(config, dict):
-        raise GhostgpuError(f"{path} is not a kubeconfig.", _MEND)
-    return config
 
 
 def _without_nulls(value: Any) -> Any:

@@ -16,6 +16,7 @@ from ghostgpu.snapshot.kinds import DRA_GROUP, Depth, Kind, is_workload, listed_
 from ghostgpu.snapshot.live.client import ReadOnlyCluster, StatusError
 from ghostgpu.snapshot.selection import no_node_matches
 from ghostgpu.snapshot.workloads.intake import Intake
+from ghostgpu.snapshot.workloads.served import Named
 
 Progress = Callable[[str, int], None]
 
@@ -33,6 +34,10 @@ class _ServerVersion(msgspec.Struct, rename="camel"):
 
 class _Group(msgspec.Struct):
     versions: list[dict[str, str]] = []
+
+
+class _Resources(msgspec.Struct):
+    resources: list[Named] = []
 
 
 class _Binding(msgspec.Struct, rename="camel"):
@@ -62,7 +67,8 @@ class Listing:
     def run(self) -> Metadata:
         self._metadata.server_version = self._server_version()
         for kind in listed_kinds(self._depth):
-            self._capture(kind)
+            if kind.name != "DeviceTaintRule" or self._sink.counts["ResourceSlice"]:
+                self._capture(kind)
             if self._selected == set():
                 raise no_node_matches()
         if self._depth >= Depth.USAGE and Gap("list-forbidden", "pods") not in self._metadata.gaps:
@@ -113,9 +119,17 @@ class Listing:
                 if is_required or not (is_forbidden or error.status == HTTPStatus.NOT_FOUND):
                     raise
                 self._discard(kind.name)
-                if is_forbidden:
+                if is_forbidden and self._is_served(kind, version):
                     self._metadata.gaps.append(Gap("list-forbidden", kind.plural))
                     return
+
+    def _is_served(self, kind: Kind, version: str) -> bool:
+        """A server checks rights first, so it forbids even a kind that it does not have."""
+        try:
+            found = self._cluster.get(kind.path(version).rpartition("/")[0], _Resources)
+        except StatusError as error:
+            return error.status != HTTPStatus.NOT_FOUND
+        return any(each.name == kind.plural for each in found.resources)
 
     def _query(self, kind: Kind) -> dict[str, str]:
         if kind.name == "Node" and self._selector:

@@ -1,4 +1,6 @@
+import os
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -11,3 +13,10 @@ class ClusterOptions:
     as_groups: tuple[str, ...] = ()
     selector: str | None = None
     request_timeout: float = 60.0
+
+    def paths(self) -> list[Path]:
+        """The kubeconfig files that kubectl would read."""
+        if self.kubeconfig:
+            return [Path(self.kubeconfig)]
+        listed = [Path(part) for part in os.environ.get("KUBECONFIG", "").split(os.pathsep) if part]
+        return [path for path in listed or [Path.home() / ".kube" / "config"] if path.exists()]

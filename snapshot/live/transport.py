@@ -31,6 +31,9 @@ class GetOnlyTransport:
             settings["cert_reqs"] = ssl.CERT_NONE
             urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
         proxy = cluster.proxy_url or _environment_proxy(server)
+        if proxy.startswith("https:"):
+            # Go greets such a proxy with the cluster's own TLS settings.
+            settings["proxy_ssl_context"] = _tls_context(cluster, credential)
         connections = _through(proxy, settings) if proxy else urllib3.PoolManager(**settings)
         self._get = partial(connections.urlopen, "GET", retries=False, redirect=False)
 

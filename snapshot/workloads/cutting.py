@@ -126,6 +126,7 @@ def _requests(spec: served.PodSpec, status: served.PodStatus) -> dict[str, str]:
         [(each.name, each.resources) for each in spec.containers],
         (spec.resources, spec.overhead, is_resize_refused(status)),
         (status.resources, status.allocated_resources),
+        status.node_allocatable_resource_claim_statuses,
         (status.container_statuses, status.init_container_statuses),
     )
     key = msgspec.msgpack.encode(inputs)

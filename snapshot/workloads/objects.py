@@ -184,6 +184,11 @@ class CapacityRequests(Fields):
     requests: dict[str, str] = {}
 
 
+class DerivedAttribute(Fields):
+    name: str
+    expression: str
+
+
 class Request(Fields):
     """A request, its `exactly`, or one of its `firstAvailable`."""
 
@@ -197,6 +202,7 @@ class Request(Fields):
     admin_access: bool = False
     tolerations: list[Toleration] = []
     capacity: CapacityRequests | None = None
+    derived_attributes: list[DerivedAttribute] = []
 
 
 class Constraint(Fields):

@@ -1,5 +1,6 @@
 """What a pod requests, added up as the scheduler does it."""
 
+from collections.abc import Iterator
 from fractions import Fraction
 
 from ghostgpu.snapshot.quantity import amount, format_quantity
@@ -24,6 +25,7 @@ def pod_requests(spec: served.PodSpec, status: served.PodStatus) -> dict[str, st
         else:
             start_up = _larger(start_up, added(sidecars, _requested(container.resources)))
     total = _larger(start_up, added(sidecars, *map(running, spec.containers)))
+    total = added(total, *_device_costs(status))
     if own := amounts(spec.resources.requests):
         resized = _resized(own, status, is_refused)
         total |= {name: resized.get(name, Fraction(0)) for name in own}
@@ -35,6 +37,13 @@ def is_resize_refused(status: served.PodStatus) -> bool:
         each.type == "PodResizePending" and each.reason == "Infeasible"
         for each in status.conditions
     )
+
+
+def _device_costs(status: served.PodStatus) -> Iterator[Amounts]:
+    for claim in status.node_allocatable_resource_claim_statuses:
+        for cost in claim.mapping + claim.overhead:
+            of_containers = amount(cost.per_container) * len(claim.containers)
+            yield {cost.name: amount(cost.quantity) + amount(cost.per_pod) + of_containers}
 
 
 def _resized(wanted: Amounts, status: served.Held | None, is_refused: bool) -> Amounts:

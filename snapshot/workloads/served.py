@@ -118,6 +118,21 @@ class Condition(Fields):
     message: str = ""
 
 
+class DeviceCost(Fields):
+    name: str = ""
+    quantity: str = "0"
+    per_pod: str = "0"
+    per_container: str = "0"
+
+
+class ClaimCost(Fields):
+    """What a claim's devices take of the node's own CPU and memory."""
+
+    containers: list[str] = []
+    mapping: list[DeviceCost] = []
+    overhead: list[DeviceCost] = []
+
+
 class PodStatus(Held):
     phase: str = ""
     conditions: list[Condition] = []
@@ -126,6 +141,7 @@ class PodStatus(Held):
     start_time: str | None = None
     nominated_node_name: str = ""
     resource_claim_statuses: list[ClaimReference] = []
+    node_allocatable_resource_claim_statuses: list[ClaimCost] = []
 
 
 class Pod(Object):

@@ -14,7 +14,6 @@ from ghostgpu.transform import load_fleet
 from support.builders import (
     DEMO,
     H100,
-    all_cases,
     case,
     device,
     documents,
@@ -185,30 +184,6 @@ def test_list_attributes_are_kept_where_the_release_has_them():
     assert specs(items, "1.36")[0]["devices"][0]["attributes"]["numaNode"] == {"ints": [0, 1]}
     assert specs(items)[0]["devices"][0]["attributes"] == {"index": {"int": 4}}
     assert "list-attributes-dropped" in run("render", "-", input=items).stderr
-
-
-@pytest.mark.parametrize(
-    ("items", "flags", "expected"),
-    [
-        (case("mig-mixed-old-gfd-name-mismatch"), [], "v1.34.0 kwokctl create cluster"),
-        (
-            case("mock-dra-consumable-shares"),
-            [],
-            "cluster --kube-feature-gates=DRAConsumableCapacity=true",
-        ),
-        (
-            crowded(),
-            ["--kube-version=v1.35.2"],
-            "v1.35.2 kwokctl create cluster --kube-feature-gates=DRADeviceTaints=true,"
-            "DRAPartitionableDevices=true --kube-runtime-config=resource.k8s.io/v1alpha3=true",
-        ),
-        (crowded(), ["--kube-version=1.36"], "v1.36.0 kwokctl create cluster"),
-        (all_cases(), ["--scale=1%"], None),
-    ],
-)
-def test_the_kwokctl_line_pins_the_release_and_its_gates(items, flags, expected):
-    line = run("render", "-", *flags, input=items).stderr.splitlines()[-1]
-    assert line.endswith(expected) if expected else "KWOK_KUBE_VERSION=v1.35.1 " in line
 
 
 def test_stock_classes_are_added_only_when_the_input_has_none():

@@ -21,6 +21,7 @@ from support.builders import (
     all_cases,
     case,
     documents,
+    fault,
     node,
     rendered,
     run,
@@ -79,7 +80,7 @@ def test_the_operator_gets_topology_bare_nodes_and_warnings_for_what_it_lacks():
     result = run("render", "-", "--target=operator", input=DEMO_ITEMS + case("mock-single-mig-on"))
     pools = by_name(documents(result.stdout, "GPUPool"))
     assert pools["gb200-4gpu"]["topology"] == {"nvlinkDomainSize": 36}
-    assert pools["h200-8gpu"]["topology"] == {"numaAware": True}
+    assert pools["h200-8gpu"]["topology"] == {"numaAware": True, "nvlinkDomainSize": 4}
     assert pools["h100-80gb-hbm3-8gpu-mig"]["gpusPerNode"] == 56
     for each in documents(result.stdout, "Node"):
         assert each["metadata"]["labels"]["ghostgpu.dev/pool"] in pools
@@ -107,13 +108,20 @@ def test_kai_quotas_are_in_its_units_and_add_up():
     for leaf in queues.values():
         assert leaf["parentQueue"] == "ghostgpu"
         assert [each["limit"] for each in leaf["resources"].values()] == [-1] * 3
-    [topology] = rendered(DEMO_ITEMS, "--target=kai", kind="Topology")
-    levels = [level["nodeLabel"] for level in topology["spec"]["levels"]]
-    assert levels == [
-        "topology.kubernetes.io/zone",
-        "nvidia.com/gpu.clique",
-        "kubernetes.io/hostname",
-    ]
+
+
+def test_kai_gets_a_topology_for_each_set_of_levels_and_a_warning_of_mixed_vendors():
+    result = run("render", DEMO, "--target=kai")
+    levels = {
+        name: [level["nodeLabel"].rpartition("/")[2] for level in spec["levels"]]
+        for name, spec in by_name(documents(result.stdout, "Topology")).items()
+    }
+    assert levels == {
+        "ghostgpu": ["zone", "gpu.clique", "hostname"],
+        "ghostgpu-2": ["zone", "hostname"],
+    }
+    assert "h100-80gb-hbm3-8gpu: ghostgpu-2" in result.stderr
+    assert "warning [kai-mixed-vendors]" in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -148,10 +156,12 @@ def test_kueue_follows_its_webhooks_rules():
             n for n in nodes if flavor["nodeLabels"].items() <= n["metadata"]["labels"].items()
         ]
         for resource in {*quota[name], *members[0]["status"]["allocatable"]}:
-            assert quota[name].get(resource, 0) == sum(
+            assert resource.endswith("/devices") or quota[name].get(resource, 0) == sum(
                 amount(n["status"]["allocatable"].get(resource)) for n in members
             )
-        for level in kinds["Topology"][flavor["topologyName"]]["levels"]:
+        is_dra = any(value for key, value in quota[name].items() if key.endswith("/devices"))
+        assert ("topologyName" in flavor) != is_dra
+        for level in () if is_dra else kinds["Topology"][flavor["topologyName"]]["levels"]:
             assert all(level["nodeLabel"] in each["metadata"]["labels"] for each in members)
 
 
@@ -213,6 +223,19 @@ def test_karpenter_pins_labels_to_the_types_that_carry_them():
     }
     assert pool["limits"] == {"cpu": "128", "nvidia.com/gpu": "16"}
     assert "paid machines" in result.stderr
+
+
+def test_karpenter_buys_as_the_fleet_did_and_ignores_readiness_taints():
+    for flags in ([], ["--keep=*"]):
+        text = run("render", fault("releases/karpenter.json"), "--target=karpenter", *flags).stdout
+        [pool] = by_name(documents(text)).values()
+        spec = pool["template"]["spec"]
+        assert [each["values"] for each in spec["requirements"]] == [
+            ["g5.2xlarge"],
+            ["on-demand"],
+            ["us-east-1a"],
+        ]
+        assert [each["key"] for each in spec["taints"]] == ["nvidia.com/gpu"]
 
 
 def test_karpenter_keeps_each_nodes_lasting_taints():

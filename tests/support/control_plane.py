@@ -14,6 +14,7 @@ from ghostgpu.replay.programs import Programs
 from ghostgpu.snapshot.kinds import KINDS
 
 ROOT = Path(__file__).parents[2]
+INSTALLED = ROOT / ".cache" / "control-plane"
 PROGRAMS = ("etcd", "kube-apiserver", "kube-scheduler", "kubectl")
 PACKAGES = ("kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd")
 USERS = {"admin": "system:masters", "reader": "system:masters", "nobody": "none"}
@@ -23,25 +24,27 @@ def path_of(item):
     return KINDS[item["kind"]].path("v1", item["metadata"].get("namespace", "default"))
 
 
+def find_program(name):
+    """In the folders of KUBEBUILDER_ASSETS, else among those installed here, else on PATH."""
+    places = [os.environ.get("KUBEBUILDER_ASSETS"), str(INSTALLED / "bin"), os.environ["PATH"]]
+    return shutil.which(name, path=os.pathsep.join(filter(None, places)))
+
+
 def find_programs():
     """Their paths by name, or None if they are missing and cannot be installed."""
-    prefix = ROOT / ".cache" / "control-plane"
-    places = [os.environ.get("KUBEBUILDER_ASSETS"), None, str(prefix / "bin")]
-    prefix.parent.mkdir(exist_ok=True)
-    with (prefix.parent / "control-plane.lock").open("w") as lock:
+    INSTALLED.parent.mkdir(exist_ok=True)
+    with INSTALLED.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        for place in places:
-            found = {name: shutil.which(name, path=place) for name in PROGRAMS}
-            if all(found.values()):
-                return found
+        if all((found := {name: find_program(name) for name in PROGRAMS}).values()):
+            return found
         installer = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
         if not installer:
             return None
         channel = ["--override-channels", "-c", "conda-forge"]
-        command = [installer, "create", "-y", "-q", "-p", prefix, *channel, *PACKAGES]
+        command = [installer, "create", "-y", "-q", "-p", INSTALLED, *channel, *PACKAGES]
         if subprocess.run(command, stdout=subprocess.DEVNULL, check=False).returncode:
             return None
-    return {name: str(prefix / "bin" / name) for name in PROGRAMS}
+    return {name: find_program(name) for name in PROGRAMS}
 
 
 def wait_for(condition, what, seconds=120):
@@ -169,7 +172,8 @@ class ControlPlane(plane.ControlPlane):
     def clear(self):
         self.remove_workloads()
         for kind in KINDS.keys() - {"Pod", "ResourceClaim", "Namespace", "PriorityClass"}:
-            self.remove(kind)
+            if self.send("GET", KINDS[kind].path("v1")).status == 200:
+                self.remove(kind)
         for item in self.list("PriorityClass"):
             self.send("DELETE", f"{KINDS['PriorityClass'].path('v1')}/{item['metadata']['name']}")
         for item in self.list("Namespace"):

@@ -24,12 +24,19 @@ def every_field():
         "bindingFailureConditions": ["y"],
         "nodeSelector": selector(ZONE, "In", "x"),
     }
+    costs = {"mapping": {"capacityKey": "x", "deviceMultiplier": "1"}, "overhead": {"perPod": "1"}}
+    shared["nodeAllocatableResources"] = {"cpu": costs}
     shared["attributes"] |= {"a": {"strings": ["x"]}, "b": {"version": "1.2.3-x"}}
     registration = json.dumps([{"id": "x", "count": 2, "type": "x", "mode": "x", "other": "x"}])
     names = ("hami-t4x4", "mock-dra-consumable-shares", "amd-mi300x-vf-no-product-name")
     dynamic = case("mock-dra-dynamic-mig-k8s134")[:2]
     del dynamic[1]["spec"]["devices"][2:]
+    dynamic[0]["status"]["declaredFeatures"] = ["VolumeBindMountOptions"]
+    dynamic[1]["spec"]["devices"][0]["consumesCounters"][0]["compatibilityGroups"] = ["mig"]
+    dynamic[1]["spec"] |= {"partitionTypeAttribute": "x.io/fabric", "skipNodeOperations": ["*"]}
+    rule = {"deviceSelector": {"driver": "x.io"}, "taint": taint | {"key": "gpu"}}
     return [
+        scenario.thing(scenario.DRA, "DeviceTaintRule", "x", spec=rule),
         *(item for name in names for item in case(name)),
         *dynamic,
         node(taints=[taint], annotations={"hami.io/node-nvidia-register": registration}),
@@ -85,6 +92,7 @@ def every_workload_field():
     asked = scenario.request("c", f"{scenario.NVIDIA}.type == 'gpu'", allocationMode="All")
     exactly = asked["requests"][0]["exactly"]
     exactly |= {"tolerations": [toleration], "capacity": {"requests": {"memory": "1"}}}
+    exactly["derivedAttributes"] = [{"name": "x.io/y", "expression": "x"}]
     asked["requests"].append({"name": "y", "firstAvailable": [exactly | {"name": "z"}]})
     attribute = "gpu.nvidia.com/uuid"
     asked["constraints"] = [

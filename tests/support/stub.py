@@ -13,11 +13,13 @@ from support.builders import node
 
 
 @contextmanager
-def serving(handler):
+def serving(handler, tls=None):
     server = ThreadingHTTPServer(("127.0.0.1", 0), handler)
     server.handle_error = lambda *_: None
     server.requests, server.faults, server.released = [], {}, threading.Event()
     server.url = f"http://127.0.0.1:{server.server_port}"
+    if tls:
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     try:
         yield server

@@ -15,6 +15,7 @@ class Decoding:
     def __init__(self) -> None:
         self.is_twin = False
         self.load: Literal["occupancy", "workloads"] | None = None
+        self.class_created: dict[str, str] = {}
         self.parse = parse = Parser()
         self.pod_specs = Memo[bytes, PodSpec | None](lambda body: parse(body, PodSpec))
         self._entries = EntryMemo[Any, Any](lambda key, value: (key, value))

@@ -31,6 +31,7 @@ from ghostgpu.transform.cluster.objects import (
 class ServedMetadata(Fields):
     name: str
     resource_version: str = ""
+    creation_timestamp: str | None = None
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
 
@@ -63,6 +64,7 @@ class _NodeStatus(Fields):
     capacity: dict[str, str] = {}
     allocatable: dict[str, str] = {}
     conditions: list[_Condition] = []
+    declared_features: list[str] = []
     node_info: _NodeInfo = msgspec.field(default_factory=_NodeInfo)
 
 
@@ -99,6 +101,8 @@ def decode_node(served: ServedNode, decoding: Decoding) -> Node:
         capacity=decoding.shared(status.capacity),
         allocatable=decoding.shared(status.allocatable or status.capacity),
         info=decoding.shared(msgspec.to_builtins(status.node_info)),
+        declared_features=status.declared_features,
+        twin_index=marks.twin_index(metadata.name, metadata.labels, metadata.annotations),
     )
     if MACHINE in node.labels:
         node.host_names = [each.address for each in status.addresses if each.type[-2:] != "IP"]
@@ -118,6 +122,7 @@ def decode_slice(served: ServedSlice, decoding: Decoding) -> Slice:
 def _decode_device(device: Device, decoding: Decoding) -> Device:
     if device.basic:
         device = msgspec.structs.replace(device.basic, name=device.name, basic=None)
+    device.attributes.pop(marks.HELD, None)
     device.attributes = decoding.shared(device.attributes)
     device.capacity = decoding.shared(device.capacity)
     for consumption in device.consumes_counters:
@@ -125,14 +130,18 @@ def _decode_device(device: Device, decoding: Decoding) -> Device:
     return device
 
 
-def decode_class(served: ServedClass, _: Decoding) -> DeviceClass | None:
+def decode_class(served: ServedClass, decoding: Decoding) -> DeviceClass | None:
     if marks.ADDED in served.metadata.annotations:
         return None
+    decoding.class_created[served.metadata.name] = served.metadata.creation_timestamp or ""
     expressions = [selector.cel.expression for selector in served.spec.selectors]
     return DeviceClass(served.metadata.name, expressions, served.spec.extended_resource_name)
 
 
 def encode_node(node: Node, _: int) -> Row:
+    if node.twin_index is not None:
+        annotations = node.annotations | {marks.INDEX: str(node.twin_index)}
+        node = msgspec.structs.replace(node, annotations=annotations)
     return _row(node_manifest(node, conditions=[{"type": "Ready", "status": str(node.ready)}]))
 
 

@@ -77,12 +77,66 @@ LIST_ATTRIBUTES = Gate(
     None,
     lambda cluster: any(device.has_lists for device in _devices(cluster)),
 )
+COMPATIBILITY_GROUPS = Gate(
+    "DRADeviceCompatibilityGroups",
+    37,
+    None,
+    lambda cluster: any(
+        used.compatibility_groups for each in _devices(cluster) for used in each.consumes_counters
+    ),
+)
+NODE_COSTS = Gate(
+    "DRANodeAllocatableResources",
+    # 1.36 has the gate too, but under it another field.
+    37,
+    None,
+    lambda cluster: any(device.node_allocatable_resources for device in _devices(cluster)),
+)
+PARTITION_TYPES = Gate(
+    "DRAPartitionableDevicesType",
+    37,
+    None,
+    lambda cluster: any(piece.partition_type_attribute for piece in cluster.slices),
+)
+NODE_OPERATIONS = Gate(
+    "DRAOptionalNodeOperations",
+    37,
+    None,
+    lambda cluster: any(piece.skip_node_operations for piece in cluster.slices),
+)
+DERIVED_ATTRIBUTES = Gate(
+    "DRADerivedAttributes",
+    37,
+    None,
+    lambda cluster: any(p.derived_attributes for c in _claims(cluster) for p in c.choices),
+)
+RESTARTS_ALL: Gate = Gate(
+    "RestartAllContainersOnContainerExits",
+    35,
+    36,
+    lambda cluster: any(RESTARTS_ALL.name in pod.spec.required_features for pod in cluster.pods),
+)
+DECLARED_FEATURES = Gate(
+    "NodeDeclaredFeatures",
+    35,
+    36,
+    lambda cluster: (
+        any(node.declared_features for node in cluster.nodes) or RESTARTS_ALL.is_used(cluster)
+    ),
+)
 GATES = (
     BINDING_CONDITIONS,
+    COMPATIBILITY_GROUPS,
+    DECLARED_FEATURES,
+    DERIVED_ATTRIBUTES,
     DEVICE_TAINTS,
     EXTENDED_RESOURCES,
     LIST_ATTRIBUTES,
+    NODE_COSTS,
+    NODE_OPERATIONS,
+    PARTITION_TYPES,
     PARTITIONS,
+    RESTARTS_ALL,
     SHARED_DEVICES,
 )
 

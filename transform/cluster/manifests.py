@@ -29,7 +29,11 @@ def node_manifest(node: Node, **more_status: Any) -> Manifest:
         annotations=node.annotations,
         spec=filled(unschedulable=node.unschedulable, taints=node.taints),
         status=filled(
-            capacity=node.capacity, allocatable=node.allocatable, nodeInfo=node.info, **more_status
+            capacity=node.capacity,
+            allocatable=node.allocatable,
+            nodeInfo=node.info,
+            declaredFeatures=node.declared_features,
+            **more_status,
         ),
     )
 

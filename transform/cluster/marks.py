@@ -1,5 +1,6 @@
 """What `render` adds to a twin. Each addition is marked, so that reading takes it back."""
 
+import re
 from typing import Final
 
 from msgspec.structs import replace
@@ -8,6 +9,10 @@ from ghostgpu.transform.cluster.objects import Cluster, Node, Taint
 
 POOL_LABEL = "ghostgpu.dev/pool"
 ADDED = "ghostgpu.dev/added"
+# In a redacted snapshot of a twin, the number that was in a node's name.
+INDEX = "ghostgpu.dev/index"
+# The attribute by which a placeholder's claim finds the shared device that it holds part of.
+HELD = "ghostgpu.dev/held"
 KWOK = "kwok.x-k8s.io/node"
 KWOK_TAINT = Taint(KWOK, "fake", "NoSchedule")
 OCCUPANCY: Final = "occupancy"
@@ -21,6 +26,8 @@ PRESSURE_TAINTS = {
     for state in ("memory-pressure", "disk-pressure", "pid-pressure", "network-unavailable")
 }
 
+# A node controller derives these from a node's state.
+STATE_TAINTS = {f"node.kubernetes.io/{s}" for s in ("not-ready", "unreachable", "unschedulable")}
 _POD_SLOTS = {"pods": "110"}
 
 
@@ -54,6 +61,7 @@ def marked(node: Node, pool: str, *, kwok_taint: bool, load: str | None) -> Node
         # kwok turns every node Ready.
         "cordon": not node.ready and not node.unschedulable,
         "pressure": node.in_service and is_under_pressure(node),
+        **{taint.key: True for taint in node.taints if taint.key in PRESSURE_TAINTS},
         "pods": _lacks_pod_slots(node),
         load or "": bool(load),
     }
@@ -78,7 +86,24 @@ def take_back(node: Node, annotations: dict[str, str]) -> list[str] | None:
         node.ready = node.unschedulable = False
     if "pressure" in marks:
         node.unschedulable = False
+    if node.in_service:
+        node.taints = [taint for taint in node.taints if taint.key not in STATE_TAINTS]
+    lifted = PRESSURE_TAINTS.intersection(marks) - {taint.key for taint in node.taints}
+    node.taints += [Taint(key, effect="NoSchedule") for key in sorted(lifted)]
     if "pods" in marks:
         node.capacity.pop("pods", None)
         node.allocatable.pop("pods", None)
     return marks
+
+
+def twin_index(name: str, labels: dict[str, str], annotations: dict[str, str]) -> int | None:
+    pool = labels.get(POOL_LABEL)
+    text = name.removeprefix(f"{pool}-") if pool else annotations.get(INDEX)
+    return int(text) if text and re.fullmatch(r"[0-9]{1,6}", text) else None
+
+
+def drop_mirrored_labels(node: Node) -> None:
+    """A node controller copies these two labels to their older names."""
+    for key in ("kubernetes.io/arch", "kubernetes.io/os"):
+        if key in node.labels and node.labels.get(f"beta.{key}") == node.labels[key]:
+            del node.labels[f"beta.{key}"]

@@ -43,6 +43,9 @@ class Node(Fields):
     capacity: dict[str, str] = {}
     allocatable: dict[str, str] = {}
     info: dict[str, str] = {}
+    declared_features: list[str] = []
+    # The number in its name, if it was read from a twin.
+    twin_index: int | None = None
     # From its addresses, and read only to recognise them elsewhere.
     host_names: list[str] = []
 
@@ -103,6 +106,14 @@ class CounterSet(Fields):
 class Consumption(Fields, forbid_unknown_fields=True):
     counter_set: str
     counters: dict[str, Capacity] = {}
+    compatibility_groups: list[str] = []
+
+
+class NodeCost(Fields, forbid_unknown_fields=True):
+    """What a device takes of its node's CPU or memory: quantities, and a `capacityKey`."""
+
+    mapping: dict[str, str] = {}
+    overhead: dict[str, str] = {}
 
 
 class Device(Fields, forbid_unknown_fields=True):
@@ -118,6 +129,7 @@ class Device(Fields, forbid_unknown_fields=True):
     binds_to_node: bool = False
     binding_conditions: list[str] = []
     binding_failure_conditions: list[str] = []
+    node_allocatable_resources: dict[str, NodeCost] = {}
     # Up to v1beta1 the fields above sit here. Reading lifts them out.
     basic: "Device | None" = None
 
@@ -143,6 +155,8 @@ class Slice(Fields, forbid_unknown_fields=True):
     per_device_node_selection: bool = False
     shared_counters: list[CounterSet] = []
     devices: list[Device] = []
+    partition_type_attribute: str = ""
+    skip_node_operations: list[str] = []
 
 
 class DeviceClass(Fields):

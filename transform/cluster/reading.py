@@ -7,8 +7,10 @@ from typing import Any
 import msgspec
 
 from ghostgpu.snapshot.format import Gap, Row, Rows, Snapshot
+from ghostgpu.transform.cluster import resolving
 from ghostgpu.transform.cluster.decoding import Decoding
 from ghostgpu.transform.cluster.objects import Cluster, Slice
+from ghostgpu.transform.cluster.resolving import TaintRule
 from ghostgpu.transform.kinds import ENTRIES, entry_for
 
 
@@ -22,7 +24,6 @@ def read_cluster(snapshot: Snapshot) -> Cluster:
     for row in snapshot.rows:
         reader.add(row)
     cluster = reader.cluster()
-    reader.gaps.update(_drop_unreachable(cluster))
     gaps = [Gap(code, count=count) for code, count in reader.gaps.items() if count]
     cluster.metadata = msgspec.structs.replace(
         snapshot.metadata, gaps=snapshot.metadata.gaps + gaps
@@ -44,8 +45,12 @@ class _Reader:
         self._decoding = Decoding()
         self.gaps = self._decoding.parse.gaps
         self._found: dict[str, dict[str, tuple[str, Any]]] = defaultdict(dict)
+        self._taint_rules: list[TaintRule] = []
 
     def add(self, row: Row) -> None:
+        if row.kind == "DeviceTaintRule":
+            self._taint_rules += filter(None, [self._decoding.parse(row.object, TaintRule)])
+            return
         entry = entry_for(row.kind)
         stored = self._decoding.parse(row.object, entry.stored)
         if stored is None or (item := entry.decode(stored, self._decoding)) is None:
@@ -65,7 +70,13 @@ class _Reader:
             for field, found in self._found.items()
         }
         decoding = self._decoding
-        return Cluster(is_twin=decoding.is_twin, load=decoding.load, **lists)
+        cluster = Cluster(is_twin=decoding.is_twin, load=decoding.load, **lists)
+        self.gaps.update(_drop_unreachable(cluster))
+        self.gaps["field-dropped"] += resolving.apply_taint_rules(cluster, self._taint_rules)
+        resolving.leave_one_class_per_resource(cluster, decoding.class_created)
+        for slices in cluster.slice_pools().values():
+            resolving.name_counter_sets_apart(slices)
+        return cluster
 
 
 def _recency(found: tuple[str, Any]) -> tuple[str, bytes]:

@@ -8,7 +8,7 @@ from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.findings import Finding, gap_findings, note
 from ghostgpu.snapshot.format import Snapshot
 from ghostgpu.snapshot.kinds import is_workload
-from ghostgpu.transform.cluster.marks import OCCUPANCY
+from ghostgpu.transform.cluster.marks import OCCUPANCY, drop_mirrored_labels
 from ghostgpu.transform.cluster.objects import Cluster
 from ghostgpu.transform.cluster.reading import read_cluster
 from ghostgpu.transform.collector import paused_gc
@@ -76,6 +76,8 @@ class _Sides:
         self.aliases = Aliases()
         self._dropped: list[set[str]] = []
         if self.by_groups:
+            for node in (node for cluster in given for node in cluster.nodes):
+                drop_mirrored_labels(node)
             self.clusters = [self._redacted_alone(cluster, keep) for cluster in given]
         else:
             self.clusters, self.aliases = redact_clusters(given, keep, exact=True)

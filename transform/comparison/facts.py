@@ -9,6 +9,7 @@ import msgspec
 
 from ghostgpu.snapshot.quantity import amount, format_quantity
 from ghostgpu.transform.cluster import gates
+from ghostgpu.transform.cluster.marks import STATE_TAINTS
 from ghostgpu.transform.cluster.objects import (
     HOSTNAME,
     Attribute,
@@ -23,9 +24,6 @@ from ghostgpu.transform.cluster.objects import (
 from ghostgpu.transform.privacy.aliases import NUMBER_PREFIX, is_aliased
 from ghostgpu.transform.privacy.keep_list import rules
 
-# A node controller derives these from the state that is compared anyway.
-_STATE_TAINTS = {f"node.kubernetes.io/{s}" for s in ("not-ready", "unreachable", "unschedulable")}
-
 
 class Topic(Enum):
     """How each reads, and the gate without which a server drops it."""
@@ -36,6 +34,7 @@ class Topic(Enum):
     STATE = "state", None
     TAINT = "taint {name}", None
     ANNOTATION = "annotation {name}", None
+    FEATURES = "declared features", gates.DECLARED_FEATURES
     NODE = "node", None
     CLASS = "DeviceClass {name}", None
     EXTENDED_RESOURCE = "extended resource of DeviceClass {name}", gates.EXTENDED_RESOURCES
@@ -46,6 +45,9 @@ class Topic(Enum):
     DEVICE_TAINTS = "taints of {driver} devices", gates.DEVICE_TAINTS
     SHARED_ALLOCATION = "shared allocation of {driver} devices", gates.SHARED_DEVICES
     BINDING = "binding conditions of {driver} devices", gates.BINDING_CONDITIONS
+    COMPATIBILITY = "compatibility groups of {driver} devices", gates.COMPATIBILITY_GROUPS
+    NODE_COSTS = "node resources taken by {driver} devices", gates.NODE_COSTS
+    NODE_OPERATIONS = "node operations skipped for {driver} devices", gates.NODE_OPERATIONS
     NODE_SELECTOR = "node selector of {driver} devices", None
     ATTRIBUTE = "attribute {name} of {driver} devices", None
     DEVICE_CAPACITY = "capacity {name} of {driver} devices", None
@@ -134,8 +136,10 @@ def _resource(topic: Topic, pair: tuple[str, str]) -> Fact:
 def _state(node: Node) -> Iterator[Fact]:
     yield Fact(Topic.STATE.about(), "", "in service" if node.in_service else "cordoned or NotReady")
     for taint in node.taints:
-        if node.in_service or taint.key not in _STATE_TAINTS:
+        if node.in_service or taint.key not in STATE_TAINTS:
             yield Fact(Topic.TAINT.about(taint.key), "", taint.text)
+    for feature in node.declared_features:
+        yield Fact(Topic.FEATURES.about(), "", feature)
     for key, text in node.annotations.items():
         yield Fact(Topic.ANNOTATION.about(key), "", text)
 
@@ -162,6 +166,14 @@ def _device(piece: Slice, device: Device) -> Iterator[tuple[Topic, str]]:
     yield Topic.DEVICES, device.name
     for used in device.consumes_counters:
         yield Topic.CONSUMED_COUNTERS, f"{used.counter_set}: {_counters(used.counters)}"
+        for group in used.compatibility_groups:
+            yield Topic.COMPATIBILITY, f"{used.counter_set}: {group}"
+    for resource, cost in device.node_allocatable_resources.items():
+        for key, text in (cost.mapping | cost.overhead).items():
+            value = text if key == "capacityKey" else _by_value(text)
+            yield Topic.NODE_COSTS, f"{resource} {key}={value}"
+    for operation in piece.skip_node_operations:
+        yield Topic.NODE_OPERATIONS, operation
     for taint in device.taints:
         yield Topic.DEVICE_TAINTS, taint.text
     if device.allow_multiple_allocations:

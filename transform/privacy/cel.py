@@ -12,7 +12,7 @@ from ghostgpu.transform.cluster.objects import Attribute
 from ghostgpu.transform.hardware.matching import listed_spelling
 from ghostgpu.transform.hardware.tables import cards
 from ghostgpu.transform.privacy import keep_list
-from ghostgpu.transform.privacy.index import Occurrence
+from ghostgpu.transform.privacy.index import Occurrence, qualified
 from ghostgpu.transform.privacy.keep_list import has_form, rules
 from ghostgpu.transform.privacy.policy import Policy
 
@@ -77,6 +77,11 @@ def attribute_name(domain: str, bare: str, policy: Policy) -> tuple[str, str]:
     driver, name = min(policy.index.attributes.get((domain, bare), [_as_absent(domain, bare)]))
     is_kept = policy.keep.has_on_device(driver, name)
     return _split(name if is_kept else policy.attribute_name(driver, name), driver, policy)
+
+
+def full_attribute_name(name: str, policy: Policy) -> str:
+    """For a field that names an attribute as `domain/name`."""
+    return name and "/".join(attribute_name(*qualified("", name), policy))
 
 
 def capacity_name(domain: str, bare: str, policy: Policy) -> tuple[str, str]:

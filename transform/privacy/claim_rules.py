@@ -68,6 +68,9 @@ class _Requests:
         of_class = policy.index.classes.get(given.device_class_name)
         if of_class and policy.once(class_expressions, of_class) is None:
             self.needs.add(_as_glob(of_class.name))
+        if given.derived_attributes and not self._is_kept:
+            # They are computed from private values, and aliases would compute something else.
+            self.needs.add("*")
         return rebuilt(
             given,
             name=request_name(given.name, policy),
@@ -81,6 +84,7 @@ class _Requests:
             admin_access=given.admin_access,
             tolerations=tolerations(given.tolerations, policy),
             capacity=wanted and rebuilt(wanted, requests=self._capacities(wanted.requests)),
+            derived_attributes=given.derived_attributes if self._is_kept else [],
         )
 
     def _selector(self, given: DeviceSelector) -> DeviceSelector | None:
@@ -106,14 +110,11 @@ class _Requests:
 
 
 def _constraint(given: Constraint, policy: Policy) -> Constraint:
-    def attribute(name: str) -> str:
-        return name and "/".join(cel.attribute_name(*qualified("", name), policy))
-
     return rebuilt(
         given,
         requests=[request_name(name, policy) for name in given.requests],
-        match_attribute=attribute(given.match_attribute),
-        distinct_attribute=attribute(given.distinct_attribute),
+        match_attribute=cel.full_attribute_name(given.match_attribute, policy),
+        distinct_attribute=cel.full_attribute_name(given.distinct_attribute, policy),
     )
 
 

@@ -1,5 +1,8 @@
 """What becomes of each field of the fleet's kinds."""
 
+from collections.abc import Iterator
+
+from ghostgpu.snapshot.quantity import parse_quantity
 from ghostgpu.transform.cluster.objects import (
     HOSTNAME,
     Capacity,
@@ -7,6 +10,7 @@ from ghostgpu.transform.cluster.objects import (
     DeviceClass,
     DeviceUsage,
     Node,
+    NodeCost,
     NodeUsage,
     Slice,
     Taint,
@@ -16,6 +20,9 @@ from ghostgpu.transform.privacy.guard import rebuilt
 from ghostgpu.transform.privacy.policy import Policy
 from ghostgpu.transform.privacy.registrations import redact_registration
 from ghostgpu.transform.privacy.selectors import node_selector
+
+_NODE_OPERATIONS = ("NodePrepareResources", "NodeUnprepareResources", "*")
+_COSTS = ("capacityMultiplier", "deviceMultiplier", "perPod", "perContainer")
 
 
 def node(given: Node, policy: Policy) -> Node:
@@ -39,6 +46,8 @@ def node(given: Node, policy: Policy) -> Node:
         capacity=policy.each(given.capacity, policy.resource),
         allocatable=policy.each(given.allocatable, policy.resource),
         info=policy.each(given.info, policy.node_info),
+        declared_features=sorted(set(map(policy.feature, given.declared_features))),
+        twin_index=given.twin_index,
         host_names=[],
     )
 
@@ -71,6 +80,10 @@ def resource_slice(given: Slice, policy: Policy) -> Slice:
             for shared in given.shared_counters
         ],
         devices=[_device(device, driver, policy) for device in given.devices],
+        partition_type_attribute=cel.full_attribute_name(given.partition_type_attribute, policy),
+        skip_node_operations=[
+            each for each in given.skip_node_operations if policy.one_of(each, _NODE_OPERATIONS)
+        ],
     )
 
 
@@ -85,6 +98,10 @@ def _device(given: Device, driver: str, policy: Policy) -> Device:
                 consumed,
                 counter_set=policy.device_name(driver, consumed.counter_set),
                 counters=policy.each(consumed.counters, policy.counter, driver),
+                compatibility_groups=[
+                    group if driver in policy.keep else policy.value("device_type", group)
+                    for group in consumed.compatibility_groups
+                ],
             )
             for consumed in given.consumes_counters
         ],
@@ -96,8 +113,25 @@ def _device(given: Device, driver: str, policy: Policy) -> Device:
         binds_to_node=given.binds_to_node,
         binding_conditions=_conditions(given.binding_conditions, driver, policy),
         binding_failure_conditions=_conditions(given.binding_failure_conditions, driver, policy),
+        node_allocatable_resources={
+            policy.name("names.resources", "resource", name): _node_cost(cost, driver, policy)
+            for name, cost in sorted(given.node_allocatable_resources.items())
+        },
         basic=None,
     )
+
+
+def _node_cost(given: NodeCost, driver: str, policy: Policy) -> NodeCost:
+    def safe(parts: dict[str, str]) -> Iterator[tuple[str, str]]:
+        for key, text in sorted(parts.items()):
+            if key == "capacityKey":
+                yield key, policy.capacity_name(driver, text)
+            elif key in _COSTS and parse_quantity(text) is not None:
+                yield key, text
+            else:
+                policy.malformed()
+
+    return rebuilt(given, mapping=dict(safe(given.mapping)), overhead=dict(safe(given.overhead)))
 
 
 def _conditions(names: list[str], driver: str, policy: Policy) -> list[str]:

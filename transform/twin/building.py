@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import count
@@ -44,16 +44,13 @@ class Twin:
 def build_twin(fleet: Fleet, scale: Sequence[str] = (), *, workloads: bool = False) -> Twin:
     copies, findings = choose_copies(fleet, scale)
     builder = _Builder(fleet.cluster)
-    pools = [
-        (
-            pool,
-            [
-                builder.add_node(node, twin_name(pool.name, index), copy)
-                for index, (node, copy) in enumerate(copies[pool.name])
-            ],
-        )
-        for pool in fleet.pools
-    ]
+
+    def added(pool: Pool) -> Iterator[Node]:
+        for index, (node, copy) in enumerate(copies[pool.name]):
+            name = twin_name(pool.name, index) if scale else fleet.twin_names[node.name]
+            yield builder.add_node(node, name, copy)
+
+    pools = [(pool, list(added(pool))) for pool in fleet.pools]
     if builder.add_shared_slices() and scale:
         message = (
             "Slices that serve several nodes are copied once, not scaled. "

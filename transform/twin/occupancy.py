@@ -1,7 +1,8 @@
 """Takes out of a cluster what its workloads hold and a placeholder pod cannot.
 
 A claim's allocation is status, which one `kubectl apply` cannot set, so allocated devices are
-withheld instead, together with the counters that they consume.
+withheld instead, together with the counters that they consume. A part-used shared device stays
+as it is wherever a new claim can take the same part of it.
 """
 
 from collections import defaultdict
@@ -20,20 +21,33 @@ from ghostgpu.transform.cluster.objects import (
     RequestPolicy,
     Slice,
 )
+from ghostgpu.transform.twin.holdings import holdings
 
 
 def withhold_used(cluster: Cluster) -> Cluster:
     pods = {used.node: amount(used.requests.get("pods")) for used in cluster.node_usage}
     nodes = [less_pod_slots(node, pods.get(node.name, Fraction(0))) for node in cluster.nodes]
-    return replace(withhold_devices(cluster), nodes=nodes)
+    return withhold_devices(replace(cluster, nodes=nodes))
 
 
 def withhold_devices(cluster: Cluster) -> Cluster:
-    allocated = cluster.allocated()
+    """The usage that is left in the result is what `holdings` still has to claim."""
+    allocated, claimable = cluster.allocated(), list(holdings(cluster))
+    usage = [allocated.pop(holding.key) for holding in claimable]
     left = [
         piece for each in cluster.slice_pools().values() for piece in _withhold(each, allocated)
     ]
-    return replace(cluster, slices=left, device_usage=[])
+    hosts = {holding.node for holding in claimable}
+    nodes = [_with_one_more_slot(node) if node.name in hosts else node for node in cluster.nodes]
+    return replace(cluster, nodes=nodes, slices=left, device_usage=usage)
+
+
+def _with_one_more_slot(node: Node) -> Node:
+    """For the pod that holds its shared devices."""
+    if "pods" not in node.allocatable:
+        return node
+    slots = format_quantity(amount(node.allocatable["pods"]) + 1)
+    return replace(node, allocatable=node.allocatable | {"pods": slots})
 
 
 def less_pod_slots(node: Node, pods: Fraction) -> Node:

@@ -12,6 +12,7 @@ import sys
 import time
 
 import pytest
+import yaml
 
 from ghostgpu.replay.plane import free_port
 from ghostgpu.snapshot.live import kubeconfig, transport
@@ -255,3 +256,69 @@ def test_in_cluster_is_the_fallback(plane, tmp_path, monkeypatch):
     env = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(plane.port)}
     assert reads_as(plane, env=env)["username"] == "reader"
     assert run("capture", env=env).stdout.startswith("---\n")
+
+
+def test_a_kubeconfig_is_read_however_kubectl_takes_it(plane, config, tmp_path):
+    flag, path = config({"token": TOKEN, "tokenFile": "missing"}), tmp_path / "config"
+    settings = json.loads(path.read_text())
+    for text in (json.dumps(settings, indent="\t"), f"---\n{yaml.safe_dump(settings)}---\n"):
+        path.write_text(text)
+        plane.kubectl(flag, "get", "nodes")
+        assert reads_as(plane, flag)["username"] == "reader"
+    assert "cannot read the tokenFile" in failure("snapshot", config({"tokenFile": "missing"}))
+
+
+def test_an_https_proxy_is_trusted_by_the_clusters_authority(plane, config):
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(plane.folder / "server.crt", plane.folder / "server.key")
+    with stub.serving(stub.Proxy, tls) as proxy:
+        url = proxy.url.replace("http://", "https://me:p%40ss@")
+        run("snapshot", config({"token": TOKEN}, **{"proxy-url": url}))
+    assert proxy.requests == [f"127.0.0.1:{plane.port}"]
+
+
+def test_a_plugin_is_told_of_compression_and_must_answer_in_the_version_asked(config, tmp_path):
+    body = (
+        "assert json.loads(os.environ['KUBERNETES_EXEC_INFO'])['spec']['cluster']"
+        "['disable-compression']\n"
+        f"print(json.dumps({{'apiVersion': sys.argv[1], 'status': {{'token': {TOKEN!r}}}}}))"
+    )
+
+    def answering(version):
+        arguments = [f"client.authentication.k8s.io/{version}"]
+        user = plugin(tmp_path, body, args=arguments, provideClusterInfo=True)
+        return config(user, **{"disable-compression": True})
+
+    run("snapshot", answering("v1"))
+    assert "does not answer in" in failure("snapshot", answering("v1beta1"))
+
+
+@pytest.mark.parametrize(
+    ("policy", "allowed", "may_run"),
+    [
+        (None, None, True),
+        ("AllowAll", None, True),
+        ("DenyAll", None, False),
+        ("denyall", None, False),
+        ("Allowlist", [{"command": "other"}], False),
+        ("Allowlist", [{"command": "plugin"}], True),
+        ("Allowlist", [{"name": "plugin"}], True),
+        (None, [{"command": "other"}], False),
+    ],
+)
+def test_kuberc_decides_whether_a_plugin_runs(policy, allowed, may_run, config, tmp_path):
+    flag = config(plugin(tmp_path, f"open('ran', 'w')\n{answer(token=TOKEN)}"))
+    rules = {"credentialPluginPolicy": policy, "credentialPluginAllowlist": allowed}
+    (tmp_path / ".kube").mkdir()
+    (tmp_path / ".kube" / "kuberc").write_text(yaml.safe_dump({"kind": "Preference", **rules}))
+    env = {"HOME": str(tmp_path), "KUBERC": None, "PATH": str(tmp_path)}
+    result = run("snapshot", flag, env=env, code=0 if may_run else 1)
+    assert (tmp_path / "ran").exists() == may_run == ("kuberc" not in result.stderr)
+    run("snapshot", flag, env=env | {"KUBERC": "off"})
+
+
+def test_losing_the_one_borrowed_function_is_a_clear_error(config, monkeypatch):
+    monkeypatch.delattr("kubernetes.client.rest.should_bypass_proxies")
+    env = {"HTTPS_PROXY": f"http://127.0.0.1:{free_port()}", "NO_PROXY": "other.test"}
+    said = failure("snapshot", config({"token": TOKEN}, server="https://api.test"), env=env)
+    assert "cannot tell what NO_PROXY exempts" in said

@@ -19,7 +19,16 @@ from support.builders import (
     run,
 )
 
-FLEET_KEYS = ("name", "nodes", "units", "odd_nodes", "nvlink_domains", "zones", "device_plugin")
+FLEET_KEYS = (
+    "name",
+    "distinction",
+    "nodes",
+    "units",
+    "odd_nodes",
+    "nvlink_domains",
+    "zones",
+    "device_plugin",
+)
 
 
 @cache

@@ -1,0 +1,87 @@
+"""A kwokctl cluster on loopback, made from local programs by the recipe that `render` prints."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.control_plane import find_program
+from support.manual import Shell
+
+BINARIES = {
+    "etcdBinary": "etcd",
+    "kubeApiserverBinary": "kube-apiserver",
+    "kubeControllerManagerBinary": "kube-controller-manager",
+    "kubeSchedulerBinary": "kube-scheduler",
+    "kubectlBinary": "kubectl",
+    "kwokControllerBinary": "kwok",
+}
+KUBECTL = "kubectl --context kwok-kwok"
+
+
+class Simulator(Shell):
+    def __init__(self, home, paths):
+        self.paths = paths
+        super().__init__(home, [home / "kubeconfig"], {Path(p).parent for p in paths.values()})
+        # Left to its defaults, kwokctl downloads these and listens on every address.
+        options = {key: paths[name] for key, name in BINARIES.items()}
+        options |= {"runtime": "binary", "bindAddress": "127.0.0.1"}
+        head = {"apiVersion": "config.kwok.x-k8s.io/v1alpha1", "kind": "KwokctlConfiguration"}
+        (home / ".kwok").mkdir()
+        (home / ".kwok" / "kwok.yaml").write_text(json.dumps(head | {"options": options}))
+
+    def create(self, recipe):
+        self(recipe.splitlines()[-1])
+        self.assert_only_loopback()
+
+    def follow(self, recipe, install=None):
+        """`install` gets the comments, which are the steps that are left to the user."""
+        self.create(recipe)
+        steps = re.findall(r"^  (.*)", recipe.partition("To load this output")[2], re.M)[:-1]
+        if install:
+            install([step for step in steps if step.startswith("#")])
+        stages = Path(self.paths["kwok"]).with_name("stage-fast").resolve()
+        for step in steps:
+            self(re.sub(r"-f https://\S+/stage-fast.yaml", f"-k {stages}", step))
+
+    def assert_only_loopback(self):
+        pids = [path.read_text() for path in (self.home / ".kwok").rglob("*.pid")]
+        sockets = subprocess.run(["ss", "-Hltnp"], capture_output=True, text=True).stdout
+        own = [line for line in sockets.splitlines() if any(f"pid={pid}," in line for pid in pids)]
+        assert {line.split()[3].rpartition(":")[0] for line in own} == {"127.0.0.1"}
+
+    def get(self, what):
+        return json.loads(self(f"{KUBECTL} get {what} -o json").stdout)["items"]
+
+    def apply(self, *items):
+        self(f"{KUBECTL} apply --server-side -f -", "\n".join(map(json.dumps, items)))
+
+
+@pytest.fixture
+def simulator(programs, needs, tmp_path):
+    names = [*BINARIES.values(), "kwokctl"]
+    made = Simulator(tmp_path, {name: needs(find_program(name), name) for name in names})
+    yield made
+    made("kwokctl delete cluster")
+
+
+@pytest.fixture
+def job():
+    def made(name, pods, limits=None, *, labels=None, annotations=None, claim=None, **more):
+        container = {"name": "main", "image": "none", "resources": {"limits": limits or {}}}
+        spec = {"containers": [container], "restartPolicy": "Never", **more}
+        spec["tolerations"] = [{"operator": "Exists"}]
+        if claim:
+            container["resources"]["claims"] = [{"name": "it"}]
+            spec["resourceClaims"] = [{"name": "it", "resourceClaimTemplateName": claim}]
+        template = {"metadata": {"annotations": annotations or {}}, "spec": spec}
+        return {
+            "apiVersion": "batch/v1",
+            "kind": "Job",
+            "metadata": {"name": name, "labels": labels or {}},
+            "spec": {"parallelism": pods, "backoffLimit": 0, "template": template},
+        }
+
+    return made

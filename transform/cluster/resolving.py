@@ -1,0 +1,77 @@
+"""Settles what a scheduler works out from several objects, so that each then stands alone."""
+
+from collections.abc import Iterator
+from itertools import count
+
+from msgspec.structs import replace
+
+from ghostgpu.snapshot.structs import Fields
+from ghostgpu.transform.cluster.objects import LABEL_LENGTH, Cluster, Slice, Taint
+
+
+class _DeviceSelector(Fields):
+    driver: str = ""
+    pool: str = ""
+    device: str = ""
+    # Only up to 1.34, and they would need CEL to be evaluated.
+    device_class_name: str = ""
+    selectors: list[Fields] = []
+
+
+class _RuleSpec(Fields):
+    taint: Taint
+    device_selector: _DeviceSelector | None = None
+
+
+class TaintRule(Fields):
+    spec: _RuleSpec
+
+
+def apply_taint_rules(cluster: Cluster, rules: list[TaintRule]) -> int:
+    """Put each rule's taint on the devices that it selects. Returns how many cannot be applied."""
+    unreadable = 0
+    for rule in rules:
+        taint, wanted = rule.spec.taint, rule.spec.device_selector
+        if wanted is None:
+            continue
+        if wanted.device_class_name or wanted.selectors:
+            unreadable += 1
+            continue
+        for piece in cluster.slices:
+            if wanted.driver in ("", piece.driver) and wanted.pool in ("", piece.slice_pool.name):
+                for device in piece.devices:
+                    if wanted.device in ("", device.name) and taint not in device.taints:
+                        device.taints = sorted([*device.taints, taint])
+    return unreadable
+
+
+def leave_one_class_per_resource(cluster: Cluster, created: dict[str, str]) -> None:
+    """The class that was created last serves an extended resource; in a tie, the first by name."""
+    served = set()
+    for each in sorted(cluster.classes, key=lambda each: created[each.name], reverse=True):
+        if each.extended_resource_name in served:
+            each.extended_resource_name = ""
+        served.add(each.extended_resource_name)
+
+
+def name_counter_sets_apart(slices: list[Slice]) -> None:
+    """Up to 1.34 a counter set's name holds only within its slice, and slices get re-packed."""
+    taken: set[str] = set()
+    for piece in slices:
+        fresh = {
+            shared.name: next(name for name in _variants(shared.name) if name not in taken)
+            for shared in piece.shared_counters
+            if shared.name in taken
+        }
+        if fresh:
+            piece.shared_counters = [
+                replace(each, name=fresh.get(each.name, each.name))
+                for each in piece.shared_counters
+            ]
+            for used in (used for device in piece.devices for used in device.consumes_counters):
+                used.counter_set = fresh.get(used.counter_set, used.counter_set)
+        taken.update(shared.name for shared in piece.shared_counters)
+
+
+def _variants(name: str) -> Iterator[str]:
+    return (f"{name[: LABEL_LENGTH - 12]}-again-{number}" for number in count(1))
