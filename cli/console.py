@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 import click
 
@@ -24,23 +24,29 @@ def emit(chunks: Iterable[str]) -> None:
             sys.stdout.buffer.write(chunk.encode(errors="backslashreplace"))
         sys.stdout.buffer.flush()
     except OSError as error:
-        abandon_stdout()
+        abandon(sys.stdout)
         if not isinstance(error, BrokenPipeError):
             from ghostgpu.snapshot.errors import GhostgpuError
 
             cause = f"cannot write the output: {error.strerror}. What was printed is incomplete."
-            raise GhostgpuError(cause, "Free some space, and run it again.") from error
+            raise GhostgpuError(
+                cause, "Check where standard output goes, and run it again."
+            ) from error
 
 
-def abandon_stdout() -> None:
+def abandon(stream: TextIO) -> None:
     """Or Python would flush it again at exit, and complain."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def say(message: str) -> None:
     from ghostgpu.snapshot.errors import printable
 
-    click.echo(printable(message), err=True)
+    try:
+        click.echo(printable(message), err=True)
+    except OSError:
+        # The data can still be written whole, and the exit code still tells how the run ended.
+        abandon(sys.stderr)
 
 
 def say_findings(findings: Iterable["Finding"]) -> None:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -18,16 +19,22 @@ if TYPE_CHECKING:
 GITHUB_ATTACHMENT_BYTES = 25_000_000
 
 
-def check(output: str | None, map_path: str | None = None, *, inputs: Iterable[str]) -> None:
+def check(output: str | None, map_path: str | None = None, *, inputs: Iterable[str | Path]) -> None:
     from ghostgpu.snapshot.output import explained_write_errors, scratch_file
 
     if output == "-" and sys.stdout.isatty():
         raise click.UsageError("A snapshot is binary. Redirect standard output, or give -o a path.")
-    taken = {Path(path).resolve() for path in inputs if path != "-"}
-    for path in filter(None, [output, map_path]):
-        if Path(path).resolve() in taken:
-            raise click.UsageError(f"{path} is given twice, and would be lost. Use another name.")
-        taken.add(Path(path).resolve())
+    if map_path and map_path.lower().endswith(".zip"):
+        raise click.UsageError("--map writes private JSON, which must not look like a zip to post.")
+    with explained_write_errors(output or map_path or ""):
+        taken = {Path(os.path.realpath(path)) for path in inputs if path != "-"}
+        for path in filter(None, [output, map_path]):
+            real = Path(os.path.realpath(path))
+            if real in taken or (real.is_file() and not taken.isdisjoint(real.parents)):
+                raise click.UsageError(
+                    f"{path} is read as well, or given twice, and would be lost. Use another name."
+                )
+            taken.add(real)
     if map_path:
         # Find out now, so that a bad path does not leave a snapshot without its map.
         with explained_write_errors(map_path), scratch_file(map_path):

@@ -80,7 +80,7 @@ def translate(map_path: str) -> None:
     \b
       ghostgpu translate --map names.json < answer.txt
     """
-    from ghostgpu.snapshot.dumps.reading import opened
+    from ghostgpu.snapshot.dumps.opening import opened
     from ghostgpu.transform.privacy.translation import Translator
 
     if map_path == "-":

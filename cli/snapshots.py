@@ -27,7 +27,7 @@ def snapshot(output: str, is_redacted: bool, map_path: str | None, **rest: Any) 
     origin = Origin.take(rest)
     if map_path and not is_redacted:
         raise click.UsageError("--map holds the aliases of --redact, so it needs that too.")
-    outputs.check(output, map_path, inputs=origin.files)
+    outputs.check(output, map_path, inputs=[*origin.files, *origin.cluster.paths()])
     if is_redacted:
         from ghostgpu.transform.privacy.account import Redaction
 

@@ -103,9 +103,6 @@ _WITHOUT: dict[gates.Gate, Callable[[Cluster], Cluster]] = {
     gates.NODE_COSTS: lambda cluster: _each_device(
         cluster, lambda device: replace(device, node_allocatable_resources={})
     ),
-    gates.PARTITION_TYPES: lambda cluster: _each_slice(
-        cluster, lambda piece: replace(piece, partition_type_attribute="")
-    ),
     gates.NODE_OPERATIONS: lambda cluster: _each_slice(
         cluster, lambda piece: replace(piece, skip_node_operations=[])
     ),

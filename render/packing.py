@@ -166,7 +166,7 @@ class _Packer:
 
 def _selection(piece: Slice) -> tuple[object, ...]:
     where = piece.node_name, piece.node_selector, piece.all_nodes, piece.per_device_node_selection
-    return *where, piece.partition_type_attribute, piece.skip_node_operations
+    return *where, piece.skip_node_operations
 
 
 def _selecting_per_device(piece: Slice) -> Slice:

@@ -4,7 +4,7 @@ from typing import Any
 
 import yaml
 
-from ghostgpu.snapshot.dumps.reading import Source, opened
+from ghostgpu.snapshot.dumps.opening import Source, opened
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.workloads.objects import DEFAULT_SCHEDULER
 

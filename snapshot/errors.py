@@ -9,6 +9,10 @@ class MisuseError(GhostgpuError):
     """The options make no sense, whatever the input."""
 
 
+class OtherContentError(GhostgpuError):
+    """A file shows no sign of holding what ghostgpu reads, so in a bundle it is passed over."""
+
+
 def printable(value: object, *, multiline: bool = False) -> str:
     """With control and bidirectional characters spelled out, so that a terminal obeys none."""
     text = str(value)

@@ -85,7 +85,33 @@ GAPS = {
             "Pods run on {count} node(s) that are not in the input, and are left out. "
             "Check that the pods and the nodes are of one cluster.",
         ),
-        note("kinds-ignored", "{count} object(s) of other kinds were ignored."),
+        warning(
+            "usage-partial",
+            "The text shows no allocated resources for {count} node(s), so they look empty. "
+            "Give the whole output of `kubectl describe nodes`.",
+        ),
+        warning(
+            "list-partial",
+            "The list of {subject} has `continue` set, so it is only a page and the rest are "
+            "missing. Dump it with `kubectl get`, which reads every page.",
+        ),
+        warning(
+            "node-stand-in",
+            "Some Nodes were missing from the input or incomplete, so stand-ins were made. They "
+            "have only the labels and taints that were given, and any missing name, CPU or memory "
+            "is made up. Add `kubectl get nodes -o json` for the real ones.",
+        ),
+        warning(
+            "annotation-cut",
+            "`kubectl describe` cut the list of cards of {count} node(s) short. It is rebuilt "
+            "from its first card where that is possible; `kubectl get nodes -o json` has it whole.",
+        ),
+        note(
+            "described",
+            "{count} node(s) come from `kubectl describe`, which shows no DRA devices, classes or "
+            "declared features, and pods only as sums. `ghostgpu snapshot` takes them all.",
+        ),
+        note("kinds-ignored", "{count} object(s) of other kinds, or other files, were ignored."),
         note("selector-used", "The snapshot holds only the nodes that matched its -l selector."),
     )
 }

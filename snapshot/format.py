@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ghostgpu.snapshot import limits
-from ghostgpu.snapshot.errors import GhostgpuError
+from ghostgpu.snapshot.errors import GhostgpuError, OtherContentError
 from ghostgpu.snapshot.kinds import stored_kinds
 
 FORMAT_VERSION = 1
@@ -149,9 +149,9 @@ def read_parquet(file: IO[bytes]) -> Snapshot:
             for key, value in (parquet.metadata.metadata or {}).items()
         }
     except (pa.ArrowException, OSError, ValueError) as error:
-        raise _damaged() from error
+        raise error if isinstance(error, MemoryError) else _damaged() from error
     if _VERSION_KEY not in stored or not set(Row._fields) <= set(parquet.schema_arrow.names):
-        raise GhostgpuError(
+        raise OtherContentError(
             "it is a Parquet file, but not a ghostgpu snapshot.",
             "Make one with `ghostgpu snapshot`. Saving a snapshot again from another tool "
             "loses the metadata that marks it, so use the original.",
@@ -194,7 +194,7 @@ def _read_rows(parquet: Any) -> Iterator[Row]:
                 if row.kind in known:
                     yield row
     except (pa.ArrowException, OSError, ValueError) as error:
-        raise _damaged() from error
+        raise error if isinstance(error, MemoryError) else _damaged() from error
 
 
 def _read_row_group(parquet: Any, index: int) -> Iterator[Row]:

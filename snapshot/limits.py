@@ -9,14 +9,20 @@ BUFFERED_BYTES = 256 * MIB
 COMPRESSION_RATIO = 400
 RATIO_APPLIES_FROM = 32 * MIB
 NESTING = 100
+ARCHIVE_DEPTH = 3
+ARCHIVE_FILES = 10_000
 YAML_ALIAS_VALUES = 1_000_000
 
 _TO_BRACES = bytes.maketrans(b"[]", b"{}")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"{}[]"))
 
 
+class LimitError(GhostgpuError):
+    pass
+
+
 def exceeded(what: str) -> GhostgpuError:
-    return GhostgpuError(
+    return LimitError(
         f"it is past a safety limit: {what}.",
         "No real cluster produces this. Ask the sender for a new `ghostgpu snapshot`.",
     )

@@ -2,7 +2,9 @@
 
 import errno
 import os
+import re
 import shutil
+import stat
 import sys
 import tempfile
 import zipfile
@@ -14,6 +16,11 @@ from typing import IO
 from ghostgpu.snapshot.errors import GhostgpuError
 
 Destination = str | os.PathLike[str]
+_STANDARD_STREAMS = {
+    "/dev/stdin": "/dev/fd/0",
+    "/dev/stdout": "/dev/fd/1",
+    "/dev/stderr": "/dev/fd/2",
+}
 
 
 @contextmanager
@@ -32,11 +39,12 @@ def explained_write_errors(path: Destination) -> Iterator[None]:
 
 def scratch_file(beside: Destination) -> IO[bytes]:
     """A private file with no name, which therefore cannot outlive the process."""
-    target = Path(beside).resolve()
-    if target.is_dir():
-        raise IsADirectoryError(errno.EISDIR, "it is a folder")
-    elsewhere = os.fspath(beside) == "-" or _is_special(Path(beside))
-    return tempfile.TemporaryFile(dir=None if elsewhere else target.parent)
+    if os.fspath(beside) == "-" or _descriptor(beside) is not None or _is_special(beside):
+        return tempfile.TemporaryFile()
+    target = Path(os.path.realpath(beside))
+    if target.is_dir() or os.fspath(beside).endswith((os.sep, f"{os.sep}.")):
+        raise IsADirectoryError(errno.EISDIR, "it names a folder")
+    return tempfile.TemporaryFile(dir=target.parent)
 
 
 def publish(content: IO[bytes], path: Destination, *, private: bool) -> None:
@@ -48,11 +56,12 @@ def publish(content: IO[bytes], path: Destination, *, private: bool) -> None:
     if os.fspath(path) == "-":
         write(content, sys.stdout.buffer)
         sys.stdout.buffer.flush()
-    elif _is_special(Path(path)):
-        with Path(path).open("wb") as device:
+    elif (number := _descriptor(path)) is not None or _is_special(path):
+        # Opening /dev/stdout afresh would empty a log that the shell is appending to.
+        with open(path if number is None else number, "wb", closefd=number is None) as device:
             write(content, device)
     else:
-        target = Path(path).resolve()
+        target = Path(os.path.realpath(path))
         temporary = target.with_name(f".ghostgpu-{os.urandom(6).hex()}.tmp")
         mode = 0o600 if private else 0o666
         try:
@@ -65,8 +74,18 @@ def publish(content: IO[bytes], path: Destination, *, private: bool) -> None:
             temporary.unlink(missing_ok=True)
 
 
-def _is_special(path: Path) -> bool:
-    return path.exists() and not path.is_file() and not path.is_dir()
+def _descriptor(path: Destination) -> int | None:
+    name = _STANDARD_STREAMS.get(os.fspath(path), os.fspath(path))
+    found = re.fullmatch(r"/(?:dev|proc/self)/fd/([0-9]{1,9})", name)
+    return int(found[1]) if found else None
+
+
+def _is_special(path: Destination) -> bool:
+    try:
+        mode = Path(path).stat().st_mode
+    except FileNotFoundError:
+        return False
+    return not (stat.S_ISREG(mode) or stat.S_ISDIR(mode))
 
 
 def _write_zip(content: IO[bytes], file: IO[bytes]) -> None:

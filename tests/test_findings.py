@@ -61,6 +61,8 @@ def odd_fleet():
         resource_slice("tainted", tainted, pool={"resourceSliceCount": 2}),
         resource_slice("lists", lists),
         resource_slice("unknown", gpus(1), "npu.acme.io"),
+        node("emptied", {}, {GPU: "0"}),
+        node("bare", {}),
         resource_slice("absent", gpus(1)),
         resource_slice(None, gpus(1), pool={"name": "everyone"}, allNodes=True),
         device_class("acme", "device.driver.contains('acme')"),
@@ -137,7 +139,12 @@ RAISED = {
     "node-not-ready health-taint taint-transient mig-config-unapplied mig-impossible mig-unsolved "
     "devices-tainted slice-pool-incomplete device-not-expressible list-attributes-dropped "
     "nodes-left-out slice-orphaned shared-slices-not-scaled class-dropped field-dropped "
-    "object-repeated object-unreadable kinds-ignored": render(odd_fleet(), "--scale=100%"),
+    "object-repeated object-unreadable kinds-ignored unknown-devices names-aliased "
+    "units-taken-for-cards": render(odd_fleet(), "--scale=100%"),
+    "described usage-partial annotation-cut node-stand-in": lambda _: run(
+        "fit", fault("forms/described.txt"), "--gpus=1"
+    ),
+    "list-partial": lambda _: run("render", fault("forms/raw-first-page.json")),
     "fewer-cards": lambda _: run("render", fault("diff/lost-b.json")),
     "description-partial": lambda _: run("render", fault("privacy/teams.json"), "--no-nodes"),
     "usage-no-pods": with_usage("cluster-a", "claims-only"),

@@ -7,8 +7,9 @@ from functools import cached_property
 import msgspec
 
 from ghostgpu.snapshot.errors import GhostgpuError
-from ghostgpu.snapshot.findings import Finding, gap_findings, one_per_pool_and_code
+from ghostgpu.snapshot.findings import Finding, gap_findings, note, one_per_pool_and_code
 from ghostgpu.snapshot.format import Snapshot
+from ghostgpu.snapshot.wording import some
 from ghostgpu.snapshot.workloads.objects import Key, Pod
 from ghostgpu.transform.cluster.objects import Cluster, Node
 from ghostgpu.transform.cluster.reading import read_cluster
@@ -16,7 +17,7 @@ from ghostgpu.transform.collector import paused_gc
 from ghostgpu.transform.inference.database import Database
 from ghostgpu.transform.inference.inputs import open_database
 from ghostgpu.transform.inference.pools import Pool
-from ghostgpu.transform.privacy.aliases import Aliases
+from ghostgpu.transform.privacy.aliases import Aliases, is_aliased
 from ghostgpu.transform.privacy.globs import Globs
 from ghostgpu.transform.privacy.redaction import redact_clusters, redact_with_question
 from ghostgpu.transform.workloads import questions
@@ -56,7 +57,9 @@ class Fleet:
         return names
 
     def without_plain_nodes(self) -> "Fleet":
-        pools = [pool for pool in self.pools if pool.vendor or pool.gpus_per_node]
+        pools = [
+            pool for pool in self.pools if pool.vendor or pool.gpus_per_node or pool.unknown_devices
+        ]
         return replace(self, pools=pools, members={p.name: self.members[p.name] for p in pools})
 
     def names(self, kind: str, *, real: bool) -> Callable[[str], str]:
@@ -131,6 +134,18 @@ def redacted_cluster(
         asked = {pod.key for pod in workloads.pods}
     findings += gap_findings(cluster.metadata.gaps) + globs.findings(given)
     return Redacted(cluster, aliases, findings + questions.withheld_findings(cluster), asked)
+
+
+def aliased_names(cluster: Cluster) -> list[Finding]:
+    """The note for those who will submit workloads of their own."""
+    names = {name for node in cluster.nodes for name in node.capacity}
+    names |= {piece.driver for piece in cluster.slices} | {each.name for each in cluster.classes}
+    aliased = sorted(filter(is_aliased, names))
+    message = (
+        f"Some resources, drivers or classes go by aliases: {some(aliased, 3)}. A workload that "
+        "names one needs the alias, or `--keep NAME` with the raw input."
+    )
+    return [note("names-aliased", message)] if aliased else []
 
 
 def infer(redacted: Redacted, *, all_nodes: bool, gpus_per_node: int | None = None) -> Fleet:

@@ -29,6 +29,8 @@ def headline(inventory: Inventory) -> str:
     totals = inventory.totals
     bound = "at least " if totals.gpus_is_lower_bound else ""
     others = f"; {counted(totals.other_nodes, 'other node')} left out" if totals.other_nodes else ""
+    if unknown := sum(pool.nodes for pool in inventory.pools if pool.unknown_devices):
+        others = f"; {unknown:,} of the nodes with only unknown devices{others}"
     return (
         f"{counted(totals.nodes, 'node')} in {counted(totals.pools, 'pool')}, "
         f"with {bound}{counted(totals.gpus, 'card')}{others}"
@@ -97,6 +99,7 @@ def details(inventory: Inventory, pool: PoolReport) -> list[tuple[str, str]]:
     topics: dict[str, Iterable[str | None]] = {
         "Set apart by": [pool.distinction],
         "Card": [_card(pool)],
+        "Unknown": [some(pool.unknown_devices)],
         "Schedulable": _offers(pool),
         "MIG": _mig(pool),
         "Partitions": [pool.partition_mode],

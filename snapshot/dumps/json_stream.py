@@ -10,7 +10,7 @@ from ghostgpu.snapshot.errors import GhostgpuError
 
 _CHUNK = 1 << 20
 _NOT_SPACE = re.compile(r"[^ \t\r\n\ufeff]")
-_LONGEST_LITERAL = len("\\ud83d\\ude00")
+_LAST_TOKEN = re.compile(r"[-+.\w\\]{0,12}\s*")
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -32,7 +32,7 @@ class _Scanner:
     def __init__(self, text: MeteredText) -> None:
         self._text = text
         self._buffer = ""
-        self._lines_passed = 0
+        self._lines_passed = text.lines_before
         self.position = 0
 
     def _refill(self) -> bool:
@@ -65,8 +65,8 @@ class _Scanner:
             try:
                 value, end = _decode(self._buffer, self.position)
             except json.JSONDecodeError as error:
-                near_end = len(self._buffer) - error.pos <= _LONGEST_LITERAL
-                if not near_end and not error.msg.startswith("Unterminated string"):
+                may_go_on = _LAST_TOKEN.fullmatch(self._buffer, error.pos)
+                if not may_go_on and not error.msg.startswith("Unterminated string"):
                     raise self.invalid(error.msg, error.pos) from error
                 if not self._refill():
                     raise truncated() from error
@@ -105,5 +105,8 @@ class _Scanner:
                 fields[key] = self._value()
 
     def invalid(self, problem: str, position: int) -> GhostgpuError:
+        before = self._buffer[: position + 1]
+        if comma := re.search(r",\s*[]}]\Z", before[-1000:]):
+            problem, position = "a comma has nothing after it", len(before) - len(comma[0])
         line = self._lines_passed + self._buffer.count("\n", 0, position) + 1
         return GhostgpuError(f"it is not valid JSON: line {line}: {problem}.", DUMP_ADVICE)

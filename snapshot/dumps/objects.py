@@ -1,68 +1,183 @@
-"""From the text of a kubectl dump to Kubernetes objects."""
+"""From saved or pasted text to Kubernetes objects."""
 
 import io
-import json
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections import Counter
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
 
+from ghostgpu.snapshot.dumps.described import Described, described_objects, looks_described
+from ghostgpu.snapshot.dumps.fragments import made_whole
 from ghostgpu.snapshot.dumps.json_stream import json_documents
-from ghostgpu.snapshot.dumps.text import DUMP_ADVICE, MeteredText, not_objects
-from ghostgpu.snapshot.errors import GhostgpuError
+from ghostgpu.snapshot.dumps.pastes import pieces
+from ghostgpu.snapshot.dumps.text import (
+    DUMP_ADVICE,
+    Document,
+    MeteredText,
+    decoded,
+    not_objects,
+    not_text,
+)
+from ghostgpu.snapshot.errors import GhostgpuError, OtherContentError
+from ghostgpu.snapshot.kinds import KINDS
+from ghostgpu.snapshot.limits import LimitError
 
 _NOT_DUMPS = {
-    r"Name: +\S+\s*\n(?:Roles|Namespace|Labels):": "`kubectl describe` output, made for people",
-    r"NAME(?: +[A-Z(][-A-Z()]*)+ *\r?\n": "a kubectl table, which leaves out most fields",
-    r"(?:[Ee]rror[: ]|No resources found|Unable to connect|The connection to|[EW]\d{4} \d\d:)": (
+    r"NAME(?: +[A-Z(][-A-Z()]*)+ *\n": "a kubectl table, which leaves out most fields",
+    r"(?:[Ee]rror[: ]|No resources found|Unable to connect|The connection to)": (
         "a message from kubectl, so the command that made it failed or its stderr was saved too"
     ),
-    r"```": "wrapped in a Markdown code fence, whose first and last lines must be deleted",
     r"version https://git-lfs": "a Git LFS pointer, not the file itself",
     r"(?i:<!doctype html|<html)": "a web page, so its download probably failed",
 }
+_JSON = re.compile(r'\[|\{\s*("|\}|$)')
+_YAML_OBJECT = re.compile(r"^[ -]*(apiVersion|kind|metadata|items):", re.MULTILINE)
+_ANY_KIND = re.compile(r"""\bkind["']?: *["']?(\w+?)(?:List)?\b""")
+# A reference to an object has its name after the kind.
+_OWN_KIND = re.compile(rf"""{_ANY_KIND.pattern}["',\s]+(?:apiVersion|metadata|items|spec|status)""")
+_FLEET_FIELD = re.compile(r"""\b(allocatable|nodeInfo|resourceSliceCount)["']?:""")
 
 
-def open_text(file: io.BufferedReader) -> tuple[MeteredText, str]:
-    """The file as text in whichever Unicode encoding it has, and how it begins."""
-    head = file.peek(4096)[:4096]
-    encoding = json.detect_encoding(head)
-    text = io.TextIOWrapper(file, encoding)
-    return MeteredText(text), head.decode(encoding, errors="ignore").lstrip()
+class Found(NamedTuple):
+    """`item` has a `kind` and an `apiVersion`. `is_guessed` means that the text gave no kind."""
+
+    item: dict[str, Any]
+    is_guessed: bool = False
+    described: Described | None = None
 
 
-def dump_objects(file: io.BufferedReader) -> Iterator[dict[str, Any]]:
-    """Every object in the dump, with its `kind` and `apiVersion` filled in."""
-    text, head = open_text(file)
-    for pattern, what in _NOT_DUMPS.items():
-        if re.match(pattern, head):
-            raise GhostgpuError(f"it is {what}.", DUMP_ADVICE)
-    if re.match(r'\[|\{\s*("|\}|$)', head):
-        documents = json_documents(text)
-    else:
-        from ghostgpu.snapshot.dumps.yaml_stream import yaml_documents
+class TextReader:
+    """Yields the objects of the wanted kinds, and counts in `ignored` whatever else there is."""
 
-        documents = yaml_documents(text)
+    def __init__(self, wanted: Collection[str]) -> None:
+        self.ignored = 0
+        self._wanted = wanted
+        self._seen: Counter[str] = Counter()
+        self._promised: Counter[str] = Counter()
+        self._is_last_page: dict[str, bool] = {}
 
-    is_empty = True
-    for document in documents:
-        is_empty = False
-        awaiting_kind = []
+    def partial_lists(self) -> list[str]:
+        """The kinds of which the input holds only some pages."""
+        return [
+            kind
+            for kind, promised in sorted(self._promised.items())
+            if kind in self._wanted
+            and (self._seen[kind] < promised or not self._is_last_page[kind])
+        ]
+
+    def objects(self, file: io.BufferedReader, *, is_member: bool = False) -> Iterator[Found]:
+        """A piece that cannot be read is an error only if it is ours, or if no piece can be."""
+        refusals: list[GhostgpuError] = []
+        has_read = is_ours = False
+        try:
+            for head, text in pieces(decoded(file)):
+                is_ours = self._looks_ours(head)
+                try:
+                    for found in self._piece(head, text, is_member):
+                        has_read = True
+                        if self._is_wanted(found, is_member):
+                            is_ours = True
+                            yield found
+                        else:
+                            self.ignored += 1
+                except GhostgpuError as error:
+                    if is_ours or (isinstance(error, LimitError) and not is_member):
+                        raise
+                    refusals.append(error)
+                    if is_member and not has_read:
+                        break
+        except UnicodeError:
+            if is_ours or not is_member:
+                raise
+            refusals.append(not_text())
+        if not has_read:
+            refusal = refusals[-1] if refusals else GhostgpuError("it is empty.", DUMP_ADVICE)
+            raise OtherContentError(str(refusal))
+        self.ignored += len(refusals)
+
+    def _looks_ours(self, head: str) -> bool:
+        if kinds := set(_OWN_KIND.findall(head)) - {"List"}:
+            return not kinds.isdisjoint(self._wanted)
+        is_data = _JSON.match(head) or _YAML_OBJECT.match(head)
+        return bool(is_data and _FLEET_FIELD.search(head))
+
+    def _is_wanted(self, found: Found, is_member: bool) -> bool:
+        kind, metadata = found.item["kind"], found.item.get("metadata")
+        # Longhorn and OpenShift have kinds of their own that are called Node.
+        group = found.item["apiVersion"].rpartition("/")[0]
+        is_namesake = bool(group) and kind in KINDS and group != KINDS[kind].group
+        is_named = isinstance(metadata, dict) and bool(metadata.get("name"))
+        self._seen[kind] += 1
+        return kind in self._wanted and not is_namesake and (is_named or not is_member)
+
+    def _piece(self, head: str, text: MeteredText, is_member: bool) -> Iterator[Found]:
+        for pattern, what in _NOT_DUMPS.items():
+            if re.match(pattern, head):
+                raise GhostgpuError(f"it is {what}.", DUMP_ADVICE)
+        kinds = set(_ANY_KIND.findall(head)) - {"List"}
+        if is_member and kinds and kinds.isdisjoint([*KINDS, *self._wanted]):
+            # Most of a bundle is such files, and parsing them would take minutes.
+            raise not_objects()
+        if _JSON.match(head):
+            documents = json_documents(text)
+        elif looks_described(head) and not _is_yaml(head):
+            yield from _described(text)
+            return
+        else:
+            from ghostgpu.snapshot.dumps.yaml_stream import yaml_documents
+
+            documents = yaml_documents(text)
+        for document in documents:
+            yield from self._document(document)
+
+    def _document(self, document: Document) -> Iterator[Found]:
+        fields, count, awaiting_kind = document.fields, 0, []
         for item in document.items:
+            count += 1
             # A typed list whose keys were sorted names its kind only after its items.
             is_bare = isinstance(item, dict) and "kind" not in item and "metadata" in item
-            if is_bare and "items" in document.fields and "kind" not in document.fields:
+            if is_bare and "items" in fields and "kind" not in fields:
                 awaiting_kind.append(item)
             else:
-                yield from _flatten(item, document.fields)
+                yield from _flatten(item, fields)
         for item in awaiting_kind:
-            yield from _flatten(item, document.fields)
-        if document.fields and "items" not in document.fields:
-            yield from _flatten(document.fields, {})
-    if is_empty:
-        raise GhostgpuError("it is empty.", DUMP_ADVICE)
+            yield from _flatten(item, fields)
+        if "items" in fields:
+            self._note_page(fields, count)
+        elif fields:
+            yield from _flatten(fields, {})
+
+    def _note_page(self, fields: dict[str, Any], count: int) -> None:
+        kind, metadata = str(fields.get("kind")).removesuffix("List"), fields.get("metadata")
+        is_continued = isinstance(metadata, dict) and metadata.get("continue")
+        self._is_last_page[kind] = self._is_last_page.get(kind) or not is_continued
+        if isinstance(metadata, dict) and is_continued:
+            more = metadata.get("remainingItemCount")
+            promised = count + (more if isinstance(more, int) else 1)
+            self._promised[kind] = max(self._promised[kind], promised)
 
 
-def _flatten(value: Any, enclosing: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def _is_yaml(head: str) -> bool:
+    found = _YAML_OBJECT.search(head)
+    return found is not None and not looks_described(head[: found.start()])
+
+
+def _described(text: MeteredText) -> Iterator[Found]:
+    has_node = False
+    for each in described_objects(text):
+        if each.is_node and not each.is_empty:
+            has_node = True
+            yield Found(each.node() | {"apiVersion": "v1"}, described=each)
+        elif has_node:
+            yield Found({"apiVersion": "", "kind": ""})
+    if not has_node:
+        raise GhostgpuError(
+            "it is `kubectl describe` output, but shows no node's labels or resources.",
+            "Only Nodes are read in that form. Save other kinds with `kubectl get -o yaml`.",
+        )
+
+
+def _flatten(value: Any, enclosing: dict[str, Any]) -> Iterator[Found]:
     if not isinstance(value, dict):
         raise not_objects()
     if isinstance(value.get("items"), list):
@@ -70,7 +185,8 @@ def _flatten(value: Any, enclosing: dict[str, Any]) -> Iterator[dict[str, Any]]:
             yield from _flatten(item, value)
         return
     kind = value.get("kind") or str(enclosing.get("kind", "")).removesuffix("List")
-    if not kind or not isinstance(kind, str):
+    item = value | {"kind": kind} if kind else made_whole(value)
+    if not item or not isinstance(item["kind"], str):
         raise not_objects()
-    api_version = value.get("apiVersion") or enclosing.get("apiVersion") or ""
-    yield value | {"apiVersion": str(api_version), "kind": kind}
+    item["apiVersion"] = str(value.get("apiVersion") or enclosing.get("apiVersion") or "")
+    yield Found(item, is_guessed=not kind)

@@ -1,13 +1,16 @@
-"""What the JSON and YAML dump readers share."""
+"""What the readers of text share."""
 
 import io
-from collections.abc import Iterator
+import json
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from ghostgpu.snapshot import limits
 from ghostgpu.snapshot.errors import GhostgpuError
 
+# How much of a file decides what it is.
+HEAD = 1 << 16
 DUMP_COMMAND = "kubectl get nodes,resourceslices,deviceclasses -o json > dump.json"
 DUMP_ADVICE = (
     f"Run `ghostgpu snapshot`, or `{DUMP_COMMAND}` (with `nodes` alone on a cluster without DRA)."
@@ -22,11 +25,18 @@ class Document:
     items: Iterator[Any] = field(default_factory=lambda: iter(()))
 
 
-class MeteredText:
-    """Text that refuses to be read past the size limits."""
+def decoded(file: io.BufferedReader) -> io.TextIOWrapper:
+    """In whichever Unicode encoding the file has."""
+    return io.TextIOWrapper(file, json.detect_encoding(file.peek(4)))
 
-    def __init__(self, text: io.TextIOBase) -> None:
-        self._text = text
+
+class MeteredText:
+    """Text that refuses to be read past the size limits. It starts after `lines_before` lines."""
+
+    def __init__(self, chunks: Iterable[str], lines_before: int = 0) -> None:
+        self.lines_before = lines_before
+        self._chunks = filter(None, chunks)
+        self._chunk = io.StringIO()
         self._total = 0
         self._object_start = 0
 
@@ -35,9 +45,13 @@ class MeteredText:
             raise limits.object_too_large()
         if self._total > limits.TOTAL_BYTES:
             raise limits.too_large()
-        chunk = self._text.read(size)
-        self._total += len(chunk)
-        return chunk
+        if not (text := self._chunk.read(size)):
+            text = next(self._chunks, "")
+            if len(text) > size:
+                self._chunk = io.StringIO(text)
+                text = self._chunk.read(size)
+        self._total += len(text)
+        return text
 
     def end_object(self) -> None:
         self._object_start = self._total
@@ -49,3 +63,7 @@ def truncated() -> GhostgpuError:
 
 def not_objects() -> GhostgpuError:
     return GhostgpuError("it does not hold Kubernetes objects.", DUMP_ADVICE)
+
+
+def not_text() -> GhostgpuError:
+    return GhostgpuError("it is not a snapshot, nor whole UTF-8 or UTF-16 text.", DUMP_ADVICE)

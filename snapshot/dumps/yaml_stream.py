@@ -61,8 +61,9 @@ class _Reader:
             raise GhostgpuError("it is not JSON, YAML or a snapshot.", self._advice) from error
 
     def _invalid(self, problem: str, mark: Any) -> GhostgpuError:
+        line = self._text.lines_before + mark.line + 1
         return GhostgpuError(
-            f"it is not valid YAML, or is truncated: line {mark.line + 1}: {problem}.", self._advice
+            f"it is not valid YAML, or is truncated: line {line}: {problem}.", self._advice
         )
 
     def _until_end(self) -> Iterator[Any]:

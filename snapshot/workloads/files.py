@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from ghostgpu.snapshot.dumps.objects import dump_objects
-from ghostgpu.snapshot.dumps.reading import Source, opened
+from ghostgpu.snapshot.dumps.objects import TextReader
+from ghostgpu.snapshot.dumps.opening import Source, opened
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.format import Gap, Metadata, Row, Snapshot
 from ghostgpu.snapshot.quantity import parse_quantity
@@ -33,21 +33,18 @@ _Item = dict[str, Any]
 def read_workloads(*sources: Source) -> Snapshot:
     """Every pod is Pending, and every claim unallocated, even if exported from a cluster."""
     rows: list[Row] = []
-    ignored = 0
+    texts = TextReader({*CUTS, *_CONTROLLERS})
     for source in sources:
         with opened(source) as file:
-            for number, item in enumerate(dump_objects(file), len(rows) + 1):
-                if item["kind"] in CUTS or item["kind"] in _CONTROLLERS:
-                    rows += _rows(item, number, MOST_PODS - len(rows))
-                else:
-                    ignored += 1
+            for number, found in enumerate(texts.objects(file), len(rows) + 1):
+                rows += _rows(found.item, number, MOST_PODS - len(rows))
     if not any(row.kind == "Pod" for row in rows):
         raise GhostgpuError(
             "the workload file holds no pod.",
             f"Give a Pod, {', '.join(_CONTROLLERS[:-1])} or {_CONTROLLERS[-1]}. For any other "
             "kind, export one of its pods with `kubectl get pod NAME -o yaml`.",
         )
-    gaps = [Gap("kinds-ignored", count=ignored)] if ignored else []
+    gaps = [Gap("kinds-ignored", count=texts.ignored)] if texts.ignored else []
     return Snapshot(Metadata(workloads=True, gaps=gaps), rows)
 
 

@@ -53,7 +53,7 @@ class Usage:
 
     def rows(self) -> Iterator[Row]:
         for node, requests in sorted(self._nodes.items()):
-            yield _row("NodeUsage", node, {"node": node, "requests": texts(summed(requests))})
+            yield node_usage_row(node, texts(summed(requests)))
         for (driver, pool, device), consumed in sorted(self._devices.items()):
             body = {"driver": driver, "pool": pool, "device": device, "consumed": texts(consumed)}
             yield _row("DeviceUsage", f"{driver}/{pool}/{device}", body)
@@ -65,6 +65,10 @@ def summed(requests: Counter[tuple[str, str]]) -> Amounts:
     for (name, quantity), count in requests.items():
         totals[name] += amount(quantity) * count
     return dict(totals)
+
+
+def node_usage_row(node: str, requests: dict[str, str]) -> Row:
+    return _row("NodeUsage", node, {"node": node, "requests": requests})
 
 
 def _row(kind: str, name: str, body: Mapping[str, object]) -> Row:

@@ -7,6 +7,8 @@ detail varchar,
 vendor varchar,
 product varchar,
 memory_mib int,
+-- The card table overrules a figure that a setting may have multiplied.
+may_scale_memory boolean,
 compute_capability varchar,
 cards hugeint,
 cards_basis varchar,

@@ -48,7 +48,8 @@ offered as (
         ) as partition_mode
     from stg_resources as resources
     inner join src_shapes using (shape)
-    where vendor = 'amd' and is_live
+    -- HAMi multiplies the resource, and lists the cards itself.
+    where vendor = 'amd' and is_live and annotations['hami.io/node-amd-register'] is null
 ),
 
 cut as (
@@ -73,8 +74,8 @@ plugin as (
 judged as (
     select
         *,
-        -- The partition label is opt-in, and no node holds more than 16 cards.
-        modes is null and lacks_mode is not false and coalesce(devices, plugin.cards, 0) > 16
+        -- The partition label is opt-in. No node holds more than 16 cards, or 64 partitions.
+        modes is null and lacks_mode is not false and coalesce(devices, plugin.cards, 0) between 17 and 64
             as is_cut_unsaid,
         if(is_cut_unsaid, 'unknown', modes) as partition_mode
     from labelled
@@ -93,7 +94,7 @@ select
     case
         when is_cut_unsaid
             then divide_up(coalesce(devices, cards), (select max(parts) from ref_amd_modes))
-        when partition_mode is null then coalesce(devices, cards)
+        when partition_mode is null then coalesce(devices, case when not lacks_mode then cards end)
         else cards
     end as cards,
     case

@@ -1,4 +1,5 @@
--- Capacity alone. A unit is taken for a card only where nothing shows that cards are cut.
+-- Capacity alone. A unit is taken for a card only where nothing shows that cards are cut or
+-- shared, and a node could hold that many.
 with instances as (
     select
         shape,
@@ -14,8 +15,13 @@ select
     80 as rank,
     vendor,
     product,
-    coalesce(nullif(devices, 0), units + 1) as cards,
-    if(devices > 0, 'inferred', 'at-least') as cards_basis,
+    case
+        when devices > most then 1
+        else coalesce(nullif(devices, 0), nullif(metered_cards, 0), units + 1)
+    end as cards,
+    if(devices between 1 and coalesce(most, devices) or metered_cards > 0, 'inferred', 'at-least')
+        as cards_basis,
+    shared_by as sharing,
     true as assumes_whole_cards,
     case when mig_units > 0 then 'mixed' end as mig_strategy,
     case when mig_units > 0 then mig_instances end as mig_instances,
@@ -25,6 +31,7 @@ select
         nullif(units, 0) || ' unit(s)',
         nullif(shared_units, 0) || ' renamed shared unit(s)',
         nullif(mig_units, 0) || ' MIG unit(s)',
+        metered_cards || ' card(s) by a meter',
         'in node capacity'
     ) as detail
 from stg_advertised

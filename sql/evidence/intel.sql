@@ -4,7 +4,10 @@ with labelled as (
     select
         shape,
         labels['gpu.intel.com/product'] as product,
-        positive(labels['gpu.intel.com/device.count']) as cards
+        positive(coalesce(labels['gpu.intel.com/device.count'], list_sum([
+            positive(entry.value) for entry in map_entries(labels)
+            if entry.key like 'gpu.intel.com/device-id.%.count'
+        ])::text)) as cards
     from src_shapes
 )
 

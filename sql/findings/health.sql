@@ -22,7 +22,13 @@ short_pools as (
 )
 
 select shape, unnest([
-    case when has_accelerator and not has_dra and has_live is not true then note('no-capacity',
+    case when unknown_devices is not null and not has_dra and has_live is not true
+    then note('unknown-devices', concat(
+        'The node offers only devices that ghostgpu does not know. They are copied as they are, ',
+        if(has_accelerator, 'and may be its cards under another name.', 'and count as no cards.')
+    )) end,
+    case when has_accelerator and not has_dra and has_live is not true and unknown_devices is null
+    then note('no-capacity',
         'The node has cards but advertises none, so no GPU pod fits. '
         'The device plugin is probably absent or failing; check its log.'
     ) end,

@@ -5,6 +5,7 @@ with judged as (
         gfd.has_labels,
         gfd.count as labelled_cards,
         advertised.devices,
+        advertised.most,
         concat_ws(
             ', ',
             case when gfd.product is null then 'gpu.product' end,
@@ -21,6 +22,9 @@ with judged as (
         len(dra_products) > 1
             or (gfd.product <> shapes.product and mig_source = 'gfd')
             or (shapes.mig_strategy is null and cards > gfd.count and cards = advertised.devices)
+            or shapes.shape in (
+                select shape from stg_devices group by shape having count(distinct pci_id) > 1
+            )
             or shapes.shape in (
                 select shape from evidence group by shape having count(distinct vendor) > 1
             ) as has_two_models
@@ -39,6 +43,11 @@ select shape, unnest([
     case when cards_basis = 'at-least' then warning('gpu-count-unknown', concat(
         'Nothing reveals the number of cards; taken at its word, the node has at least ', cards,
         '. Capacity is copied as it is. Pass --gpus-per-node if you know the count.'
+    )) end,
+    case when cards_source = 'capacity' and cards > 1 and most is not null and not has_labels
+    then note('units-taken-for-cards', concat(
+        'Only capacity counts the ', cards, ' cards. If the device plugin shares them, the node '
+        'has fewer; the twin is the same either way.'
     )) end,
     case when has_two_models then note('mixed-models',
         'The node seems to hold more than one model (or is shared without GFD knowing), and its '

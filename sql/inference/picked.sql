@@ -37,6 +37,7 @@ select
     least_cards,
     arg_min(product, place) as product,
     arg_min(memory_mib, place) as memory_mib,
+    arg_min(may_scale_memory is true, place) filter (memory_mib is not null) as may_scale_memory,
     arg_min(compute_capability, place) as compute_capability,
     arg_min({ 'cards': cards, 'basis': cards_basis, 'source': source }, place)
         filter (cards_basis <> 'at-least' and cards >= least_cards) as exact,

@@ -48,6 +48,7 @@ select
     coalesce(nvlink_groups, []) as nvlink_groups,
     coalesce(nvlink_domains, []) as nvlink_domains,
     coalesce(zones, []) as zones,
+    coalesce(case when not has_accelerator then unknown_devices end, []) as unknown_devices,
     members
 from members
 inner join representatives using (pool)

@@ -41,11 +41,7 @@ per_message as (
 left_out as (
     select count(*) as nodes
     from src_nodes
-    inner join src_shapes using (shape)
-    where shape not in (select shape from shapes) and (
-        slice_pools <> []
-        or regexp_matches(array_to_string(map_keys(capacity), ' '), 'gpu|redacted')
-    )
+    where shape not in (select shape from shapes) and shape in (select shape from stg_resources)
 )
 
 select code, severity, pool, sum(nodes)::int as nodes, first(message order by nodes desc, message)
@@ -56,7 +52,7 @@ group by code, severity, pool
 union all by name
 
 select nodes::int as nodes, unnest(note('nodes-left-out',
-    'No known accelerator, but slices or extended resources that may be one. '
+    'An accelerator resource is left over with no capacity, and nothing else shows a card. '
     'Pass --all-nodes to include these nodes.'
 ))
 from left_out

@@ -9,7 +9,8 @@ with keyed as (
                 -- Cut between words, so that a node's name fits in its hostname label.
                 part(regexp_replace(slug(product), '^(nvidia|amd)-', ''), '^(.{1,32})(-|$)'),
                 nullif(left(slug(vendor), 32), ''),
-                if(has_accelerator, 'unknown', 'cpu')
+                case when has_accelerator then 'unknown' end,
+                if(unknown_devices is null, 'cpu', 'unknown-device')
             ),
             case when has_accelerator then cards || 'gpu' end,
             case when mig_strategy is not null then 'mig' end,
@@ -19,7 +20,7 @@ with keyed as (
             has_dra, architecture, vendor, product, dra_products, memory_mib, compute_capability,
             cards, cards_basis, mig_strategy, mig_basis, map_entries(mig_instances), card_profiles,
             whole_cards, partition_mode, sharing, replicas, is_renamed, map_entries(numa),
-            pcie_groups, nvlink_groups
+            pcie_groups, nvlink_groups, case when not has_accelerator then unknown_devices end
         ) as pool_key
     from shapes
 ),

@@ -10,13 +10,23 @@ with groupings as (
     group by shape
 ),
 
+unknown as (
+    select shape, list(unit order by unit) as names from stg_unknown_devices group by shape
+),
+
 joined as (
     select
         src_shapes.shape,
         architecture,
         picked.shape is not null as has_accelerator,
         picked.* exclude (shape, memory_mib, compute_capability, exact, least_cards),
-        coalesce(picked.memory_mib, models.memory_mib) as memory_mib,
+        if(
+            may_scale_memory and abs(picked.memory_mib / models.memory_mib - 1) > 0.08,
+            models.memory_mib,
+            coalesce(picked.memory_mib, models.memory_mib)
+        ) as memory_mib,
+        exact.source as cards_source,
+        unknown.names as unknown_devices,
         coalesce(picked.compute_capability, models.compute_capability) as compute_capability,
         models.card_id,
         nullif(models.memory_slices, 0) as memory_slices,
@@ -40,9 +50,10 @@ joined as (
     left join card_models as models using (shape)
     left join counted using (shape)
     left join groupings using (shape)
+    left join unknown using (shape)
     left join stg_advertised as advertised
         on (advertised.shape, advertised.vendor) = (picked.shape, picked.vendor)
-    where picked.shape is not null or all_nodes
+    where picked.shape is not null or unknown.shape is not null or all_nodes
 )
 
 select

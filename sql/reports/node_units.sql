@@ -56,6 +56,20 @@ units as (
     inner join stg_devices using (shape)
     left join taken using (node, driver, device)
     group by node, unit
+),
+
+-- Unknown devices are listed only where a node offers nothing else.
+all_units as (
+    from units
+    union all
+    select node, unit, capacity, allocatable,
+        greatest(allocatable - coalesce(requested, allocated, 0), 0)
+    from node_pools
+    inner join stg_unknown_devices using (shape)
+    left join (select node, resource as unit, requested from src_requests) using (node, unit)
+    left join (select node, driver as unit, count(*) as allocated from src_allocations group by all)
+        using (node, unit)
+    where node not in (select node from units)
 )
 
 select
@@ -68,7 +82,7 @@ select
     case when has_usage and is_ready and not is_cordoned and units.free > 0 then barrier end
         as stranded_by,
     case when has_usage then if(stranded_by is null, 0, units.free)::bigint end as stranded
-from units
+from all_units as units
 inner join node_pools using (node)
 left join node_barriers using (node)
 cross join src_settings

@@ -1,7 +1,10 @@
--- One row per pattern of accelerator resource names, from vendors.toml.
+-- One row per resource of the fleet that vendors.toml knows, or that has the role `unknown`.
 select unnest(from_json($rows, '[{
-    "pattern": "varchar",
+    "resource": "varchar",
     "vendor": "varchar",
     "role": "varchar",
-    "product": "varchar"
+    "product": "varchar",
+    "sharing": "varchar",
+    "most": "int",
+    "per_card": "int"
 }]'), max_depth := 2)

@@ -6,5 +6,6 @@ select unnest(from_json($rows, '[{
     "annotations": "map(varchar, varchar)",
     "capacity": "map(varchar, bigint)",
     "allocatable": "map(varchar, bigint)",
-    "slice_pools": [{"driver": "varchar", "seen": "bigint", "expected": "bigint"}]
+    "slice_pools": [{"driver": "varchar", "seen": "bigint", "expected": "bigint"}],
+    "unknown_drivers": "map(varchar, bigint)"
 }]'), max_depth := 2)

@@ -10,7 +10,10 @@ with totals as (
         ) as units,
         coalesce(sum(capacity) filter (role = 'shared'), 0) as shared_units,
         coalesce(sum(capacity) filter (role = 'mig'), 0) as mig_units,
-        bool_or(is_renamed) as is_renamed
+        bool_or(is_renamed) as is_renamed,
+        min(most) as most,
+        min(sharing) as shared_by,
+        max(capacity // per_card) as metered_cards
     from stg_resources
     where is_live
     group by shape, vendor

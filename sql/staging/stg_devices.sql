@@ -9,7 +9,9 @@ with unpacked as (
         is_tainted,
         attributes['type'] as type,
         coalesce(attributes['profile'], attributes['migProfile']) as profile,
-        coalesce(attributes['productName'], attributes['model']) as product,
+        nullif(nullif(coalesce(attributes['productName'], attributes['model']), ''), 'Unknown')
+            as product,
+        attributes['pciId'] as pci_id,
         part(attributes['cudaComputeCapability'], '^(\d+\.\d+)') as compute_capability,
         attributes['driverVersion'] as driver_version,
         attributes['partitionProfile'] as partition_mode,
@@ -17,9 +19,10 @@ with unpacked as (
         attributes['pcieRoot'] as pcie_root,
         attributes['nvlinkDomain'] as nvlink_domain,
         coalesce(
-            attributes['parentPciAddr'], attributes['pciAddr'], attributes['pciAddress'],
-            attributes['pciBusID'], attributes['pcieBusID']
-        ) as bus,
+            attributes['pciAddr'], attributes['pciAddress'], attributes['pciBusID'],
+            attributes['pcieBusID'], attributes['parentPciAddr']
+        ) as address,
+        coalesce(attributes['parentPciAddr'], address) as bus,
         coalesce(
             attributes['parentUUID'],
             case when coalesce(type, '') not in ('mig', 'vfio') then attributes['uuid'] end,
@@ -41,12 +44,13 @@ with unpacked as (
 )
 
 select
-    * exclude (own_card, bus, memory_slices),
-    -- A vfio device is a second view of the card on its bus.
+    * exclude (own_card, address, bus, memory_slices),
+    -- A vfio device is a second view of the card at its address, or at its parent's.
     coalesce(
-        case when type = 'vfio' then
+        case when type = 'vfio' then coalesce(
+            min(own_card) filter (type <> 'vfio') over (partition by shape, driver, address),
             min(own_card) filter (type <> 'vfio') over (partition by shape, driver, bus)
-        end,
+        ) end,
         own_card
     ) as card,
     case when profile is not null then coalesce(

@@ -9,16 +9,16 @@ with entries as (
 matched as (
     select
         shape,
-        key as resource,
-        vendor,
-        role,
-        product,
+        listed.*,
         value as capacity,
         coalesce(allocatable[key], 0) as allocatable,
         profile_name(part(key, '/mig-(.+?)(\.shared)?$')) as profile,
         key like '%.shared' as is_renamed
     from entries
-    inner join ref_resources on regexp_full_match(key, pattern)
+    inner join ref_resources as listed on resource = key
+    where role <> 'unknown'
+    qualify role <> 'meter'
+        or count(*) filter (role in ('unit', 'mig') and value > 0) over (partition by shape) = 0
 )
 
 select

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from ghostgpu.replay.plane import free_port
 from support.control_plane import find_program
 from support.manual import Shell
 
@@ -18,6 +19,14 @@ BINARIES = {
     "kubectlBinary": "kubectl",
     "kwokControllerBinary": "kwok",
 }
+LISTENERS = [
+    "etcd",
+    "etcdPeer",
+    "kubeApiserver",
+    "kubeControllerManager",
+    "kubeScheduler",
+    "kwokController",
+]
 KUBECTL = "kubectl --context kwok-kwok"
 
 
@@ -28,6 +37,8 @@ class Simulator(Shell):
         # Left to its defaults, kwokctl downloads these and listens on every address.
         options = {key: paths[name] for key, name in BINARIES.items()}
         options |= {"runtime": "binary", "bindAddress": "127.0.0.1"}
+        # Two of them that start together would otherwise pick the same ports.
+        options |= {f"{program}Port": free_port() for program in LISTENERS}
         head = {"apiVersion": "config.kwok.x-k8s.io/v1alpha1", "kind": "KwokctlConfiguration"}
         (home / ".kwok").mkdir()
         (home / ".kwok" / "kwok.yaml").write_text(json.dumps(head | {"options": options}))

@@ -91,22 +91,9 @@ def test_findings_are_one_line_per_pool_and_strict_fails_only_on_warnings():
     )
 
 
-def test_nodes_that_may_hide_an_accelerator_are_not_left_out_silently():
-    items = [node(), node("n2", {}, {}), resource_slice("n2", gpus(1), "npu.acme.io")]
+def test_a_node_whose_only_sign_of_a_card_is_an_empty_resource_is_not_left_out_silently():
+    items = [node(), node("n2", {}, {"nvidia.com/gpu": "0"})]
     assert "[nodes-left-out] (1 node)" in run("render", "-", input=items).stderr
-
-
-@pytest.mark.parametrize("version", ["v1alpha3", "v1beta1", "v1beta2"])
-def test_every_slice_version_becomes_the_same_v1(version):
-    items = case("mock-dra-static-mig")
-    expected = specs(items)
-    items[1]["apiVersion"] = f"resource.k8s.io/{version}"
-    for each in items[1]["spec"]["devices"]:
-        if version == "v1alpha3":
-            each["capacity"] = {name: entry["value"] for name, entry in each["capacity"].items()}
-        if version != "v1beta2":
-            each["basic"] = {key: each.pop(key) for key in ("attributes", "capacity")}
-    assert specs(items) == expected
 
 
 def crowded():

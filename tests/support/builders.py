@@ -40,6 +40,7 @@ def case(name, copy=None):
     text = case_path(name).read_text()
     if copy is not None:
         text = text.replace(".acme.internal", f".c{copy}.acme.internal")
+        text = re.sub(r"(acme-gpu-\d+)(?![\d.])", rf"\1.c{copy}.acme", text)
         text = re.sub(r"deadbeef-\w{2}(\w{2})", rf"deadbeef-{copy:02x}\1", text)
     return json.loads(text)["items"]
 

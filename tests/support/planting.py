@@ -35,7 +35,7 @@ def every_field():
     dynamic[1]["spec"]["devices"][0]["consumesCounters"][0]["compatibilityGroups"] = ["mig"]
     dynamic[1]["spec"] |= {"partitionTypeAttribute": "x.io/fabric", "skipNodeOperations": ["*"]}
     rule = {"deviceSelector": {"driver": "x.io"}, "taint": taint | {"key": "gpu"}}
-    return [
+    items = [
         scenario.thing(scenario.DRA, "DeviceTaintRule", "x", spec=rule),
         *(item for name in names for item in case(name)),
         *dynamic,
@@ -49,6 +49,8 @@ def every_field():
         ),
         device_class("c", "device.driver == 'gpu.nvidia.com'", extendedResourceName="x.io/y"),
     ]
+    # Through JSON, so that no two places hold one object.
+    return json.loads(json.dumps(items))
 
 
 def every_workload_field():
@@ -116,7 +118,6 @@ def every_workload_field():
         ),
     ]
     running = scenario.pod("running", {"x.io/y": "1"}, nodeName="n1")
-    # Through JSON, so that no two places hold one object.
     return json.loads(json.dumps([waiting, running, claim, *others]))
 
 

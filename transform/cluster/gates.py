@@ -92,12 +92,6 @@ NODE_COSTS = Gate(
     None,
     lambda cluster: any(device.node_allocatable_resources for device in _devices(cluster)),
 )
-PARTITION_TYPES = Gate(
-    "DRAPartitionableDevicesType",
-    37,
-    None,
-    lambda cluster: any(piece.partition_type_attribute for piece in cluster.slices),
-)
 NODE_OPERATIONS = Gate(
     "DRAOptionalNodeOperations",
     37,
@@ -134,7 +128,6 @@ GATES = (
     LIST_ATTRIBUTES,
     NODE_COSTS,
     NODE_OPERATIONS,
-    PARTITION_TYPES,
     PARTITIONS,
     RESTARTS_ALL,
     SHARED_DEVICES,

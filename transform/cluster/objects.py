@@ -15,8 +15,13 @@ ZONE = "topology.kubernetes.io/zone"
 CLIQUE = "nvidia.com/gpu.clique"
 INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 MACHINE = "nvidia.com/gpu.machine"
-# The node annotations in which HAMi's and Volcano's plugins list their cards.
-REGISTRATIONS = frozenset({"hami.io/node-nvidia-register", "volcano.sh/node-vgpu-register"})
+# The node annotations in which HAMi's and Volcano's plugins list their cards, and the resource
+# that counts the shares of those cards.
+REGISTRATIONS = {
+    "hami.io/node-nvidia-register": "nvidia.com/gpu",
+    "hami.io/node-amd-register": "amd.com/gpu",
+    "volcano.sh/node-vgpu-register": "volcano.sh/vgpu-number",
+}
 LABEL_LENGTH = 63
 
 _LISTS = attrgetter("strings", "ints", "bools", "versions")
@@ -155,6 +160,7 @@ class Slice(Fields, forbid_unknown_fields=True):
     per_device_node_selection: bool = False
     shared_counters: list[CounterSet] = []
     devices: list[Device] = []
+    # Only status reports read this, so it goes no further.
     partition_type_attribute: str = ""
     skip_node_operations: list[str] = []
 

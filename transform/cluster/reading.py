@@ -6,8 +6,9 @@ from typing import Any
 
 import msgspec
 
-from ghostgpu.snapshot.format import Gap, Row, Rows, Snapshot
+from ghostgpu.snapshot.format import Gap, Metadata, Row, Rows, Snapshot
 from ghostgpu.transform.cluster import resolving
+from ghostgpu.transform.cluster.completing import complete_nodes
 from ghostgpu.transform.cluster.decoding import Decoding
 from ghostgpu.transform.cluster.objects import Cluster, Slice
 from ghostgpu.transform.cluster.resolving import TaintRule
@@ -23,7 +24,7 @@ def read_cluster(snapshot: Snapshot) -> Cluster:
     reader = _Reader()
     for row in snapshot.rows:
         reader.add(row)
-    cluster = reader.cluster()
+    cluster = reader.cluster(snapshot.metadata)
     gaps = [Gap(code, count=count) for code, count in reader.gaps.items() if count]
     cluster.metadata = msgspec.structs.replace(
         snapshot.metadata, gaps=snapshot.metadata.gaps + gaps
@@ -64,13 +65,17 @@ class _Reader:
             self.gaps["object-repeated"] += rival[1] != item
             found[name] = max(rival, (version, item), key=_recency)
 
-    def cluster(self) -> Cluster:
+    def cluster(self, metadata: Metadata) -> Cluster:
         lists: dict[str, Any] = {
             field: [found[name][1] for name in sorted(found)]
             for field, found in self._found.items()
         }
         decoding = self._decoding
         cluster = Cluster(is_twin=decoding.is_twin, load=decoding.load, **lists)
+        has_stand_ins = not metadata.redacted and any(
+            g.code == "node-stand-in" for g in metadata.gaps
+        )
+        self.gaps.update(complete_nodes(cluster, has_stand_ins=has_stand_ins))
         self.gaps.update(_drop_unreachable(cluster))
         self.gaps["field-dropped"] += resolving.apply_taint_rules(cluster, self._taint_rules)
         resolving.leave_one_class_per_resource(cluster, decoding.class_created)

@@ -62,8 +62,26 @@ class InstanceType(msgspec.Struct):
     architecture: str | None = None
 
 
+@cache
+def accelerator_resource(name: str) -> dict[str, Any] | None:
+    """Its row in the table, with the product filled in."""
+    for row in table("vendors")["resources"]:
+        if found := re.fullmatch(row["pattern"], name):
+            product = found.expand(row.get("product", "")).replace("_", "-")
+            is_renamed = product[:1].islower()
+            return dict(
+                row, resource=name, product=product.upper() if is_renamed else product or None
+            )
+    return None
+
+
 def is_accelerator_resource(name: str) -> bool:
-    return any(re.fullmatch(row["pattern"], name) for row in table("vendors")["resources"])
+    return accelerator_resource(name) is not None
+
+
+@cache
+def is_companion_resource(name: str) -> bool:
+    return re.search(table("vendors")["companion_resource"], name) is not None
 
 
 @cache

@@ -13,12 +13,14 @@ from ghostgpu.transform.hardware import solver, tables
 from ghostgpu.transform.hardware.matching import matching_cards
 from ghostgpu.transform.inference.database import Database, Provider
 from ghostgpu.transform.inference.shapes import DeviceShape, Shape, node_shapes
+from ghostgpu.transform.privacy import keep_list
 
 _Rows = list[dict[str, Any]]
 
 
 def open_database(cluster: Cluster, *, gpus_per_node: int | None, all_nodes: bool) -> Database:
     shapes, shape_of = node_shapes(cluster)
+    resources = {name for shape in shapes for name, _ in shape.capacity}
     vendors = tables.table("vendors")
     settings = {
         "gpus_per_node": gpus_per_node,
@@ -42,7 +44,7 @@ def open_database(cluster: Cluster, *, gpus_per_node: int | None, all_nodes: boo
         "src_allocations": lambda _: _allocations(cluster),
         "card_models": _match_cards,
         "ref_instance_types": lambda _: list(tables.instance_types().values()),
-        "ref_resources": lambda _: vendors["resources"],
+        "ref_resources": lambda _: list(filter(None, map(_resource_row, sorted(resources)))),
         "ref_drivers": lambda _: vendors["drivers"],
         "ref_amd_modes": lambda _: vendors["amd_modes"],
         "solved_minimums": _solve_minimums,
@@ -54,6 +56,13 @@ def open_database(cluster: Cluster, *, gpus_per_node: int | None, all_nodes: boo
 @cache
 def _whole(quantity: str) -> int:
     return int(amount(quantity))
+
+
+def _resource_row(name: str) -> dict[str, Any] | None:
+    """It goes by the keep list, so that `--keep` changes no conclusion."""
+    if name in keep_list.rules("names.resources"):
+        return tables.accelerator_resource(name)
+    return None if tables.is_companion_resource(name) else {"resource": name, "role": "unknown"}
 
 
 def _shape_row(shape: Shape, number: int) -> dict[str, Any]:
@@ -68,6 +77,7 @@ def _shape_row(shape: Shape, number: int) -> dict[str, Any]:
             {"driver": driver, "seen": seen, "expected": min(expected, 1 << 62)}
             for driver, seen, expected in shape.slice_pools
         ],
+        "unknown_drivers": dict(shape.unknown_drivers),
     }
 
 

@@ -60,7 +60,7 @@ class Stranded(msgspec.Struct):
     nodes: list[str]
 
 
-class PoolReport(Pool):
+class PoolReport(Pool, kw_only=True):
     units: list[Unit]
     odd_nodes: list[OddNodes]
     distinction: str | None

@@ -54,6 +54,7 @@ class Pool(msgspec.Struct):
     nvlink_groups: list[int]
     nvlink_domains: list[int]
     zones: list[str]
+    unknown_devices: list[str] = []
 
     @property
     def is_dynamic_mig(self) -> bool:

@@ -1,6 +1,7 @@
 """A shape is what inference reads of a node. Nodes that share one are decided once."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from itertools import chain
 from typing import NamedTuple
@@ -35,6 +36,7 @@ class Shape(NamedTuple):
     allocatable: _Pairs
     slice_pools: tuple[tuple[str, int, int], ...]
     devices: tuple[DeviceShape, ...]
+    unknown_drivers: tuple[tuple[str, int], ...]
 
     @property
     def names(self) -> set[str]:
@@ -71,7 +73,8 @@ class _Shaper:
                 tuple(pair for pair in node.capacity.items() if "/" in pair[0]),
                 tuple(pair for pair in node.allocatable.items() if "/" in pair[0]),
                 tuple(sorted(slice_pools.get(node.name, ()))),
-                self._devices(devices.get(node.name, [])),
+                self._devices(local := devices.get(node.name, [])),
+                _unknown_drivers(local) if local else (),
             )
 
     def _devices(self, local: list[tuple[Slice, Device]]) -> tuple[DeviceShape, ...]:
@@ -99,6 +102,11 @@ class _Shaper:
                 )
                 shapes.append(shape)
         return tuple(shapes)
+
+
+def _unknown_drivers(local: list[tuple[Slice, Device]]) -> tuple[tuple[str, int], ...]:
+    counts, known = Counter(piece.driver for piece, _ in local), keep_list.rules("names.drivers")
+    return tuple(sorted(pair for pair in counts.items() if pair[0] not in known))
 
 
 def _hardware_label(key: str, value: str) -> _Pair | None:

@@ -35,6 +35,7 @@ def _traits(pool: Pool) -> dict[str, object]:
         "memory": pool.memory_mib and f"{pool.memory_mib} MiB",
         "compute capability": pool.compute_capability,
         "offered by": "DRA" if pool.dra else "device plugin",
+        "devices": ", ".join(pool.unknown_devices),
         "MIG": mig_layout(pool),
         "MIG strategy": pool.mig and pool.mig.strategy,
         "partitions": pool.partition_mode,

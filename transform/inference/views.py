@@ -41,6 +41,9 @@ def query(fleet: Fleet, sql: str, *, real_names: bool = False) -> tuple[list[str
         ) from error
     except (duckdb.Error, ValueError, OverflowError) as error:
         raise GhostgpuError(f"the query failed: {error}", advice) from error
+    finally:
+        # After a signal, DuckDB's other threads would go on, and the process would wait for them.
+        sandbox.interrupt()
     return table.column_names, [list(row) for row in zip(*cells, strict=True)]
 
 

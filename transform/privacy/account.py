@@ -12,13 +12,14 @@ from ghostgpu.snapshot.format import Snapshot
 from ghostgpu.transform.cluster.objects import INSTANCE_TYPE, ZONE, Cluster
 from ghostgpu.transform.cluster.reading import as_snapshot
 from ghostgpu.transform.collector import paused_gc
-from ghostgpu.transform.fleet import Fleet, infer, load_fleet, redacted_cluster
+from ghostgpu.transform.fleet import Fleet, aliased_names, infer, load_fleet, redacted_cluster
 from ghostgpu.transform.inference.pools import Pool
 from ghostgpu.transform.privacy.aliases import is_aliased
 
 _KINDS = {
     "key": "label and taint key(s)",
     "health": "health taint(s)",
+    "companion": "network or hypervisor resource name(s)",
     "value": "value(s)",
     "integer": "number(s)",
     "gpu-uuid": "GPU UUID(s)",
@@ -46,7 +47,8 @@ class Redaction:
     ) -> None:
         with paused_gc():
             self._redacted = redacted_cluster(snapshot, keep, question)
-        self.cluster, self.findings = self._redacted.cluster, self._redacted.findings
+        self.cluster = self._redacted.cluster
+        self.findings = self._redacted.findings + aliased_names(self.cluster)
         if not self.cluster.nodes:
             raise GhostgpuError(
                 "the input holds no Nodes, so there is nothing to share.",

@@ -29,6 +29,7 @@ _NAMES = {
     "health": "redacted.example/unhealthy-{}",
     "value": "value-{}",
     "resource": "redacted.example/resource-{}",
+    "companion": "redacted.example/resource-aux-{}",
     "domain": "domain-{}.redacted.example",
     "class": "class-{}.redacted.example",
     "attribute": "attribute_{}",

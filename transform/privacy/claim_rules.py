@@ -68,7 +68,11 @@ class _Requests:
         of_class = policy.index.classes.get(given.device_class_name)
         if of_class and policy.once(class_expressions, of_class) is None:
             self.needs.add(_as_glob(of_class.name))
-        if given.derived_attributes and not self._is_kept:
+        derived = [
+            rebuilt(each, name=each.name, expression=each.expression)
+            for each in given.derived_attributes
+        ]
+        if derived and not self._is_kept:
             # They are computed from private values, and aliases would compute something else.
             self.needs.add("*")
         return rebuilt(
@@ -84,7 +88,7 @@ class _Requests:
             admin_access=given.admin_access,
             tolerations=tolerations(given.tolerations, policy),
             capacity=wanted and rebuilt(wanted, requests=self._capacities(wanted.requests)),
-            derived_attributes=given.derived_attributes if self._is_kept else [],
+            derived_attributes=derived if self._is_kept else [],
         )
 
     def _selector(self, given: DeviceSelector) -> DeviceSelector | None:

@@ -80,7 +80,7 @@ def resource_slice(given: Slice, policy: Policy) -> Slice:
             for shared in given.shared_counters
         ],
         devices=[_device(device, driver, policy) for device in given.devices],
-        partition_type_attribute=cel.full_attribute_name(given.partition_type_attribute, policy),
+        partition_type_attribute="",
         skip_node_operations=[
             each for each in given.skip_node_operations if policy.one_of(each, _NODE_OPERATIONS)
         ],
@@ -114,7 +114,7 @@ def _device(given: Device, driver: str, policy: Policy) -> Device:
         binding_conditions=_conditions(given.binding_conditions, driver, policy),
         binding_failure_conditions=_conditions(given.binding_failure_conditions, driver, policy),
         node_allocatable_resources={
-            policy.name("names.resources", "resource", name): _node_cost(cost, driver, policy)
+            policy.resource_name(name): _node_cost(cost, driver, policy)
             for name, cost in sorted(given.node_allocatable_resources.items())
         },
         basic=None,
@@ -149,7 +149,7 @@ def device_class(given: DeviceClass, policy: Policy) -> DeviceClass | None:
         given,
         name=name,
         expressions=expressions,
-        extended_resource_name=resource and policy.name("names.resources", "resource", resource),
+        extended_resource_name=resource and policy.resource_name(resource),
     )
 
 

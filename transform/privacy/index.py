@@ -53,8 +53,7 @@ class Index:
         # By domain and bare name, which is how a selector says it.
         self.attributes: dict[tuple[str, str], dict[Occurrence, set[Attribute]]] = {}
         self.capacities: dict[tuple[str, str], Occurrence] = {}
-        is_named = any(piece.partition_type_attribute for piece in cluster.slices)
-        if is_named or any(each.classes or each.claims or each.templates for each in both):
+        if any(each.classes or each.claims or each.templates for each in both):
             self._add_devices(cluster.slices)
 
     def _add_devices(self, slices: list[Slice]) -> None:

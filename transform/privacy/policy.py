@@ -19,7 +19,7 @@ from ghostgpu.transform.cluster.objects import (
     Capacity,
     Taint,
 )
-from ghostgpu.transform.hardware.tables import is_health_taint
+from ghostgpu.transform.hardware.tables import is_companion_resource, is_health_taint
 from ghostgpu.transform.memo import EntryMemo
 from ghostgpu.transform.privacy import keep_list
 from ghostgpu.transform.privacy.aliases import NUMBER_PREFIX, Alias, is_aliased
@@ -121,6 +121,11 @@ class Policy:
     def driver(self, driver: str) -> str:
         return self.name("names.drivers", "domain", driver)
 
+    def resource_name(self, name: str) -> str:
+        # The alias says so, or a NIC would be taken for an unknown accelerator.
+        kind = "companion" if is_companion_resource(name) else "resource"
+        return self.name("names.resources", kind, name)
+
     def _name(self, section: str, kind: str, name: str) -> str:
         return name if name in self.keep or name in rules(section) else self.alias(kind, name)
 
@@ -156,6 +161,7 @@ class Policy:
             return None
         if key not in self.keep:
             form = rules("taints").form_of(key) or keep_list.labels().form_of(key)
+            form = form or ("marker" if key in rules("names.resources") else None)
             key, value = self.key(key), self.value(form, value, exact=True)
         return rebuilt(taint, key=key, value=value, effect=taint.effect)
 
@@ -163,7 +169,7 @@ class Policy:
         if (value := parse_quantity(quantity)) is None:
             self.malformed()
             return None
-        safe = self.name("names.resources", "resource", name)
+        safe = self.resource_name(name)
         # An alias is an extended resource, and those must be whole.
         is_fraction = "/" in safe and value.denominator != 1
         return safe, str(math.ceil(value)) if is_fraction else quantity

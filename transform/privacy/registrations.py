@@ -15,6 +15,7 @@ _FIELDS = {
     "health": "bool",
     "index": "int",
     "mode": "vgpu_mode",
+    "devicevendor": "vendor",
 }
 
 

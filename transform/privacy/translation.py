@@ -5,7 +5,7 @@ import re
 
 import msgspec
 
-from ghostgpu.snapshot.dumps.reading import Source, opened
+from ghostgpu.snapshot.dumps.opening import Source, opened
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.transform.privacy.aliases import ALIAS, NUMBER_PREFIX
 

@@ -103,7 +103,7 @@ def _reasons(given: Pod, policy: Policy) -> dict[str, int]:
         return both
 
     names: dict[str, Callable[[str], str]] = {
-        "resource": lambda name: policy.name("names.resources", "resource", name),
+        "resource": policy.resource_name,
         "class": lambda name: class_name(name, policy),
         "request": lambda name: request_name(name, policy),
         "name": lambda name: policy.alias("value", name),

@@ -1,15 +1,14 @@
 """Reads the descriptions that people write, and says what is wrong with them."""
 
 import difflib
-import io
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import msgspec
 
-from ghostgpu.snapshot.dumps.objects import open_text
-from ghostgpu.snapshot.dumps.reading import Source, opened
-from ghostgpu.snapshot.dumps.text import MeteredText
+from ghostgpu.snapshot.dumps.opening import Source, opened
+from ghostgpu.snapshot.dumps.text import HEAD, MeteredText, decoded
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.transform.synthesis.description import CONFIG_MAP_KEY, MigDescription, PoolDescription
 
@@ -28,7 +27,8 @@ _CHOICES = {
 def read_descriptions(source: Source) -> list[PoolDescription]:
     """From a `pools:` list, a bare list, single pools, or the ConfigMaps that `render` prints."""
     with opened(source) as file:
-        entries = list(_entries(open_text(file)[0]))
+        chunks = iter(partial(decoded(file).read, HEAD), "")
+        entries = list(_entries(MeteredText(chunks)))
         if not entries:
             raise GhostgpuError("it describes no pool.", _EXAMPLE)
     return [_typed(entry, number) for number, entry in enumerate(entries, 1)]
@@ -45,7 +45,7 @@ def _entries(text: MeteredText) -> Iterator[Any]:
             elif "kind" in value:
                 data = value.get("data")
                 if isinstance(data, dict) and isinstance(data.get(CONFIG_MAP_KEY), str):
-                    yield from _entries(MeteredText(io.StringIO(data[CONFIG_MAP_KEY])))
+                    yield from _entries(MeteredText([data[CONFIG_MAP_KEY]]))
             elif "pools" in value or [type(item) for item in value.values()] == [list]:
                 _check_keys(value, ("pools",), "the top level")
                 if not isinstance(value["pools"], list):

@@ -4,12 +4,13 @@ import difflib
 import re
 from collections import Counter
 
-from ghostgpu.snapshot.dumps.reading import Source
+from ghostgpu.snapshot.dumps.opening import Source
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.findings import Finding, note, warning
 from ghostgpu.snapshot.format import Snapshot
 from ghostgpu.transform.cluster.objects import CLIQUE, HOSTNAME, INSTANCE_TYPE, ZONE, Cluster, Node
 from ghostgpu.transform.cluster.reading import as_snapshot
+from ghostgpu.transform.cluster.sizes import check_size
 from ghostgpu.transform.collector import paused_gc
 from ghostgpu.transform.hardware import tables
 from ghostgpu.transform.synthesis import device_plugin, dra_driver
@@ -27,10 +28,11 @@ def synthesise(source: Source) -> tuple[Snapshot, list[Finding]]:
     [(name, uses)] = Counter(_node_prefix(blueprint) for blueprint in blueprints).most_common(1)
     if uses > 1:
         raise GhostgpuError(f'{uses} pools are named "{name}".', "Give each its own `name`.")
+    _check_size(blueprints)
     cluster = Cluster()
     with paused_gc():
         for blueprint in blueprints:
-            _add_pool(cluster, blueprint)
+            _add_pool(cluster, blueprint, blueprint.given.nodes or 1)
     return as_snapshot(cluster), [
         finding
         for blueprint in blueprints
@@ -39,11 +41,22 @@ def synthesise(source: Source) -> tuple[Snapshot, list[Finding]]:
     ]
 
 
+def _check_size(blueprints: list[Blueprint]) -> None:
+    nodes = devices = labels = 0
+    for blueprint in blueprints:
+        sample, count = Cluster(), blueprint.given.nodes or 1
+        _add_pool(sample, blueprint, 1)
+        nodes += count
+        devices += count * sum(len(piece.devices) for piece in sample.slices)
+        labels += count * len(sample.nodes[0].labels)
+    check_size("the description", nodes=nodes, devices=devices, labels=labels)
+
+
 def _node_prefix(blueprint: Blueprint) -> str:
     return re.sub(r"[^a-z0-9]+", "-", blueprint.given.name.lower())[:55].strip("-") or "pool"
 
 
-def _add_pool(cluster: Cluster, blueprint: Blueprint) -> None:
+def _add_pool(cluster: Cluster, blueprint: Blueprint, nodes: int) -> None:
     given = blueprint.given
     labels: dict[str, str] = {}
     capacity: dict[str, str] = {}
@@ -58,7 +71,7 @@ def _add_pool(cluster: Cluster, blueprint: Blueprint) -> None:
     capacity = blueprint.resources | capacity
     info = {"architecture": blueprint.architecture, "operatingSystem": "linux"}
 
-    for index in range(given.nodes or 1):
+    for index in range(nodes):
         name = f"{_node_prefix(blueprint)}-{index:06}"
         place = {HOSTNAME: name}
         domain = index // (given.nvlink_domain_size or 1)

@@ -23,7 +23,7 @@ from ghostgpu.transform.cluster.objects import (
     Slice,
     sole_node,
 )
-from ghostgpu.transform.fleet import Fleet, twin_name
+from ghostgpu.transform.fleet import Fleet, aliased_names, twin_name
 from ghostgpu.transform.inference.pools import Pool
 from ghostgpu.transform.privacy import keep_list
 from ghostgpu.transform.privacy.aliases import UUID, is_aliased
@@ -59,7 +59,7 @@ def build_twin(fleet: Fleet, scale: Sequence[str] = (), *, workloads: bool = Fal
         findings.append(warning("shared-slices-not-scaled", message))
     if workloads:
         builder.add_workloads()
-    return Twin(pools, builder.twin, findings)
+    return Twin(pools, builder.twin, findings + aliased_names(builder.twin))
 
 
 class _Builder:

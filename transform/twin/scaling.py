@@ -9,9 +9,9 @@ from itertools import count
 from ghostgpu.snapshot.errors import GhostgpuError, MisuseError
 from ghostgpu.snapshot.findings import Finding, note
 from ghostgpu.transform.cluster.objects import ZONE, Node
+from ghostgpu.transform.cluster.sizes import check_size
 from ghostgpu.transform.fleet import Fleet
 
-MOST_NODES = 1_000_000
 _SCALE = re.compile(r"(?:(?P<pool>[^=]+)=)?(?P<size>\d{1,9}(?:\.\d{1,9}(?=%))?)(?P<percent>%)?")
 
 _Domains = dict[str, list[Node]]
@@ -82,9 +82,22 @@ def _wanted_sizes(fleet: Fleet, scale: Sequence[str]) -> dict[str, int]:
                 len(fleet.members[pool]) / 100 if match["percent"] else 1
             )
             sizes[pool] = max(1, math.ceil(round(size, 6)))
-    if sum(sizes.values()) > MOST_NODES:
-        raise GhostgpuError(f"--scale asks for more than {MOST_NODES:,} nodes.", "Ask for fewer.")
+    if sizes:
+        _check_growth(fleet, sizes)
     return sizes
+
+
+def _check_growth(fleet: Fleet, sizes: dict[str, int]) -> None:
+    local = fleet.cluster.local_devices()
+    added = [
+        (fleet.members[pool][0], size - len(fleet.members[pool])) for pool, size in sizes.items()
+    ]
+    check_size(
+        "--scale",
+        nodes=sum(sizes.values()),
+        devices=sum(len(local.get(node.name, ())) * more for node, more in added),
+        labels=sum(len(node.labels) * more for node, more in added),
+    )
 
 
 def _add_domains(chosen: dict[str, set[int]], domains: _Domains, wanted: int) -> None:

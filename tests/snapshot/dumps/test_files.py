@@ -161,7 +161,6 @@ BAD = {
         "Error from server (Forbidden): nodes is forbidden\n",
         "message from kubectl",
     ),
-    "fenced": (f"```json\n{JSON}\n```\n", "Markdown code fence"),
     "prose": ("hello there\n", "does not hold Kubernetes objects"),
     "other json": ('{"a": 1}', "does not hold Kubernetes objects"),
     "binary": (bytes(range(128, 256)), "not a snapshot"),

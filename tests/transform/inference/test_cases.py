@@ -41,7 +41,7 @@ def squashed(text):
 
 
 def test_every_case_is_collected():
-    assert len(CASES) == 58
+    assert len(CASES) == 78
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -80,6 +80,20 @@ def test_a_case_renders_whole_and_says_nothing_private(name):
         assert [len(each[section]) for each in twin] == [len(each[section]) for each in source]
 
 
+@pytest.mark.parametrize("name", [name for name in CASES if expectation(name).get("names")])
+def test_a_case_keeps_its_public_names(name):
+    found = set()
+    for each in documents(run("render", case_path(name)).stdout):
+        spec = each.get("spec", {})
+        found |= {f"res:{key}" for key in each.get("status", {}).get("allocatable", ())}
+        found |= {f"label:{k}={v}" for k, v in each["metadata"].get("labels", {}).items()}
+        found |= {f"class:{each['metadata']['name']}", f"driver:{spec.get('driver')}"}
+        for device in spec.get("devices", ()):
+            found |= {f"capacity:{key}" for key in device.get("capacity", ())}
+            found |= {f"attr:{k}={x}" for k, v in device["attributes"].items() for x in v.values()}
+    assert set(expectation(name)["names"]) - found == set()
+
+
 def test_a_mixed_fleet_gives_each_node_its_own_answer_in_any_order():
     def shape(pool):
         return {key: value for key, value in pool.items() if key not in FLEET_KEYS}
@@ -104,6 +118,9 @@ def test_a_mixed_fleet_gives_each_node_its_own_answer_in_any_order():
     [
         ("operator-default-h100x8", set()),
         ("mock-single-mig-off", set()),
+        ("dra-amd-mi300x-vfio-siblings", set()),
+        ("dra-intel-igpu-plus-arc", {"mixed-models"}),
+        ("kubevirt-vgpu-a10x2", {"gpu-count-unknown", "gfd-incomplete"}),
         ("mock-single-mig-on", {"mig-single", "gpu-count-unknown"}),
         ("mock-wsl2", {"cards-not-advertised"}),
         ("mock-two-models", {"mixed-models"}),
@@ -114,7 +131,10 @@ def test_a_mixed_fleet_gives_each_node_its_own_answer_in_any_order():
         ("mig-invalid-a100x8", {"mig-invalid", "no-capacity"}),
         ("mig-mixed-stale-capacity-nonzero", {"stale-resources"}),
         ("labels-but-zero-capacity-a10g", {"no-capacity"}),
-        ("unhealthy-8-capacity-7-allocatable", {"gfd-incomplete", "allocatable-below-capacity"}),
+        (
+            "unhealthy-8-capacity-7-allocatable",
+            {"gfd-incomplete", "allocatable-below-capacity", "units-taken-for-cards"},
+        ),
         ("bottlerocket-timesliced-mig-no-gfd", {"sharing-unknown", "stale-resources"}),
     ],
 )

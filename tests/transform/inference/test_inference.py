@@ -30,7 +30,7 @@ def mig(**counts):
     ("labels", "resources", "expected"),
     [
         (H100, gpu(8), {"name": "h100-80gb-hbm3-8gpu", "memory_mib": 81559, "mig": None}),
-        ({}, {"nvidia.com/gpu": "1k"}, {"gpus_per_node": 1000}),
+        ({}, {"google.com/tpu": "1k"}, {"gpus_per_node": 1000}),
         (H100 | {"nvidia.com/gpu.memory": "16106127360"}, gpu(8), {"memory_mib": 15360}),
         (H100 | {"nvidia.com/gpu.replicas": "4"}, gpu(32), {"sharing": "time-slicing"}),
         (H100 | {"nvidia.com/gpu.replicas": "1"}, gpu(80), {"gpus_per_node": 8, "sharing": None}),

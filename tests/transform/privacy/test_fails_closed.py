@@ -77,7 +77,8 @@ def test_a_new_field_of_any_struct_is_an_error_until_it_has_a_rule(tmp_path):
 
 
 def test_a_new_kind_is_an_error_until_it_has_an_entry():
-    assert stored_kinds() == ENTRIES.keys()
+    # A taint rule is read into its devices, and goes no further.
+    assert stored_kinds() - {"DeviceTaintRule"} == ENTRIES.keys()
     rows = [*read_snapshot(DEMO).rows, Row("Secret", "v1", "acme", b"{}")]
     with pytest.raises(GhostgpuError, match="Secret has no entry"):
         redact(Snapshot(Metadata(), rows))
@@ -135,7 +136,7 @@ def test_one_map_translates_every_later_reading(later, tmp_path):
 
 def test_a_part_of_a_redacted_file_keeps_its_aliases(tmp_path):
     items = [node(name, H100 | {"acme.io/a": name}) for name in "abc"]
-    items += [resource_slice(n, [device("x", mtu=ord(n))], "dra.net") for n in "abc"]
+    items += [resource_slice(n, [device("x", speed=ord(n))], "dra.net") for n in "abc"]
     whole = redact(read_snapshot(saved(tmp_path, items)))
     last = [row for row in whole.rows if b"node-0003" in row.object]
     again = redact(Snapshot(whole.metadata, last))

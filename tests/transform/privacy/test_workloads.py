@@ -164,10 +164,9 @@ def test_the_keep_that_is_named_lets_a_withheld_claim_through(tmp_path):
     assert "claim-0001, claim-0002 cannot be aliased" in said
     assert "no verdict for pod-0001, pod-0002" in said
     assert "left out (class-0001.redacted.example)" in said
-    assert (
-        "warning"
-        not in run("redact", "snapshot.parquet", "-o", "x", "--keep=gpu.nvidia.com/uuid").stderr
-    )
+    said = run("redact", "snapshot.parquet", "-o", "x", "--keep=gpu.nvidia.com/uuid").stderr
+    assert "[claim-withheld]" not in said
+    assert "[class-dropped]" not in said
 
 
 def test_a_workload_is_added_with_the_fleets_aliases_and_the_map_covers_all(tmp_path):

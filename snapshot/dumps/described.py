@@ -1,0 +1,134 @@
+"""Nodes from the text of `kubectl describe node`, whole or cut down."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ghostgpu.snapshot.dumps.text import HEAD, MeteredText
+from ghostgpu.snapshot.quantity import amount, parse_quantity
+
+_SECTIONS = (
+    "Name|Roles|Labels|Annotations|CreationTimestamp|Taints|Unschedulable|Lease|Conditions"
+    "|Addresses|Capacity|Allocatable|System Info|PodCIDRs?|ProviderID|ExternalID"
+    "|Non-terminated Pods|Allocated resources|Events|Node-Local ResourceSlices"
+)
+_HEADING = re.compile(r"(\s*)([A-Z][A-Za-z -]{1,30}):(?:\s+(.*))?")
+_KEY = r"[A-Za-z0-9][\w./-]{0,320}"
+_LABEL = re.compile(rf"({_KEY})=([\w.-]*)")
+_TAINT = re.compile(rf"({_KEY})(?:=([\w.-]*))?:(NoSchedule|PreferNoSchedule|NoExecute)")
+_PAIR = re.compile(rf"({_KEY}(?: \w+){{0,2}}):(?:\s+(.*))?")
+_REQUESTED = re.compile(rf"({_KEY})\s+(\d\S*)(?:\s+\(-?\d+%+\))?\s+\d.*")
+_NODE_INFO = {
+    "Architecture": "architecture",
+    "Container Runtime Version": "containerRuntimeVersion",
+    "Kernel Version": "kernelVersion",
+    "Kubelet Version": "kubeletVersion",
+    "Operating System": "operatingSystem",
+}
+_SIGN = re.compile(rf"^\s*(?:(?:{_SECTIONS}):(?:\s|$)|[\w.-]+/[\w.-]+=[\w.-]*\s*$)", re.MULTILINE)
+
+
+def looks_described(head: str) -> bool:
+    return _SIGN.search(head) is not None
+
+
+class Described:
+    """`requests` is None unless the text shows what is allocated."""
+
+    def __init__(self) -> None:
+        self.name = ""
+        self.is_node = True
+        self.sections: set[str] = set()
+        self.requests: dict[str, str] | None = None
+        self.labels: dict[str, str] = {}
+        self._annotations: dict[str, str] = {}
+        self._spec: dict[str, Any] = {"taints": []}
+        self._status: dict[str, Any] = {"capacity": {}, "allocatable": {}, "nodeInfo": {}}
+        self._pods: dict[str, str] = {}
+        self._open_annotation = ""
+
+    def node(self) -> dict[str, Any]:
+        metadata = {"name": self.name, "labels": self.labels, "annotations": self._annotations}
+        return {"kind": "Node", "metadata": metadata, "spec": self._spec, "status": self._status}
+
+    @property
+    def is_whole(self) -> bool:
+        return {"Labels", "Taints", "Capacity", "Allocatable"} <= self.sections
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.labels or self._status["capacity"] or self._status["allocatable"])
+
+    def add(self, section: str, row: str) -> None:
+        """A row that does not have its section's form, such as `...`, is passed over."""
+        pair = _PAIR.fullmatch(row)
+        key, value = (pair[1], pair[2] or "") if pair else ("", "")
+        match section:
+            case "Name":
+                self.name = self.name or row
+            case "Labels" | "" if label := _LABEL.fullmatch(row):
+                self.labels[label[1]] = label[2]
+            case "Annotations":
+                self._add_annotation(row, key, value)
+            case "Taints" if taint := _TAINT.fullmatch(row):
+                parts = zip(("key", "value", "effect"), taint.groups(), strict=True)
+                self._spec["taints"].append({name: part for name, part in parts if part})
+            case "Unschedulable" if row == "true":
+                self._spec["unschedulable"] = True
+            case "Conditions" if ready := re.match(r"Ready\s+(True|False|Unknown)\b", row):
+                self._status["conditions"] = [{"type": "Ready", "status": ready[1]}]
+            case "Addresses" if pair:
+                self._status.setdefault("addresses", []).append({"type": key, "address": value})
+            case "System Info" if key in _NODE_INFO:
+                self._status["nodeInfo"][_NODE_INFO[key]] = value
+            case "Capacity" | "Allocatable" if parse_quantity(value) is not None:
+                self._status[section.lower()][key] = value
+            case "" | "Labels" if "/" in key and parse_quantity(value) is not None:
+                # Where grep has taken the headings away, capacity still comes first.
+                is_repeated = key in self._status["capacity"]
+                self._status["allocatable" if is_repeated else "capacity"][key] = value
+            case "Non-terminated Pods" if total := re.fullmatch(r"\(([1-9]\d*) in total\)", row):
+                self._pods = {"pods": total[1]}
+            case "Allocated resources" if requested := _REQUESTED.fullmatch(row):
+                held = {requested[1]: requested[2]} if amount(requested[2]) else {}
+                self.requests = (self.requests or self._pods) | held
+
+    def _add_annotation(self, row: str, key: str, value: str) -> None:
+        """A long value stands on the line after its key."""
+        if self._open_annotation and not value:
+            self._annotations[self._open_annotation], self._open_annotation = row, ""
+        elif key:
+            self._annotations[key], self._open_annotation = value, "" if value else key
+
+
+def described_objects(text: MeteredText) -> Iterator[Described]:
+    """A section or a label that comes again begins the next node."""
+    current, section, indent = Described(), "", 0
+    for line in _lines(text):
+        row, heading = line.strip(), _HEADING.fullmatch(line.rstrip())
+        is_inner = heading and len(heading[1]) > indent
+        if heading and re.fullmatch(_SECTIONS, heading[2]):
+            # Other kinds, and the values of annotations, may hold any text.
+            if is_inner and (section == "Annotations" or not current.is_node):
+                continue
+            section, indent, row = heading[2], len(heading[1]), heading[3] or ""
+            is_next = section in current.sections or (section == "Name" and bool(current.sections))
+        elif heading and not is_inner and current.name and "Roles" not in current.sections:
+            current.is_node = is_next = False
+        else:
+            is_next = section in ("", "Labels") and row.partition("=")[0] in current.labels
+        if is_next:
+            yield current
+            current = Described()
+            text.end_object()
+        current.sections |= {section} - {""}
+        current.add(section, row)
+    yield current
+
+
+def _lines(text: MeteredText) -> Iterator[str]:
+    rest = ""
+    while chunk := text.read(HEAD):
+        *whole, rest = (rest + chunk).split("\n")
+        yield from whole
+    yield rest

@@ -1,0 +1,44 @@
+"""Recognises objects that have lost their `kind`, and parts that were cut out of a Node."""
+
+from typing import Any
+
+from ghostgpu.snapshot.quantity import parse_quantity
+
+_Item = dict[str, Any]
+
+
+def made_whole(value: _Item) -> _Item | None:
+    """The object that it most plainly is, or is part of."""
+    spec, status = _part(value, "spec"), _part(value, "status")
+    if "driver" in spec and "pool" in spec:
+        return value | {"kind": "ResourceSlice"}
+    if "containers" in spec:
+        return value | {"kind": "Pod"}
+    if _is_node_status(status) or _is_node_labels(_part(_part(value, "metadata"), "labels"), spec):
+        return value | {"kind": "Node"}
+    if _is_node_status(value) or _is_node_labels(_part(value, "labels"), spec):
+        metadata = {key: value[key] for key in ("name", "labels", "annotations") if key in value}
+        return {"kind": "Node", "metadata": metadata, "status": value}
+    if _is_node_labels(value, spec) and not _is_resources(value):
+        return {"kind": "Node", "metadata": {"labels": value}}
+    return {"kind": "Node", "status": {"allocatable": value}} if _is_resources(value) else None
+
+
+def _part(value: _Item, key: str) -> _Item:
+    return found if isinstance(found := value.get(key), dict) else {}
+
+
+def _is_node_status(value: _Item) -> bool:
+    return any(_is_resources(_part(value, key)) for key in ("capacity", "allocatable"))
+
+
+def _is_resources(value: _Item) -> bool:
+    are_quantities = all(parse_quantity(str(each)) is not None for each in value.values())
+    names = [name for name in value if name == "cpu" or "/" in name]
+    return are_quantities and bool(names) and not any(name.endswith(".count") for name in names)
+
+
+def _is_node_labels(labels: _Item, spec: _Item) -> bool:
+    signs = ("kubernetes.io/hostname", "nvidia.com/gpu.", "amd.com/gpu.", "gpu.intel.com/")
+    is_of_node = spec.keys() <= {"podCIDR", "podCIDRs", "providerID", "taints", "unschedulable"}
+    return is_of_node and any(key.startswith(signs) for key in labels)

@@ -1,0 +1,54 @@
+"""Cuts pasted text into pieces at prompts, code fences, kubectl's own messages and logs."""
+
+import io
+import re
+from collections.abc import Iterator
+from itertools import chain, groupby
+from operator import itemgetter
+
+from ghostgpu.snapshot.dumps.text import HEAD, MeteredText
+
+_CHUNK = 1 << 20
+_LONGEST_LINE = 4096
+_COMMAND = r"\b(?:kubectl|oc|k)(?:\.exe)?\ (?:.{0,200}?\ )?(?:get|describe|cluster-info)\b"
+# Each begins its line, where JSON and YAML have only brackets, dashes and top-level keys.
+_BOUNDARY = re.compile(
+    rf"""\n(?!\ \ \ \ |["{{}}-]|\Z)(
+        \ {{0,3}}(?:```|~~~).*
+      | (?:Warning:\ |[EWI]\d{{4}}\ \d\d:|====\ START\ logs\ |PS\ [^>\n]{{1,200}}>).*
+      | (?:\(\S+\)\ )?\[?[\w.-]+@[^\n{{"]{{1,200}}?[$\#%>](?:\ .*)?
+      | [$%\u276f\u279c](?:\ .*)?
+      | (?:[^\s\#][^\n{{"]{{0,200}}?)?{_COMMAND}.*
+      | \#.*(?=\n\ *[{{\[]) | \#.{{0,200}}?{_COMMAND}.*(?=\napiVersion:)
+    )(?=\n|\Z)""",
+    re.VERBOSE,
+)
+_START, _END = "==== START logs", re.compile(r"==== END logs for .* ====")
+
+
+def pieces(text: io.TextIOBase) -> Iterator[tuple[str, MeteredText]]:
+    """The beginning and the whole of each piece that is not blank."""
+    for lines_before, parts in groupby(_parts(text), key=itemgetter(0)):
+        chunks, head = map(itemgetter(1), parts), ""
+        while len(head) < HEAD and (chunk := next(chunks, None)) is not None:
+            head += chunk
+        if len(head) >= HEAD or head.strip():
+            yield head[:HEAD].lstrip(), MeteredText(chain([head], chunks), lines_before)
+
+
+def _parts(text: io.TextIOBase) -> Iterator[tuple[int, str]]:
+    """Runs of text, each with the number of lines that come before its piece."""
+    lines = piece = 0
+    last, is_in_log = "\n", False
+    while chunk := text.read(_CHUNK) + text.readline(_LONGEST_LINE):
+        chunk, position = last + chunk, 0
+        while True:
+            found = (_END if is_in_log else _BOUNDARY).search(chunk, position)
+            if not is_in_log:
+                yield piece, chunk[position + 1 : found.start() + 1 if found else None]
+            lines += chunk.count("\n", position + 1, found.end() + 1 if found else None)
+            if not found:
+                break
+            piece, position = lines + (found.end() == len(chunk)), found.end()
+            is_in_log = found[0].startswith(f"\n{_START}")
+        last = chunk[-1]
