@@ -31,6 +31,7 @@ class Program(click.Group):
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
         _replace_closed_streams()
+        self._failure_code = 1
         try:
             return super().main(*args, **kwargs)
         except OSError as error:
@@ -39,22 +40,21 @@ class Program(click.Group):
             with suppress(OSError):
                 click.echo(f"Error: cannot write the output: {error.strerror}.", err=True)
             abandon(sys.stderr)
-            cause: BaseException | None = error
-            while cause and not isinstance(cause, click.ClickException):
-                cause = cause.__context__
-            sys.exit(cause.exit_code if cause else 1)
+            sys.exit(self._failure_code)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             with _signals_unwind():
                 return super().invoke(ctx)
-        except (click.ClickException, click.exceptions.Exit, click.Abort):
+        except (click.exceptions.Exit, click.Abort):
             raise
         except BrokenPipeError:
             abandon(sys.stdout)
             ctx.exit(0)
         except Exception as error:
-            raise _explained(error, ctx.invoked_subcommand or "") from error
+            failure = _explained(error, ctx.invoked_subcommand or "")
+            self._failure_code = getattr(failure, "exit_code", 1)
+            raise failure from error.__cause__
 
 
 def _replace_closed_streams() -> None:
@@ -68,6 +68,8 @@ def _replace_closed_streams() -> None:
 
 
 def _explained(error: Exception, command: str) -> Exception:
+    if isinstance(error, click.ClickException):
+        return error
     # diff keeps exit code 1 for "different".
     failure = _Trouble if command == "diff" else click.ClickException
     if not type(error).__module__.startswith("ghostgpu") and _NO_MEMORY.search(repr(error)):

@@ -88,7 +88,8 @@ def test_the_command_reference_is_in_step():
 
 
 def test_every_source_of_evidence_is_listed():
-    sources = re.findall(r"'([\w.-]+)' as source", "".join(layer("evidence").values()))
+    sources = re.findall(r"'([\w.-]+)' as source", evidence := "".join(layer("evidence").values()))
+    sources += re.findall(r"'source': '(\w+)'", evidence)
     assert len(sources) > 10
     assert [name for name in sources if f"`{name}`" not in page("inference")] == []
 

@@ -46,17 +46,23 @@ def render(twin: Twin, options: RenderOptions) -> Output:
     def documents() -> Iterator[Manifest]:
         yield from descriptions
         yield from class_manifests(cluster)
-        yield from slice_manifests(cluster)
+        yield from (each for each in slice_manifests(cluster) if not _needs_its_node(each))
         yield from load.first()
         for node in cluster.nodes:
             # Pods go just before their node: the scheduler never sees the node empty, and they
             # are never without a node for long enough to be collected.
             yield from load.on(node.name)
             yield kwok_node(node, pool_of[node.name], options)
+        yield from filter(_needs_its_node, slice_manifests(cluster))
         yield from load.last()
 
     findings += [*lacking, *load.findings, *_kept_out_of_service(twin)]
     return Output(documents(), findings, needs=Needs(release, gates_to_set(cluster, release.minor)))
+
+
+def _needs_its_node(piece: Manifest) -> bool:
+    """Admission looks up the node of a device that costs CPU or memory."""
+    return any(device.node_allocatable_resources for device in piece["spec"].devices)
 
 
 def _left_out_of_descriptions(twin: Twin) -> Iterator[Finding]:

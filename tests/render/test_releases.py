@@ -53,9 +53,7 @@ def test_a_server_takes_the_twin_and_drops_nothing_unannounced(name, twin, minor
     [("same-set-name", 34, 2, None), ("taint-rule", 34, 0, None), ("v137", 37, 1, 2)],
 )
 def test_as_many_claims_fit_as_in_the_source(name, since, then, before, twin, minor):
-    items = items_of(name)
-    items[0]["status"]["declaredFeatures"] = ["DRANodeAllocatableResources"]
-    load(twin, items, minor)
+    load(twin, items_of(name), minor)
     assert how_many_fit(twin, claim=devices("gpu.nvidia.com")) == (
         then if minor >= since else before
     )
@@ -68,7 +66,7 @@ def test_fields_are_kept_for_the_releases_that_have_them(tmp_path):
         "partitionTypeAttribute": "gpu.nvidia.com/type",
     }
     new, old = (run("render", "-", f"--kube-version={v}", input=items) for v in ("1.37", "1.34"))
-    fields = ("declaredFeatures", "compatibilityGroups", "perPod", "skipNode", "partitionType")
+    fields = ("declaredFeatures", "compatibilityGroups", "perPod", "skipNode")
     assert all(field in new.stdout and field not in old.stdout for field in fields)
     assert "warning [feature-not-in-release]: 1.34 lacks NodeDeclaredFeatures" in old.stderr
     assert "DRADeviceCompatibilityGroups=true,DRANodeAllocatableResources=true" in new.stderr

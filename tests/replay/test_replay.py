@@ -66,7 +66,8 @@ def test_every_kind_of_pending_pod_gets_the_sources_verdict(source, twin, replay
     # The same pods are taken whole by a server, for kwok.
     rendered = run("render", "case.zip", "--workloads")
     twin.apply(rendered.stdout)
-    assert len(documents(rendered.stdout, "Pod")) == len(source.list("Pod"))
+    own = [p for p in documents(rendered.stdout, "Pod") if "-shares" not in p["metadata"]["name"]]
+    assert len(own) == len(source.list("Pod"))
     assert documents(rendered.stdout)[-1]["spec"].get("nodeName") is None
     assert "warning [workloads-approximate]" in rendered.stderr
     run("snapshot", "--kubeconfig", twin.kubeconfig, "-o", "twin.parquet")

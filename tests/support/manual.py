@@ -29,7 +29,9 @@ def load_demo(plane):
         for item in items:
             for container in item.get("spec", {}).get("containers", ()):
                 container["image"] = "none"
-        plane.create(item for item in items if "spec" in item or item["kind"] == "Namespace")
+        plane.create(
+            item for item in items if "spec" in item or item["kind"] in ("Namespace", "Node")
+        )
     settle(plane)
 
 

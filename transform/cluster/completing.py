@@ -5,6 +5,7 @@ import re
 from collections import Counter
 
 from ghostgpu.snapshot.quantity import amount
+from ghostgpu.transform.cluster.gates import NODE_COSTS
 from ghostgpu.transform.cluster.objects import HOSTNAME, REGISTRATIONS, Cluster, Node
 
 _MADE_UP = {"cpu": "64", "memory": "512Gi"}
@@ -32,7 +33,21 @@ def complete_nodes(cluster: Cluster, *, has_stand_ins: bool) -> Counter[str]:
             gaps["annotation-cut"] += 1
             if whole := _rebuilt(node.annotations.pop(key), node, REGISTRATIONS[key]):
                 node.annotations[key] = whole
+    _declare_node_costs(cluster)
     return gaps
+
+
+def _declare_node_costs(cluster: Cluster) -> None:
+    """A server takes a device that costs CPU or memory only if its node declares that feature."""
+    hosts = {
+        piece.node_name or device.node_name
+        for piece in cluster.slices
+        for device in piece.devices
+        if device.node_allocatable_resources
+    }
+    for node in cluster.nodes:
+        if node.name in hosts and NODE_COSTS.name not in node.declared_features:
+            node.declared_features = [*node.declared_features, NODE_COSTS.name]
 
 
 def _rebuilt(text: str, node: Node, resource: str) -> str | None:

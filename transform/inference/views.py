@@ -1,6 +1,7 @@
 """A user's SQL over the documented views, and nothing beyond them."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 import duckdb
@@ -33,7 +34,7 @@ def query(fleet: Fleet, sql: str, *, real_names: bool = False) -> tuple[list[str
         statements = sandbox.extract_statements(sql)
         if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
             raise GhostgpuError("query takes exactly one SELECT statement.", advice)
-        table = sandbox.sql(sql).to_arrow_table()
+        table = _interruptibly(sandbox, sql)
         cells = [column.to_pylist(maps_as_pydicts="lossy") for column in table.columns]
     except duckdb.PermissionException as error:
         raise GhostgpuError(
@@ -41,10 +42,18 @@ def query(fleet: Fleet, sql: str, *, real_names: bool = False) -> tuple[list[str
         ) from error
     except (duckdb.Error, ValueError, OverflowError) as error:
         raise GhostgpuError(f"the query failed: {error}", advice) from error
-    finally:
-        # After a signal, DuckDB's other threads would go on, and the process would wait for them.
-        sandbox.interrupt()
     return table.column_names, [list(row) for row in zip(*cells, strict=True)]
+
+
+def _interruptibly(sandbox: duckdb.DuckDBPyConnection, sql: str) -> Any:
+    """On a thread of its own, because DuckDB may not notice a signal until the query has ended."""
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(lambda: sandbox.sql(sql).to_arrow_table())
+        try:
+            return running.result()
+        finally:
+            while wait([running], 0.01).not_done:
+                sandbox.interrupt()
 
 
 def _wanted(views: list[str], sql: str) -> list[str]:

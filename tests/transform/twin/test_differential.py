@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from ghostgpu.transform.cluster.gates import PARTITIONS
 from support.builders import (
     H100,
     case,
@@ -62,7 +63,20 @@ PROBES = {
 }
 
 
-def fleet():
+def apart(item):
+    """From 1.35 on, counter sets have a slice of their own."""
+    spec = item["spec"]
+    if not (sets := spec.pop("sharedCounters", None)):
+        return [item]
+    spec["pool"]["resourceSliceCount"] *= 2
+    metadata = {"name": f"{item['metadata']['name']}-counters"}
+    return [
+        item,
+        item | {"metadata": metadata, "spec": spec | {"devices": None, "sharedCounters": sets}},
+    ]
+
+
+def fleet(minor):
     def placed(name, zone, clique, **more):
         return node(f"acme-{name}", H100 | {ZONE: f"acme-{zone}", CLIQUE: f"acme-{clique}"}, **more)
 
@@ -86,6 +100,7 @@ def fleet():
     items = [item for index, name in enumerate(names) for item in case(name, index)]
     items[2]["status"]["allocatable"]["pods"] = "5"
     del items[2]["metadata"]["resourceVersion"]
+    items = [part for item in items for part in (apart(item) if minor > 34 else [item])]
     nvidia = "device.driver == 'gpu.nvidia.com' && device.attributes['gpu.nvidia.com'].type"
     return [
         *items,
@@ -134,8 +149,8 @@ def redacted_twin(source, *flags):
 
 
 @pytest.mark.parametrize("is_occupied", [False, True])
-def test_every_count_agrees(is_occupied, source, twin):
-    source.create(fleet())
+def test_every_count_agrees(is_occupied, source, twin, minor):
+    source.create(fleet(minor))
     if is_occupied:
         add_tenants(source)
     twin.apply(redacted_twin(source, *["--occupied"] * is_occupied))
@@ -144,12 +159,14 @@ def test_every_count_agrees(is_occupied, source, twin):
     run("diff", "twin.parquet", "shared.zip")
 
     expected = {name: probe[1 + is_occupied] for name, probe in PROBES.items()}
+    if minor > 34:
+        expected["shares"] += 4
     assert counts(source) == expected
     assert counts(twin) == expected
 
 
-def test_the_probes_and_diff_notice_a_damaged_twin(source, twin):
-    source.create(fleet())
+def test_the_probes_and_diff_notice_a_damaged_twin(source, twin, minor):
+    source.create(fleet(minor))
     objects = documents(redacted_twin(source))
     for item in objects:
         if item["kind"] == "Node":
@@ -165,8 +182,10 @@ def test_the_probes_and_diff_notice_a_damaged_twin(source, twin):
     assert f"groups of label {CLIQUE}" in report
 
 
-def test_a_gate_that_is_off_loses_exclusivity_and_diff_names_the_counters(source, bare):
-    source.create(fleet())
+def test_a_gate_that_is_off_loses_exclusivity_and_diff_names_the_counters(source, bare, minor):
+    if not PARTITIONS.needs_setting(minor):
+        pytest.skip("this release has the gate on")
+    source.create(fleet(minor))
     bare.apply(redacted_twin(source))
     occupy(bare, **profile("7g.80gb"))
     assert counts(bare, ["small dynamic mig"]) == {"small dynamic mig": 8}
