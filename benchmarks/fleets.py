@@ -40,6 +40,13 @@ def many_shapes(shapes, nodes_each):
     ]
 
 
+def many_pools(pools):
+    return [
+        {"card": "h100-80gb", "gpus_per_node": 8, "memory_mib": 81559 - index}
+        for index in range(pools)
+    ]
+
+
 def dynamic_mig(nodes):
     mig = {"strategy": "dynamic"}
     return [{"card": "h100-80gb", "gpus_per_node": 8, "nodes": nodes, "driver": "dra", "mig": mig}]

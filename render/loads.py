@@ -98,8 +98,10 @@ class _Filled(Load):
             )
         yield from self._holders.device_class()
 
-    def on(self, node: str) -> Iterator[Manifest]:
-        return self._holders.on(node, _PLACEHOLDER)
+    def last(self) -> Iterator[Manifest]:
+        """After the nodes, or these pods would fail once and wait while others take their place."""
+        for node in self._holders.by_node:
+            yield from self._holders.on(node, _PLACEHOLDER)
 
 
 class _Placeholders(_Filled):
@@ -116,7 +118,6 @@ class _Placeholders(_Filled):
             spec = {"nodeName": node, **_PLACEHOLDER, "containers": [container(requests)]}
             marks = {ADDED: OCCUPANCY}
             yield manifest("v1", "Pod", node, namespace=OCCUPANT, annotations=marks, spec=spec)
-        yield from super().on(node)
 
 
 class _Pods(_Filled):
@@ -150,9 +151,9 @@ class _Pods(_Filled):
             # Nothing may evict it, and its devices are withheld instead of claimed.
             spec = replace(pod.spec, tolerations=[Toleration(operator="Exists")])
             yield self._workloads.pod_manifest(replace(pod, spec=spec, claims=[]), **_OWN_ACCOUNT)
-        yield from super().on(node)
 
     def last(self) -> Iterator[Manifest]:
+        yield from super().last()
         waiting, claims = in_queue_order(self._by_node[""]), self._workloads.claims
         wanted = {(pod.namespace, each.claim) for pod in waiting for each in pod.claims}
         yield from (claim_manifest(claims[key]) for key in sorted(wanted & claims.keys()))

@@ -19,6 +19,7 @@ from support.builders import (
     run,
     saved,
 )
+from support.control_plane import wait_for
 from support.probes import devices, how_many_fit, occupy
 
 FAULTS = sorted(path.stem for path in fault("releases").iterdir())
@@ -178,6 +179,7 @@ def test_a_part_used_shared_device_gives_the_sources_verdicts(source, twin):
     tenth = devices("gpu.nvidia.com", capacity={"memory": "10Gi"})
     occupy(source, claim=tenth)
     twin.apply(run("capture", "--kubeconfig", source.kubeconfig, "--occupied").stdout)
+    wait_for(lambda: all(each["spec"].get("nodeName") for each in twin.list("Pod")), "the holder")
 
     large = "device.capacity['gpu.nvidia.com'].memory.compareTo(quantity('79Gi')) >= 0"
     tenth["requests"][0]["exactly"]["selectors"] = [{"cel": {"expression": large}}]
