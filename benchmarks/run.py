@@ -168,7 +168,8 @@ def decoders(nodes, _repeats):
     by_kind = {kind: msgspec.json.Decoder(entry.stored) for kind, entry in ENTRIES.items()}
     typed = seconds(lambda each: by_kind[each.kind].decode(each.object))
     plain = seconds(lambda each: json.loads(each.object))
-    yield f"| Decoding {nodes:,} nodes with msgspec | {typed:.2f} s | | `json` | {typed / plain:.2f} | |"
+    what = f"Decoding {nodes:,} nodes with msgspec"
+    yield f"| {what} | {typed:.2f} s | | `json` | {typed / plain:.2f} | |"
 
 
 PARTS = {part.__name__: part for part in (live, files, small_files, replay, decoders)}

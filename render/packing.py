@@ -14,6 +14,7 @@ from ghostgpu.transform.cluster.objects import (
     CounterSet,
     Device,
     Slice,
+    has_lists,
     missing_slices,
 )
 
@@ -108,14 +109,14 @@ class _Packer:
 
     def _is_legal(self, device: Device, known_sets: set[str]) -> bool:
         if self._is_combined:
-            fits = (
-                len(device.taints) <= _TAINTS_IN_1_34
-                and _consumed(device) <= _COUNTERS
-                and all(used.counter_set in known_sets for used in device.consumes_counters)
-            )
+            fits, counters = len(device.taints) <= _TAINTS_IN_1_34, 0
+            for used in device.consumes_counters:
+                counters += len(used.counters)
+                fits = fits and counters <= _COUNTERS and used.counter_set in known_sets
         else:
             fits = len(device.consumes_counters) <= _SETS_PER_DEVICE
-        self._losses["device-not-expressible"] += not fits
+        if not fits:
+            self._losses["device-not-expressible"] += 1
         return fits
 
     def _apart(self, devices: list[Device], sets: list[CounterSet]) -> list[_Bundle]:
@@ -154,12 +155,13 @@ class _Packer:
                 len(devices) <= _DEVICES
                 and len(bundle.sets) <= _SETS
                 and sum(len(shared.counters) for shared in bundle.sets) <= _COUNTERS
-                and sum(map(_consumed, devices)) <= _CONSUMED_IN_1_34
+                and _consumed(devices) <= _CONSUMED_IN_1_34
             )
         else:
             fits = len(devices) <= _DEVICES_WITH_EXTRAS or (
                 len(devices) <= _DEVICES
-                and not any(d.taints or d.consumes_counters or d.has_lists for d in devices)
+                and not any(d.taints or d.consumes_counters for d in devices)
+                and not has_lists(devices)
             )
         return fits and (len(devices) < _SIZED_FROM or len(msgspec.json.encode(devices)) <= _BYTES)
 
@@ -186,8 +188,8 @@ def _selecting_per_device(piece: Slice) -> Slice:
     )
 
 
-def _consumed(device: Device) -> int:
-    return sum(len(consumption.counters) for consumption in device.consumes_counters)
+def _consumed(devices: list[Device]) -> int:
+    return sum([len(used.counters) for device in devices for used in device.consumes_counters])
 
 
 def _inseparable(devices: list[Device], sets: list[CounterSet]) -> list[_Bundle]:

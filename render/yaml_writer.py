@@ -12,8 +12,8 @@ from typing import Any
 
 import msgspec
 
-from ghostgpu.transform.cluster.objects import Attribute, Capacity
-from ghostgpu.transform.memo import EntryMemo, Memo
+from ghostgpu.transform.cluster.objects import Attribute, Capacity, Device, without_attributes
+from ghostgpu.transform.memo import EntryMemo, Memo, each_once
 
 _BARE = re.compile(r"[A-Za-z][A-Za-z0-9_./-]*")
 _KEYWORDS = frozenset(["y", "n", "yes", "no", "on", "off", "true", "false", "null"])
@@ -79,6 +79,7 @@ class YamlWriter:
         self._lines = Memo[str, EntryMemo[Any, str]](
             lambda indent: EntryMemo(partial(_line, indent))
         )
+        self._around: dict[bytes, list[tuple[str, str, str]]] = {}
         self._starts = Memo[str, str](_text)
 
     def write(self, document: Any) -> str:
@@ -87,6 +88,10 @@ class YamlWriter:
     def _block(self, value: Any, indent: str) -> str:
         """Empty for a value that is written on one line."""
         if type(value) is list:
+            if value and all(
+                type(item) is Device and item.name and "\n" not in item.name for item in value
+            ):
+                return self._devices(value, indent)
             return "".join([self._item(item, indent) for item in value])
         if type(value) is not dict:
             if not isinstance(value, msgspec.Struct) or value.__struct_config__.frozen:
@@ -103,6 +108,20 @@ class YamlWriter:
             else:
                 lines.append(f"{indent}{self._starts[key]}: {_inline(item)}\n")
         return "".join(lines)
+
+    def _devices(self, devices: list[Device], indent: str) -> str:
+        """The lines around their attributes are spelled once for all like nodes."""
+        bare = without_attributes(devices)
+        if (key := msgspec.json.encode((indent, bare))) not in self._around:
+            self._around[key] = [self._item(each, indent).partition("\n") for each in bare]
+
+        def spelled(attributes: dict[str, Attribute]) -> str:
+            lines = "".join(self._lines[f"{indent}    "](attributes))
+            return f"\n{indent}  attributes:\n{lines}" if lines else "\n"
+
+        middles = each_once(spelled, (device.attributes for device in devices))
+        parts = zip(self._around[key], middles, strict=True)
+        return "".join([name + middle + rest for (name, _, rest), middle in parts])
 
     def _item(self, item: Any, indent: str) -> str:
         block = self._block(item, f"{indent}  ")

@@ -1,13 +1,18 @@
 """Stage two: redact a snapshot, and infer what its nodes really hold."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from ghostgpu.snapshot.findings import Finding
-from ghostgpu.transform.comparison.changes import Difference
-from ghostgpu.transform.comparison.comparing import Comparison, diff
-from ghostgpu.transform.fleet import Fleet, load_fleet
-from ghostgpu.transform.inference.pools import Mig, Pool
-from ghostgpu.transform.inference.views import query
-from ghostgpu.transform.privacy.account import redact
-from ghostgpu.transform.synthesis.publishing import synth
+
+if TYPE_CHECKING:
+    from ghostgpu.transform.comparison.changes import Difference
+    from ghostgpu.transform.comparison.comparing import Comparison, diff
+    from ghostgpu.transform.fleet import Fleet, load_fleet
+    from ghostgpu.transform.inference.pools import Mig, Pool
+    from ghostgpu.transform.inference.views import query
+    from ghostgpu.transform.privacy.account import redact
+    from ghostgpu.transform.synthesis.publishing import synth
 
 __all__ = [
     "Comparison",
@@ -22,3 +27,19 @@ __all__ = [
     "redact",
     "synth",
 ]
+_HOMES = {
+    "fleet": ("Fleet", "load_fleet"),
+    "inference.pools": ("Mig", "Pool"),
+    "inference.views": ("query",),
+    "privacy.account": ("redact",),
+    "comparison.comparing": ("Comparison", "Difference", "diff"),
+    "synthesis.publishing": ("synth",),
+}
+
+
+def __getattr__(name: str) -> object:
+    """A name is imported when it is used, so that each command loads only its own part."""
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -14,7 +14,7 @@ from ghostgpu.snapshot.workloads.objects import Key, Pod
 from ghostgpu.transform.cluster.objects import Cluster, Node
 from ghostgpu.transform.cluster.reading import read_cluster
 from ghostgpu.transform.collector import paused_gc
-from ghostgpu.transform.inference.database import Database
+from ghostgpu.transform.inference.database import Database, engine
 from ghostgpu.transform.inference.inputs import open_database
 from ghostgpu.transform.inference.pools import Pool
 from ghostgpu.transform.privacy.aliases import Aliases, is_aliased
@@ -122,6 +122,7 @@ def load_case(snapshot: Snapshot, question: Snapshot | None, keep: Sequence[str]
 def redacted_cluster(
     snapshot: Snapshot, keep: Sequence[str], question: Snapshot | None = None
 ) -> Redacted:
+    engine()
     source, globs = read_cluster(snapshot), Globs(keep)
     given, findings, asked = source.metadata, [], set()
     if question is None:

@@ -36,3 +36,11 @@ class EntryMemo(Generic[_Value, _Result]):
 
     def __call__(self, mapping: Mapping[str, _Value]) -> Iterable[_Result]:
         return map(getitem, self._by_keys[tuple(mapping)], mapping.values())
+
+
+def each_once(decide: Callable[[_Value], _Result], values: Iterable[_Value]) -> list[_Result]:
+    """Like `map`, but an object that stands in several places is decided once."""
+    listed = list(values)
+    distinct = {id(value): value for value in listed}
+    results = {key: decide(value) for key, value in distinct.items()}
+    return [results[id(value)] for value in listed]

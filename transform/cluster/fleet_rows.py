@@ -18,7 +18,6 @@ from ghostgpu.transform.cluster.manifests import (
 from ghostgpu.transform.cluster.objects import (
     MACHINE,
     REGISTRATIONS,
-    Device,
     DeviceClass,
     DeviceUsage,
     Node,
@@ -74,9 +73,15 @@ class ServedNode(Fields):
     status: _NodeStatus = msgspec.field(default_factory=_NodeStatus)
 
 
+class _SliceSpec(Slice):
+    """The fields of its devices are left as text, so that like devices can share them."""
+
+    devices: list[dict[str, msgspec.Raw]] = []  # type: ignore[assignment]
+
+
 class ServedSlice(Fields):
     metadata: ServedMetadata
-    spec: Slice
+    spec: _SliceSpec
 
 
 class _ClassSpec(Fields):
@@ -114,20 +119,9 @@ def decode_node(served: ServedNode, decoding: Decoding) -> Node:
 
 
 def decode_slice(served: ServedSlice, decoding: Decoding) -> Slice:
-    piece = served.spec
-    piece.devices = [_decode_device(device, decoding) for device in piece.devices]
+    piece = Slice(*msgspec.structs.astuple(served.spec))
+    piece.devices = list(filter(None, map(decoding.device, served.spec.devices)))
     return piece
-
-
-def _decode_device(device: Device, decoding: Decoding) -> Device:
-    if device.basic:
-        device = msgspec.structs.replace(device.basic, name=device.name, basic=None)
-    device.attributes.pop(marks.HELD, None)
-    device.attributes = decoding.shared(device.attributes)
-    device.capacity = decoding.shared(device.capacity)
-    for consumption in device.consumes_counters:
-        consumption.counters = decoding.shared(consumption.counters)
-    return device
 
 
 def decode_class(served: ServedClass, decoding: Decoding) -> DeviceClass | None:

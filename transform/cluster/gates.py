@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ghostgpu.snapshot.workloads.objects import Claim
-from ghostgpu.transform.cluster.objects import Cluster, Device
+from ghostgpu.transform.cluster.objects import Cluster, Device, has_lists
 
 
 class Gate(NamedTuple):
@@ -75,7 +75,7 @@ LIST_ATTRIBUTES = Gate(
     "DRAListTypeAttributes",
     36,
     None,
-    lambda cluster: any(device.has_lists for device in _devices(cluster)),
+    lambda cluster: has_lists(_devices(cluster)),
 )
 COMPATIBILITY_GROUPS = Gate(
     "DRADeviceCompatibilityGroups",

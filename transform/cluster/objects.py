@@ -1,9 +1,12 @@
 """What a scheduler sees of a cluster. A field that is not declared here goes no further."""
 
+from collections.abc import Iterable
+from itertools import chain
 from operator import attrgetter
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from ghostgpu.snapshot.format import Metadata
 from ghostgpu.snapshot.structs import Fields, NodeSelector, Value
@@ -135,12 +138,6 @@ class Device(Fields, forbid_unknown_fields=True):
     binding_conditions: list[str] = []
     binding_failure_conditions: list[str] = []
     node_allocatable_resources: dict[str, NodeCost] = {}
-    # Up to v1beta1 the fields above sit here. Reading lifts them out.
-    basic: "Device | None" = None
-
-    @property
-    def has_lists(self) -> bool:
-        return any(map(any, map(_LISTS, self.attributes.values())))
 
 
 class SlicePool(Fields):
@@ -243,6 +240,17 @@ class Cluster(msgspec.Struct):
                 if node := piece.node_name or device.node_name:
                     local.setdefault(node, []).append((piece, device))
         return local
+
+
+def without_attributes(devices: Iterable[Device]) -> list[Device]:
+    """What is left is the same on like nodes, since only attributes hold a card's identity."""
+    nothing: dict[str, Attribute] = {}
+    return [replace(device, attributes=nothing) for device in devices]
+
+
+def has_lists(devices: Iterable[Device]) -> bool:
+    mappings = {id(device.attributes): device.attributes for device in devices}.values()
+    return any(map(any, map(_LISTS, set(chain.from_iterable(map(dict.values, mappings))))))
 
 
 def missing_slices(slices: list[Slice]) -> int:

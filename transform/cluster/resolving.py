@@ -68,8 +68,11 @@ def name_counter_sets_apart(slices: list[Slice]) -> None:
                 replace(each, name=fresh.get(each.name, each.name))
                 for each in piece.shared_counters
             ]
-            for used in (used for device in piece.devices for used in device.consumes_counters):
-                used.counter_set = fresh.get(used.counter_set, used.counter_set)
+            for device in piece.devices:
+                device.consumes_counters = [
+                    replace(used, counter_set=fresh.get(used.counter_set, used.counter_set))
+                    for used in device.consumes_counters
+                ]
         taken.update(shared.name for shared in piece.shared_counters)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -77,11 +78,22 @@ def _connect() -> duckdb.DuckDBPyConnection:
     return duckdb.connect().execute(_SANDBOX)
 
 
-@cache
-def _engine() -> duckdb.DuckDBPyConnection:
-    """One for the process. Each `Database` has a connection to it, and only temporary tables."""
+def _open_engine() -> duckdb.DuckDBPyConnection:
     pattern = f"create macro profile_pattern() as '{PROFILE}';"
     return _connect().execute(pattern + layer(".")["macros"])
+
+
+@cache
+def engine() -> Future[duckdb.DuckDBPyConnection]:
+    """One for the process. Each `Database` has a connection to it, and only temporary tables.
+
+    It opens on another thread, so a caller that asks early can read its input meanwhile.
+    """
+    thread = ThreadPoolExecutor(1)
+    try:
+        return thread.submit(_open_engine)
+    finally:
+        thread.shutdown(wait=False)
 
 
 class Database:
@@ -94,7 +106,7 @@ class Database:
         self._names = names
         self._providers = dict(providers)
         self._built: set[str] = set()
-        self._connection = _engine().cursor().execute(_SMALL_DATA)
+        self._connection = engine().result().cursor().execute(_SMALL_DATA)
 
     def build(self, relation: str) -> None:
         if relation in self._built:

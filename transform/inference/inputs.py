@@ -33,7 +33,7 @@ def open_database(cluster: Cluster, *, gpus_per_node: int | None, all_nodes: boo
         "src_devices": lambda _: [
             _device_row(device, number)
             for number, shape in enumerate(shapes)
-            for device in shape.devices
+            for device in sorted(shape.devices)
         ],
         "src_nodes": lambda _: _nodes(cluster, shape_of),
         "src_node_details": lambda _: _node_details(cluster),
@@ -85,7 +85,7 @@ def _device_row(device: DeviceShape, shape: int) -> dict[str, Any]:
     capacity = {name.rpartition("/")[2]: _whole(entry.value) for name, entry in device.capacity}
     return device._asdict() | {
         "shape": shape,
-        "attributes": dict(device.attributes + device.identities),
+        "attributes": dict(device.attributes),
         "capacity": capacity,
     }
 

@@ -3,12 +3,21 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from itertools import chain
+from itertools import chain, count
 from typing import NamedTuple
 
-from ghostgpu.transform.cluster.objects import Attribute, Capacity, Cluster, Device, Slice
+from msgspec.json import encode
+
+from ghostgpu.transform.cluster.objects import (
+    Attribute,
+    Capacity,
+    Cluster,
+    Device,
+    Slice,
+    without_attributes,
+)
 from ghostgpu.transform.hardware import tables
-from ghostgpu.transform.memo import EntryMemo
+from ghostgpu.transform.memo import EntryMemo, each_once
 from ghostgpu.transform.privacy import keep_list
 from ghostgpu.transform.privacy.aliases import UUID
 
@@ -18,10 +27,10 @@ _UUID = re.compile(UUID)
 
 
 class DeviceShape(NamedTuple):
+    place: int
     driver: str
     device: str
     attributes: _Pairs
-    identities: _Pairs
     capacity: tuple[tuple[str, Capacity], ...]
     counters: tuple[str, ...]
     is_shared: bool
@@ -35,7 +44,8 @@ class Shape(NamedTuple):
     capacity: _Pairs
     allocatable: _Pairs
     slice_pools: tuple[tuple[str, int, int], ...]
-    devices: tuple[DeviceShape, ...]
+    # A set keeps its hash, where a tuple would work it out again for every node.
+    devices: frozenset[DeviceShape]
     unknown_drivers: tuple[tuple[str, int], ...]
 
     @property
@@ -55,6 +65,7 @@ class _Shaper:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._drivers = {row["driver"] for row in tables.table("vendors")["drivers"]}
+        self._known: dict[bytes, frozenset[DeviceShape]] = {}
         self._hardware = EntryMemo(_hardware_label)
         self._attributes = EntryMemo(_read_attribute)
 
@@ -77,31 +88,38 @@ class _Shaper:
                 _unknown_drivers(local) if local else (),
             )
 
-    def _devices(self, local: list[tuple[Slice, Device]]) -> tuple[DeviceShape, ...]:
+    def _devices(self, local: list[tuple[Slice, Device]]) -> frozenset[DeviceShape]:
         # Identities are numbered within the node: only which of them are equal matters.
         numbers: dict[str, str] = {}
-        shapes = []
-        for piece, device in sorted(local, key=lambda found: found[1].name):
-            if piece.driver in self._drivers:
-                plain, identities = zip(
-                    (None, None), *self._attributes(device.attributes), strict=True
-                )
-                numbered = [
-                    (name, numbers.setdefault(text, f"#{len(numbers)}"))
-                    for name, text in filter(None, identities)
+
+        def read(attributes: dict[str, Attribute]) -> _Pairs:
+            return tuple(
+                [
+                    (name, numbers.setdefault(text, f"#{len(numbers)}") if is_identity else text)
+                    for name, text, is_identity in filter(None, self._attributes(attributes))
                 ]
-                shape = DeviceShape(
-                    piece.driver,
-                    device.name,
-                    tuple(filter(None, plain)),
-                    tuple(numbered),
-                    tuple(device.capacity.items()),
-                    tuple(chain(*[used.counters for used in device.consumes_counters])),
-                    device.allow_multiple_allocations,
-                    any(taint.effect != "None" for taint in device.taints),
-                )
-                shapes.append(shape)
-        return tuple(shapes)
+            )
+
+        known = [each for each in local if each[0].driver in self._drivers]
+        known.sort(key=lambda each: each[1].name)
+        drivers, devices = [piece.driver for piece, _ in known], [device for _, device in known]
+        attributes = each_once(read, (device.attributes for device in devices))
+        if (key := encode((drivers, attributes, without_attributes(devices)))) not in self._known:
+            self._known[key] = frozenset(map(_device_shape, count(), drivers, devices, attributes))
+        return self._known[key]
+
+
+def _device_shape(place: int, driver: str, device: Device, attributes: _Pairs) -> DeviceShape:
+    return DeviceShape(
+        place,
+        driver,
+        device.name,
+        attributes,
+        tuple(device.capacity.items()),
+        tuple(chain(*[used.counters for used in device.consumes_counters])),
+        device.allow_multiple_allocations,
+        any(taint.effect != "None" for taint in device.taints),
+    )
 
 
 def _unknown_drivers(local: list[tuple[Slice, Device]]) -> tuple[tuple[str, int], ...]:
@@ -113,10 +131,8 @@ def _hardware_label(key: str, value: str) -> _Pair | None:
     return (key, value) if key in keep_list.rules("labels.hardware") else None
 
 
-def _read_attribute(qualified: str, value: Attribute) -> tuple[_Pair | None, _Pair | None]:
-    """An attribute as (a plain fact, an identity); one that inference ignores is neither."""
+def _read_attribute(qualified: str, value: Attribute) -> tuple[str, str, bool] | None:
+    """Its name, its value and whether that is an identity; None if inference ignores it."""
     name = qualified.rpartition("/")[2]
     form = keep_list.attributes().form_of(name)
-    if form == "identity" or name == "deviceID":
-        return None, (name, value.text)
-    return (name, value.text) if form else None, None
+    return (name, value.text, form == "identity" or name == "deviceID") if form else None

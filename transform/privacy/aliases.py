@@ -52,7 +52,7 @@ _NAMES = {
     "integer": f"{NUMBER_PREFIX}{{}}",
 }
 _SPELLINGS = _NAMES | {kind: spelling for kind, (spelling, _) in _IDENTIFIERS.items()}
-_KINDS = list(_SPELLINGS)
+_KINDS, _IDENTIFIER_KINDS = list(_SPELLINGS), list(_IDENTIFIERS)
 _LEAST_WIDTH = 4
 _UNNUMBERED = {kind: spelling.format("0" * _LEAST_WIDTH) for kind, spelling in _SPELLINGS.items()}
 
@@ -90,7 +90,7 @@ def is_whole_alias(text: str) -> bool:
 def _kind_of(kind: str, real: str) -> str:
     """A UUID gets an alias that is one too, because some readers parse it."""
     found = _IDENTIFIER.fullmatch(real) if kind == "value" else None
-    return list(_IDENTIFIERS)[found.lastindex - 1] if found and found.lastindex else kind
+    return _IDENTIFIER_KINDS[found.lastindex - 1] if found and found.lastindex else kind
 
 
 class Aliases:

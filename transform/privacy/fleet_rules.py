@@ -1,6 +1,9 @@
 """What becomes of each field of the fleet's kinds."""
 
 from collections.abc import Iterator
+from functools import partial
+
+from msgspec.structs import replace
 
 from ghostgpu.snapshot.quantity import parse_quantity
 from ghostgpu.transform.cluster.objects import (
@@ -14,7 +17,9 @@ from ghostgpu.transform.cluster.objects import (
     NodeUsage,
     Slice,
     Taint,
+    without_attributes,
 )
+from ghostgpu.transform.memo import each_once
 from ghostgpu.transform.privacy import cel
 from ghostgpu.transform.privacy.guard import rebuilt
 from ghostgpu.transform.privacy.policy import Policy
@@ -79,12 +84,20 @@ def resource_slice(given: Slice, policy: Policy) -> Slice:
             )
             for shared in given.shared_counters
         ],
-        devices=[_device(device, driver, policy) for device in given.devices],
+        devices=_devices(given.devices, driver, policy),
         partition_type_attribute="",
         skip_node_operations=[
             each for each in given.skip_node_operations if policy.one_of(each, _NODE_OPERATIONS)
         ],
     )
+
+
+def _devices(given: list[Device], driver: str, policy: Policy) -> list[Device]:
+    bare = without_attributes(given)
+    safe = policy.remembered((driver, bare), lambda: [_device(d, driver, policy) for d in bare])
+    rule = partial(policy.each, rule=policy.attribute, driver=driver)
+    attributes = each_once(rule, (device.attributes for device in given))
+    return [replace(device, attributes=each) for device, each in zip(safe, attributes, strict=True)]
 
 
 def _device(given: Device, driver: str, policy: Policy) -> Device:
@@ -117,7 +130,6 @@ def _device(given: Device, driver: str, policy: Policy) -> Device:
             policy.resource_name(name): _node_cost(cost, driver, policy)
             for name, cost in sorted(given.node_allocatable_resources.items())
         },
-        basic=None,
     )
 
 

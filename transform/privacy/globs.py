@@ -21,6 +21,8 @@ class Globs:
         return is_match
 
     def has_on_device(self, driver: str, name: str) -> bool:
+        if not self.globs:
+            return False
         return name in self or (name if "/" in name else f"{driver}/{name}") in self
 
     def findings(self, source: Metadata) -> list[Finding]:

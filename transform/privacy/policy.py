@@ -8,6 +8,7 @@ from functools import cache, partial
 from operator import itemgetter
 from typing import Any, TypeVar
 
+from msgspec.json import encode
 from msgspec.structs import astuple
 
 from ghostgpu.snapshot.quantity import parse_quantity
@@ -22,7 +23,7 @@ from ghostgpu.transform.cluster.objects import (
 from ghostgpu.transform.hardware.tables import is_companion_resource, is_health_taint
 from ghostgpu.transform.memo import EntryMemo
 from ghostgpu.transform.privacy import keep_list
-from ghostgpu.transform.privacy.aliases import NUMBER_PREFIX, Alias, is_aliased
+from ghostgpu.transform.privacy.aliases import NUMBER_PREFIX, Alias, Survey, is_aliased
 from ghostgpu.transform.privacy.globs import Globs
 from ghostgpu.transform.privacy.guard import rebuilt
 from ghostgpu.transform.privacy.index import Index
@@ -55,17 +56,32 @@ class Policy:
         self.gaps: Counter[tuple[str, str]] = Counter()
         self._memos: dict[tuple[object, ...], EntryMemo[Any, Pair[Any]]] = {}
         self._results: dict[tuple[object, int], tuple[object, Any]] = {}
+        self._by_content: dict[bytes, Any] = {}
+        self.attribute_name = cache(self._attribute_name)
         self.name = cache(self._name)
         self.taint = cache(self._taint)
         self.device_name = cache(self._device_name)
 
     def each(
-        self, mapping: Mapping[str, _Value], rule: Callable[..., Pair[_Value]], *context: str
+        self,
+        mapping: Mapping[str, _Value],
+        rule: Callable[..., Pair[_Value]],
+        driver: str | None = None,
     ) -> dict[str, _Value]:
-        """The mapping with `rule(*context, key, value)` applied to each entry, in order of key."""
-        if (memo := self._memos.get((rule, context))) is None:
-            memo = self._memos[rule, context] = EntryMemo(partial(rule, *context))
-        return dict(sorted(filter(None, memo(mapping)), key=_KEY))
+        """The mapping with `rule([driver,] key, value)` applied to each entry, in order of key."""
+        if (memo := self._memos.get((rule, driver))) is None:
+            decide = rule if driver is None else partial(rule, driver)
+            memo = self._memos[rule, driver] = EntryMemo(decide)
+        pairs = list(filter(None, memo(mapping)))
+        # A survey's aliases are all alike, and its results are thrown away.
+        return {} if isinstance(self.alias, Survey) else dict(sorted(pairs, key=_KEY))
+
+    def remembered(self, content: object, decide: Callable[[], _Result]) -> _Result:
+        """Decide once for equal content."""
+        if (key := encode(content)) not in self._by_content:
+            self._by_content[key] = decide()
+        result: _Result = self._by_content[key]
+        return result
 
     def once(self, rule: Callable[[_Value, "Policy"], _Result], given: _Value) -> _Result:
         """Apply a rule once to an object that many share."""
@@ -224,6 +240,10 @@ class Policy:
     def attribute(self, driver: str, name: str, given: Attribute) -> Pair[Attribute]:
         if self.keep.has_on_device(driver, name):
             return name, given
+        if given.string and given == Attribute(given.string):
+            # By far the commonest, since every card has a UUID of its own.
+            safe = self.attribute_text(driver, name, given.string)
+            return self.attribute_name(driver, name), Attribute(safe)
         versions = (given.version,) if given.version is not None else given.versions or ()
         numbers = tuple(version_numbers(version) or "" for version in versions)
         if not given.has_one_value or not all(map(_SEMVER.fullmatch, numbers)):
@@ -245,7 +265,7 @@ class Policy:
             versions=given.versions and numbers,
         )
 
-    def attribute_name(self, driver: str, name: str) -> str:
+    def _attribute_name(self, driver: str, name: str) -> str:
         is_known = keep_list.attribute_form(driver, name) is not None
         return self._qualified(name, is_known, "attribute")
 

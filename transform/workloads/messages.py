@@ -62,7 +62,7 @@ _PHRASES = (
 )
 _BLANK = re.compile(r"<(\w+)>")
 _PATTERNS = {
-    phrase: re.compile(_BLANK.sub(r'(?P<\1>[^\\s"]+(?:\\ [^\\s"]*)?)', re.escape(phrase)))
+    phrase: (_BLANK.sub(r'(?P<\1>[^\\s"]+(?:\\ [^\\s"]*)?)', re.escape(phrase)))
     for phrase in _PHRASES
 }
 _VERDICT = re.compile(r"0/(\d{1,9}) nodes are available: (.*?)(?:\.+(?: .*)?)?", re.DOTALL)
@@ -82,13 +82,15 @@ def counted_phrases(message: str) -> dict[str, int]:
 
 def form_of(phrase: str) -> str:
     """The known phrase that it is, with blanks for its names."""
-    return next((form for form, pattern in _PATTERNS.items() if pattern.fullmatch(phrase)), OTHER)
+    return next(
+        (form for form, pattern in _PATTERNS.items() if re.fullmatch(pattern, phrase)), OTHER
+    )
 
 
 def renamed(phrase: str, rename: Callable[[str, str], str]) -> str:
     """With `rename(kind, name)` for each name in it; an unknown phrase becomes `other`."""
     form = form_of(phrase)
-    names = form in _PATTERNS and _PATTERNS[form].fullmatch(phrase)
+    names = form in _PATTERNS and re.fullmatch(_PATTERNS[form], phrase)
     return _BLANK.sub(lambda blank: rename(blank[1], names[blank[1]]), form) if names else OTHER
 
 
