@@ -17,9 +17,7 @@ $(VENV)/installed: pyproject.toml $(REQUIREMENTS)
 	@touch $@
 
 demo: $(VENV)/installed
-	$(BIN)/ghostgpu inspect examples/demo.json
-	$(BIN)/ghostgpu render examples/demo.json > twin.yaml
-	@echo "The manifests are in twin.yaml."
+	$(BIN)/ghostgpu fit examples/case.zip
 
 test: $(VENV)/installed
 	$(BIN)/pytest -n $(JOBS) --dist worksteal $(ARGS)

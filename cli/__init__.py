@@ -15,30 +15,36 @@ from ghostgpu.cli.verdicts import fit, replay
 __all__ = ["main"]
 
 
+_SECTIONS: dict[str, list[click.Command]] = {
+    "Take a snapshot": [snapshot, synth, rbac],
+    "Ask it questions": [fit, replay, inspect, query, diff],
+    "Share it in public": [redact, translate],
+    "Load it into a simulator": [render, capture],
+}
+
+
+class _Sectioned(Program):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for title, commands in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(f"{each.name:<{width}}", each.get_short_help_str(200)) for each in commands]
+                )
+
+
 @click.group(
     "ghostgpu",
-    cls=Program,
-    commands=[
-        snapshot,
-        render,
-        capture,
-        inspect,
-        query,
-        redact,
-        fit,
-        replay,
-        translate,
-        diff,
-        synth,
-        rbac,
-    ],
+    cls=_Sectioned,
+    commands=[command for section in _SECTIONS.values() for command in section],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="ghostgpu", message="%(prog)s %(version)s")
 def main() -> None:
-    """Copy the shape of a Kubernetes GPU fleet into a simulator.
+    """Find out why a GPU pod is Pending, from a copy of the cluster that is safe to share.
 
     \b
-      ghostgpu snapshot
-      ghostgpu render snapshot.parquet > twin.yaml
+      ghostgpu snapshot --workloads
+      ghostgpu fit snapshot.parquet
+      ghostgpu redact snapshot.parquet -o case.zip
     """

@@ -129,7 +129,7 @@ source = _together(
         multiple=True,
         type=FILE,
         metavar="FILE",
-        help="Read a kubectl dump or a snapshot instead of a cluster. Repeatable.",
+        help="Read kubectl output, a bundle or a snapshot instead of a cluster. Repeatable.",
     ),
     click.option("--kubeconfig", type=FILE, metavar="FILE", help="The kubeconfig to use."),
     click.option("--context", metavar="NAME", help="The kubeconfig context to read."),
@@ -168,7 +168,7 @@ rendering = _together(
         metavar="true|false",
         help="With false, print only the description of each pool.",
     ),
-    click.option("--no-nodes", is_flag=True, help="The same as --nodes=false."),
+    click.option("--no-nodes", is_flag=True, hidden=True),
     inference,
     click.option("--no-kwok-taint", is_flag=True, help="Let pods run without tolerating kwok."),
     click.option(
@@ -183,7 +183,9 @@ rendering = _together(
         help="Resize one pool, or the whole fleet by a percentage. Repeatable.",
     ),
     click.option(
-        "--occupied", is_flag=True, help="Start as full as the source was. Needs --usage."
+        "--occupied",
+        is_flag=True,
+        help="Start as full as the source was. The snapshot needs usage.",
     ),
     click.option("--workloads", is_flag=True, help="Print a case's own pods, and every node."),
     click.option("--node-class", metavar="[KIND/]NAME", help="For karpenter: the node class."),

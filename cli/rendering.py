@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def render(file: str, **rest: Any) -> None:
     """Print manifests for a twin of the fleet, offline.
 
-    FILE is a snapshot or a kubectl dump, plain or in .gz or .zip, or - for standard input.
+    FILE is a snapshot, kubectl output or a bundle of it, or - for standard input.
 
     \b
       ghostgpu render snapshot.parquet | kubectl --context kwok-kwok apply -f -
@@ -34,9 +34,7 @@ def render(file: str, **rest: Any) -> None:
 @click.command()
 @options.source
 @options.rendering
-@click.option(
-    "--redact", is_flag=True, expose_value=False, help="As for snapshot; output is always redacted."
-)
+@click.option("--redact", is_flag=True, expose_value=False, hidden=True)
 def capture(**rest: Any) -> None:
     """Run `snapshot` and then `render`, leaving no file behind.
 

@@ -14,7 +14,7 @@ from ghostgpu.cli import console, options
 @options.naming
 @options.inference
 def inspect(file: str, format: str, explain: str | None, real_names: bool, **rest: Any) -> None:
-    """Show what each node really has: cards, MIG and sharing.
+    """Show what each node really has, what is free, and what needs attention.
 
     \b
       ghostgpu inspect snapshot.parquet --format html > fleet.html
@@ -66,7 +66,9 @@ def query(file: str, sql: str, format: str, real_names: bool, **rest: Any) -> No
 @options.naming
 @options.all_nodes
 def diff(a: str, b: str, format: str, **rest: Any) -> None:
-    """Show what differs for a scheduler. Exit 0 if nothing, 1 if something, 2 on trouble.
+    """Show what differs between two snapshots, for a scheduler.
+
+    The exit code is 0 if nothing differs, 1 if something does, and 2 on trouble.
 
     \b
       ghostgpu diff before.parquet after.parquet

@@ -31,9 +31,9 @@ def fit(
     keep: tuple[str, ...],
     real_names: bool,
 ) -> None:
-    """Say why a pod is Pending, and how many would fit. It needs no other program.
+    """Say why a pod is Pending, and how many would fit.
 
-    It asks about a case's Pending pods, or about those of -f or --gpus.
+    It needs no other program. It asks about a case's Pending pods, or about those of -f or --gpus.
 
     \b
       ghostgpu fit snapshot.parquet --gpus 4 --within nvidia.com/gpu.clique

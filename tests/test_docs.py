@@ -10,6 +10,7 @@ import pytest
 import ghostgpu.render
 import ghostgpu.snapshot
 import ghostgpu.transform
+from ghostgpu.cli import main
 from ghostgpu.transform.inference.database import layer
 from ghostgpu.transform.synthesis.description import MigDescription, PoolDescription
 from support.builders import DEMO, EXAMPLES, ROOT, inspected, node, run
@@ -56,13 +57,21 @@ def test_the_walk_from_a_pending_pod_reaches_the_same_verdict(shell, source, bar
     wait_for(lambda: verdicts(bare, [name]) == {name: "h100-80gb-hbm3-8gpu-5"}, "the pod to fit")
 
 
-def test_make_demo_runs(tmp_path):
+def test_make_demo_prints_what_the_readme_shows(tmp_path):
     (tmp_path / "examples").symlink_to(EXAMPLES)
     installed = f"--assume-old={sys.prefix}/installed"
-    subprocess.run(
-        ["make", "-f", ROOT / "Makefile", f"VENV={sys.prefix}", installed, "demo"], check=True
-    )
-    assert (tmp_path / "twin.yaml").read_text().count("\nkind: Node\n") == 40
+    command = ["make", "-sf", ROOT / "Makefile", f"VENV={sys.prefix}", installed, "demo"]
+    printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    [shown] = blocks(PAGES[0].read_text(), "text")
+    assert shown.removesuffix("...\n") in printed
+
+
+def test_help_lists_every_command_under_a_heading_and_hides_other_spellings():
+    listed = re.findall(r"^  (\w+)  ", run("--help").stdout, re.MULTILINE)
+    assert listed == list(main.commands)
+    assert not re.search("--no-nodes|--redact", run("capture", "--help").stdout)
+    spellings = (["--no-nodes", "--redact"], ["--nodes=false"])
+    assert len({run("capture", "--from", DEMO, *flags).stdout for flags in spellings}) == 1
 
 
 def test_the_example_case_is_its_dumps_redacted():

@@ -51,6 +51,8 @@ def _group(pods: list[PodFit], within: str | None) -> Iterator[str]:
 def _verdict(pod: PodFit, wanted: int) -> str:
     if pod.fits is False:
         return "does not fit"
+    if pod.fits is None and "claims" in pod.undecided:
+        return "undecided"
     if pod.fits is None:
         return f"undecided, with room for at most {pod.copies:,}"
     if pod.copies < wanted:

@@ -9,7 +9,7 @@ INTRODUCTION = """\
 
 `make docs` writes this page from `--help`.
 
-- `FILE` is a snapshot or a kubectl dump (JSON or YAML), plain or in `.gz` or `.zip`.
+- `FILE` is a snapshot or [any other form that ghostgpu reads](data.md#what-can-be-read).
   `-` is standard input.
 - Data goes to stdout and all else to stderr.
 - The exit code is 0 with or without findings, 1 on failure and 2 on misuse. `diff` has its own.

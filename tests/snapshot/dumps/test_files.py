@@ -6,6 +6,7 @@ import json
 import stat
 import sys
 import zipfile
+from collections import Counter
 from functools import cache
 
 import duckdb
@@ -234,3 +235,12 @@ def test_the_golden_file_of_format_version_1_opens_whole():
     result = run("query", GOLDEN / "v1.parquet", "select unit, free from units", "--format=csv")
     assert sorted(result.stdout.split()) == ["gpu.nvidia.com,1", "nvidia.com/gpu,5", "unit,free"]
     assert "selector-used" in run("render", GOLDEN / "v1.parquet", "--occupied").stderr
+
+
+def test_the_golden_case_of_format_version_1_opens_whole():
+    golden = GOLDEN / "v1-case.zip"
+    kinds = Counter(row.kind for row in read_snapshot(golden).rows)
+    assert (kinds["Node"], kinds["Pod"], kinds["ResourceClaim"]) == (43, 34, 2)
+    asked = json.loads(run("fit", golden, "--format=json").stdout)
+    assert [pod["fits"] for pod in asked["pods"]].count(False) == 3
+    assert {finding["severity"] for finding in asked["findings"]} <= {"note"}
