@@ -18,7 +18,7 @@ from ghostgpu.snapshot.errors import GhostgpuError, OtherContentError
 from ghostgpu.snapshot.format import Row
 
 _DECOMPRESSORS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ\0": "lzma"}
-_LOG = re.compile(r"(^|/)logs\.txt$|\.log([.-][\w.-]*)?$")
+_LOG = re.compile(r"(^|/)logs\.txt$|\.log([.-][\d._-]+)?(\.gz)?$")
 
 
 class _Member(NamedTuple):

@@ -14,8 +14,9 @@ _SECTIONS = (
 )
 _HEADING = re.compile(r"(\s*)([A-Z][A-Za-z -]{1,30}):(?:\s+(.*))?")
 _KEY = r"[A-Za-z0-9][\w./-]{0,320}"
-_LABEL = re.compile(rf"({_KEY})=([\w.-]*)")
-_TAINT = re.compile(rf"({_KEY})(?:=([\w.-]*))?:(NoSchedule|PreferNoSchedule|NoExecute)")
+# People mask keys and values by hand, with anything.
+_LABEL = re.compile(r"([^\s=]+)=(\S*)")
+_TAINT = re.compile(r"([^\s=:]+)(?:=([^\s:]*))?:(NoSchedule|PreferNoSchedule|NoExecute)")
 _PAIR = re.compile(rf"({_KEY}(?: \w+){{0,2}}):(?:\s+(.*))?")
 _REQUESTED = re.compile(rf"({_KEY})\s+(\d\S*)(?:\s+\(-?\d+%+\))?\s+\d.*")
 _NODE_INFO = {
@@ -25,7 +26,7 @@ _NODE_INFO = {
     "Kubelet Version": "kubeletVersion",
     "Operating System": "operatingSystem",
 }
-_SIGN = re.compile(rf"^\s*(?:(?:{_SECTIONS}):(?:\s|$)|[\w.-]+/[\w.-]+=[\w.-]*\s*$)", re.MULTILINE)
+_SIGN = re.compile(rf"^[^\S\n]*(?:(?:{_SECTIONS}):(?:\s|$)|[\w.-]+/[\w.-]+=\S* *$)", re.MULTILINE)
 
 
 def looks_described(head: str) -> bool:
@@ -35,9 +36,10 @@ def looks_described(head: str) -> bool:
 class Described:
     """`requests` is None unless the text shows what is allocated."""
 
-    def __init__(self) -> None:
-        self.name = ""
+    def __init__(self, name: str = "") -> None:
+        self.name = name
         self.is_node = True
+        self.unread = 0
         self.sections: set[str] = set()
         self.requests: dict[str, str] | None = None
         self.labels: dict[str, str] = {}
@@ -49,7 +51,8 @@ class Described:
 
     def node(self) -> dict[str, Any]:
         metadata = {"name": self.name, "labels": self.labels, "annotations": self._annotations}
-        return {"kind": "Node", "metadata": metadata, "spec": self._spec, "status": self._status}
+        body = {"metadata": metadata, "spec": self._spec, "status": self._status}
+        return {"apiVersion": "v1", "kind": "Node", **body}
 
     @property
     def is_whole(self) -> bool:
@@ -60,7 +63,7 @@ class Described:
         return not (self.labels or self._status["capacity"] or self._status["allocatable"])
 
     def add(self, section: str, row: str) -> None:
-        """A row that does not have its section's form, such as `...`, is passed over."""
+        """`unread` counts the rows that a scheduler would have read, and that make no sense."""
         pair = _PAIR.fullmatch(row)
         key, value = (pair[1], pair[2] or "") if pair else ("", "")
         match section:
@@ -92,6 +95,23 @@ class Described:
             case "Allocated resources" if requested := _REQUESTED.fullmatch(row):
                 held = {requested[1]: requested[2]} if amount(requested[2]) else {}
                 self.requests = (self.requests or self._pods) | held
+            case "Labels" | "Taints" | "Capacity" | "Allocatable":
+                self.unread += any(sign in row for sign in "=:")
+
+    def is_repeated(self, row: str) -> bool:
+        """Whether a row that has no heading belongs to the next node."""
+        key = re.split("[=:]", row)[0]
+        return key in (self.labels if "=" in row else self._status["allocatable"])
+
+    def absorb(self, other: "Described") -> None:
+        """Take in another part of the same node's description."""
+        self.sections |= other.sections
+        self.unread += other.unread
+        self.requests = self.requests if other.requests is None else other.requests
+        self.labels |= other.labels
+        self._annotations |= other._annotations
+        self._spec |= {key: value for key, value in other._spec.items() if value}
+        self._status |= {key: value for key, value in other._status.items() if value}
 
     def _add_annotation(self, row: str, key: str, value: str) -> None:
         """A long value stands on the line after its key."""
@@ -116,7 +136,7 @@ def described_objects(text: MeteredText) -> Iterator[Described]:
         elif heading and not is_inner and current.name and "Roles" not in current.sections:
             current.is_node = is_next = False
         else:
-            is_next = section in ("", "Labels") and row.partition("=")[0] in current.labels
+            is_next = section in ("", "Labels") and current.is_repeated(row)
         if is_next:
             yield current
             current = Described()

@@ -18,7 +18,8 @@ def made_whole(value: _Item) -> _Item | None:
         return value | {"kind": "Node"}
     if _is_node_status(value) or _is_node_labels(_part(value, "labels"), spec):
         metadata = {key: value[key] for key in ("name", "labels", "annotations") if key in value}
-        return {"kind": "Node", "metadata": metadata, "status": value}
+        spec |= {key: value[key] for key in ("taints", "unschedulable") if key in value}
+        return {"kind": "Node", "metadata": metadata, "spec": spec, "status": value}
     if _is_node_labels(value, spec) and not _is_resources(value):
         return {"kind": "Node", "metadata": {"labels": value}}
     return {"kind": "Node", "status": {"allocatable": value}} if _is_resources(value) else None

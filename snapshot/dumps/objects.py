@@ -84,12 +84,10 @@ class TextReader:
                     if is_ours or (isinstance(error, LimitError) and not is_member):
                         raise
                     refusals.append(error)
-                    if is_member and not has_read:
-                        break
-        except UnicodeError:
+        except (GhostgpuError, UnicodeError) as error:
             if is_ours or not is_member:
                 raise
-            refusals.append(not_text())
+            refusals.append(error if isinstance(error, GhostgpuError) else not_text())
         if not has_read:
             refusal = refusals[-1] if refusals else GhostgpuError("it is empty.", DUMP_ADVICE)
             raise OtherContentError(str(refusal))
@@ -167,7 +165,7 @@ def _described(text: MeteredText) -> Iterator[Found]:
     for each in described_objects(text):
         if each.is_node and not each.is_empty:
             has_node = True
-            yield Found(each.node() | {"apiVersion": "v1"}, described=each)
+            yield Found(each.node(), described=each)
         elif has_node:
             yield Found({"apiVersion": "", "kind": ""})
     if not has_node:

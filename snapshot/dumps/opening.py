@@ -16,6 +16,15 @@ from ghostgpu.snapshot.dumps.text import HEAD, not_text
 from ghostgpu.snapshot.errors import GhostgpuError
 
 Source = str | os.PathLike[str]
+_DAMAGE = (
+    EOFError,
+    zlib.error,
+    gzip.BadGzipFile,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    # What zipfile makes of a damaged version or flag.
+    NotImplementedError,
+)
 
 
 @contextmanager
@@ -41,7 +50,7 @@ def explained(subject: str) -> Iterator[None]:
         raise GhostgpuError(f"{subject}: {limits.too_deep()}") from error
     except UnicodeError as error:
         raise GhostgpuError(f"{subject}: {not_text()}") from error
-    except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, tarfile.TarError) as error:
+    except _DAMAGE as error:
         raise GhostgpuError(
             f"{subject}: the archive is truncated or damaged.",
             "Copy it again as binary, or take a new one with `ghostgpu snapshot`.",

@@ -1,4 +1,4 @@
-"""Cuts pasted text into pieces at prompts, code fences, kubectl's own messages and logs."""
+"""Cuts pasted text into pieces at prompts, code fences, prose, kubectl's messages and logs."""
 
 import io
 import re
@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from itertools import chain, groupby
 from operator import itemgetter
 
-from ghostgpu.snapshot.dumps.text import HEAD, MeteredText
+from ghostgpu.snapshot.dumps.text import HEAD, MeteredText, truncated
 
 _CHUNK = 1 << 20
 _LONGEST_LINE = 4096
 _COMMAND = r"\b(?:kubectl|oc|k)(?:\.exe)?\ (?:.{0,200}?\ )?(?:get|describe|cluster-info)\b"
+_PROSE = r"(?![Ee]rror)[A-Za-z][^\s:]{0,40}(?:\ .{0,2000})?"
 # Each begins its line, where JSON and YAML have only brackets, dashes and top-level keys.
 _BOUNDARY = re.compile(
     rf"""\n(?!\ \ \ \ |["{{}}-]|\Z)(
@@ -18,12 +19,13 @@ _BOUNDARY = re.compile(
       | (?:Warning:\ |[EWI]\d{{4}}\ \d\d:|====\ START\ logs\ |PS\ [^>\n]{{1,200}}>).*
       | (?:\(\S+\)\ )?\[?[\w.-]+@[^\n{{"]{{1,200}}?[$\#%>](?:\ .*)?
       | [$%\u276f\u279c](?:\ .*)?
-      | (?:[^\s\#][^\n{{"]{{0,200}}?)?{_COMMAND}.*
+      | (?![\w.-]+:\s)(?:[^\s\#][^\n{{"]{{0,200}}?)?{_COMMAND}.*
+      | {_PROSE}(?=\n{{1,3}}(?:[{{\[]|apiVersion:)) | (?:(?<=\n}}\n)|(?<=\n}}\n\n)){_PROSE}
       | \#.*(?=\n\ *[{{\[]) | \#.{{0,200}}?{_COMMAND}.*(?=\napiVersion:)
     )(?=\n|\Z)""",
     re.VERBOSE,
 )
-_START, _END = "==== START logs", re.compile(r"==== END logs for .* ====")
+_START, _END = "==== START logs", re.compile(r"==== END logs for .{1,700}? ====")
 
 
 def pieces(text: io.TextIOBase) -> Iterator[tuple[str, MeteredText]]:
@@ -52,3 +54,5 @@ def _parts(text: io.TextIOBase) -> Iterator[tuple[int, str]]:
             piece, position = lines + (found.end() == len(chunk)), found.end()
             is_in_log = found[0].startswith(f"\n{_START}")
         last = chunk[-1]
+    if is_in_log:
+        raise truncated()

@@ -67,11 +67,11 @@ class _Reader:
         self.metadata = metadata
         self._depth = depth
         self._intake = Intake(depth)
-        self._has_taken = False
+        self._has_pods_or_claims = False
         self._parts: list[Metadata] = []
         self._texts = TextReader({kind.name for kind in listed_kinds(depth)})
         self._unpacker = Unpacker(self._file_rows)
-        self._described: list[tuple[Row, Described]] = []
+        self._described: dict[str, Described] = {}
         self._stand_ins = self._unnamed = 0
         self._nodes: set[str] = set()
         self._seen: set[tuple[str, ...]] = set()
@@ -86,26 +86,36 @@ class _Reader:
                 if row.kind == "Node":
                     self._nodes.add(row.name)
                 yield row
-        described = [each for each in self._described if each[0].name not in self._nodes]
-        self._stand_ins += sum(not text.is_whole for _, text in described)
         self._merge_metadata()
-        yield from self._described_rows([row for row, _ in described])
-        if self._has_taken:
+        yield from self._described_rows()
+        if self._has_pods_or_claims:
             self.metadata.gaps += self._intake.doubts(self._nodes)
             yield from self._intake.finish(self.metadata)
 
-    def _described_rows(self, only_described: list[Row]) -> Iterator[Row]:
+    def _described_rows(self) -> Iterator[Row]:
         """A description counts only where nothing better was given."""
-        self._nodes.update(row.name for row in only_described)
-        yield from only_described
-        if only_described:
-            self.metadata.gaps.append(Gap("described", count=len(only_described)))
-        sums = {row.name: t.requests for row, t in self._described if t.requests is not None}
-        if sums and self._depth >= Depth.USAGE and not (self._has_taken or self.metadata.usage):
+        needed = [text for name, text in self._described.items() if name not in self._nodes]
+        self._nodes.update(text.name for text in needed)
+        yield from (_row(text.node()) for text in needed)
+        self._add_gaps(
+            {
+                "described": len(needed),
+                "node-stand-in": self._stand_ins + sum(not text.is_whole for text in needed),
+                "field-dropped": sum(text.unread for text in needed),
+            }
+        )
+        sums = {name: t.requests for name, t in self._described.items() if t.requests is not None}
+        if (
+            sums
+            and self._depth >= Depth.USAGE
+            and not (self._has_pods_or_claims or self.metadata.usage)
+        ):
             self.metadata.usage = True
             yield from (node_usage_row(node, held) for node, held in sums.items() if held)
-            if unknown := len(self._nodes - sums.keys()):
-                self.metadata.gaps.append(Gap("usage-partial", count=unknown))
+            self._add_gaps({"usage-partial": len(self._nodes - sums.keys())})
+
+    def _add_gaps(self, counts: dict[str, int]) -> None:
+        self.metadata.gaps += [Gap(code, count=count) for code, count in counts.items() if count]
 
     def _merge_metadata(self) -> None:
         merged, parts = self.metadata, self._parts
@@ -116,11 +126,7 @@ class _Reader:
         merged.workloads = any(part.workloads for part in parts)
         merged.keep = sorted({glob for part in parts for glob in part.keep})
         merged.gaps = sorted(gap for part in parts for gap in part.gaps)
-        counts = {
-            "kinds-ignored": self._texts.ignored + self._unpacker.passed_over,
-            "node-stand-in": self._stand_ins,
-        }
-        merged.gaps += [Gap(code, count=count) for code, count in counts.items() if count]
+        self._add_gaps({"kinds-ignored": self._texts.ignored + self._unpacker.passed_over})
         merged.gaps += [Gap("list-partial", KINDS[k].plural) for k in self._texts.partial_lists()]
 
     def _file_rows(self, file: io.BufferedReader, is_member: bool) -> Iterator[Row]:
@@ -141,12 +147,13 @@ class _Reader:
     def _object_row(self, found: Found) -> Row | None:
         item, kind = found.item, found.item["kind"]
         if is_workload(kind):
-            self._has_taken |= KINDS[kind].depth == Depth.USAGE
+            self._has_pods_or_claims |= KINDS[kind].depth == Depth.USAGE
             return self._intake.take(kind, _encode(item)) if self._is_new(item) else None
         if kind == "Node":
             self._stand_ins += self._name_if_unnamed(item) or found.is_guessed
-        if found.described:
-            self._described.append((_row(item), found.described))
+        if text := found.described:
+            text.name = str(item["metadata"]["name"])
+            self._described.setdefault(text.name, Described(text.name)).absorb(text)
             return None
         return _row(item)
 

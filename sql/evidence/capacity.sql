@@ -15,11 +15,8 @@ select
     80 as rank,
     vendor,
     product,
-    case
-        when devices > most then 1
-        else coalesce(nullif(devices, 0), nullif(metered_cards, 0), units + 1)
-    end as cards,
-    if(devices between 1 and coalesce(most, devices) or metered_cards > 0, 'inferred', 'at-least')
+    if(are_too_many, 1, coalesce(nullif(devices, 0), nullif(metered_cards, 0), units + 1)) as cards,
+    if((devices > 0 and not are_too_many) or metered_cards > 0, 'inferred', 'at-least')
         as cards_basis,
     shared_by as sharing,
     true as assumes_whole_cards,
@@ -34,5 +31,5 @@ select
         metered_cards || ' card(s) by a meter',
         'in node capacity'
     ) as detail
-from stg_advertised
+from (select *, (devices > most and devices <> 2 * most) is true as are_too_many from stg_advertised)
 left join instances using (shape)

@@ -3,7 +3,6 @@ with judged as (
     select
         shapes.*,
         gfd.has_labels,
-        gfd.count as labelled_cards,
         advertised.devices,
         advertised.most,
         concat_ws(
@@ -19,7 +18,7 @@ with judged as (
             case when shapes.memory_mib is null then 'memory' end,
             case when shapes.compute_capability is null then 'compute capability' end
         ) as unknown_facts,
-        len(dra_products) > 1
+        len(dra_products) > 1 or advertised.products > 1
             or (gfd.product <> shapes.product and mig_source = 'gfd')
             or (shapes.mig_strategy is null and cards > gfd.count and cards = advertised.devices)
             or shapes.shape in (
@@ -54,7 +53,7 @@ select shape, unnest([
         'labels describe only one. A product selector may get either; check with nvidia-smi -L.'
     ) end,
     case when is_unexplained then note('sharing-unknown', concat(
-        'More units are advertised than cards can explain, so they are replicas or MIG instances '
+        'More units are advertised than cards can explain, so they may be replicas or MIG instances '
         'that no label describes. Capacity is copied as it is; see the device plugin''s config.'
     )) end,
     case when mig_strategy is null and sharing = 'none' and devices between 1 and cards - 1

@@ -20,7 +20,8 @@ with keyed as (
             has_dra, architecture, vendor, product, dra_products, memory_mib, compute_capability,
             cards, cards_basis, mig_strategy, mig_basis, map_entries(mig_instances), card_profiles,
             whole_cards, partition_mode, sharing, replicas, is_renamed, map_entries(numa),
-            pcie_groups, nvlink_groups, case when not has_accelerator then unknown_devices end
+            pcie_groups, nvlink_groups, case when not has_accelerator then unknown_devices end,
+            case when is_unexplained and cards_basis = 'at-least' then units end
         ) as pool_key
     from shapes
 ),

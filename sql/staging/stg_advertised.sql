@@ -5,6 +5,7 @@ with totals as (
         shape,
         vendor,
         min(product) as product,
+        count(distinct product) as products,
         coalesce(
             sum(capacity) filter (role = 'unit'), sum(capacity) filter (role = 'synonym'), 0
         ) as units,

@@ -9,6 +9,7 @@ import msgspec
 from ghostgpu.snapshot.format import Gap, Metadata, Row, Rows, Snapshot
 from ghostgpu.transform.cluster import resolving
 from ghostgpu.transform.cluster.completing import complete_nodes
+from ghostgpu.transform.cluster.cut_annotations import mend_annotations
 from ghostgpu.transform.cluster.decoding import Decoding
 from ghostgpu.transform.cluster.objects import Cluster, Slice
 from ghostgpu.transform.cluster.resolving import TaintRule
@@ -75,7 +76,9 @@ class _Reader:
         has_stand_ins = not metadata.redacted and any(
             g.code == "node-stand-in" for g in metadata.gaps
         )
-        self.gaps.update(complete_nodes(cluster, has_stand_ins=has_stand_ins))
+        self.gaps["node-stand-in"] += complete_nodes(cluster, has_stand_ins=has_stand_ins)
+        self.gaps["annotation-cut"] += sum(map(mend_annotations, cluster.nodes))
+        resolving.declare_node_costs(cluster)
         self.gaps.update(_drop_unreachable(cluster))
         self.gaps["field-dropped"] += resolving.apply_taint_rules(cluster, self._taint_rules)
         resolving.leave_one_class_per_resource(cluster, decoding.class_created)

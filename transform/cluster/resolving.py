@@ -6,6 +6,7 @@ from itertools import count
 from msgspec.structs import replace
 
 from ghostgpu.snapshot.structs import Fields
+from ghostgpu.transform.cluster.gates import NODE_COSTS
 from ghostgpu.transform.cluster.objects import LABEL_LENGTH, Cluster, Slice, Taint
 
 
@@ -78,3 +79,16 @@ def name_counter_sets_apart(slices: list[Slice]) -> None:
 
 def _variants(name: str) -> Iterator[str]:
     return (f"{name[: LABEL_LENGTH - 12]}-again-{number}" for number in count(1))
+
+
+def declare_node_costs(cluster: Cluster) -> None:
+    """A server takes a device that costs CPU or memory only if its node declares that feature."""
+    hosts = {
+        piece.node_name or device.node_name
+        for piece in cluster.slices
+        for device in piece.devices
+        if device.node_allocatable_resources
+    }
+    for node in cluster.nodes:
+        if node.name in hosts and NODE_COSTS.name not in node.declared_features:
+            node.declared_features = [*node.declared_features, NODE_COSTS.name]

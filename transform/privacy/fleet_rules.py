@@ -94,17 +94,19 @@ def resource_slice(given: Slice, policy: Policy) -> Slice:
 
 def _devices(given: list[Device], driver: str, policy: Policy) -> list[Device]:
     bare = without_attributes(given)
-    safe = policy.remembered((driver, bare), lambda: [_device(d, driver, policy) for d in bare])
+    safe = policy.remembered(
+        (driver, bare), lambda: [_bare_device(d, driver, policy) for d in bare]
+    )
     rule = partial(policy.each, rule=policy.attribute, driver=driver)
     attributes = each_once(rule, (device.attributes for device in given))
     return [replace(device, attributes=each) for device, each in zip(safe, attributes, strict=True)]
 
 
-def _device(given: Device, driver: str, policy: Policy) -> Device:
+def _bare_device(given: Device, driver: str, policy: Policy) -> Device:
     return rebuilt(
         given,
         name=policy.device_name(driver, given.name),
-        attributes=policy.each(given.attributes, policy.attribute, driver),
+        attributes={},
         capacity=policy.each(given.capacity, policy.capacity, driver),
         consumes_counters=[
             rebuilt(

@@ -10,7 +10,7 @@ import zipfile
 import pytest
 import yaml
 
-from ghostgpu.snapshot import limits
+from ghostgpu.snapshot import GhostgpuError, limits, read_snapshot
 from support.builders import PRIVATE, case, dump, failure, node, run, saved
 from support.probes import pod
 
@@ -125,3 +125,23 @@ def test_a_real_cluster_info_dump_is_read_in_both_forms(source, tmp_path):
         run("snapshot", "--from", name, "--usage")
         free = run("query", "snapshot.parquet", "select sum(free) from units", "--format=csv")
         assert free.stdout.split()[1] == "14"
+
+
+def test_a_paste_is_read_in_a_bundle_too(bundle):
+    paste = f"Hello.\n$ kubectl get no\nNAME  STATUS\n```\n{dump(ITEMS)}\n```\n"
+    path = bundle({"a.txt": "b", "gpu.log.example.com.txt": paste})
+    assert run("render", path).stdout == run("render", "-", input=ITEMS).stdout
+
+
+@pytest.mark.parametrize("form", ["zip", "tar"])
+def test_no_damaged_header_ends_in_a_traceback(form, tmp_path):
+    data = bundled(form, {"a.json": dump([node()])}, tmp_path).read_bytes()
+    outcomes = set()
+    for place in [*range(160), *range(len(data) - 80, len(data))]:
+        for byte in (b"\x20", b"\xff"):
+            (tmp_path / "bundle").write_bytes(data[:place] + byte + data[place + 1 :])
+            try:
+                outcomes.add(len(list(read_snapshot("bundle").rows)))
+            except GhostgpuError:
+                outcomes.add("refused")
+    assert outcomes == {1, "refused"}

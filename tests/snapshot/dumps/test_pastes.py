@@ -255,3 +255,45 @@ def test_real_describe_output_gives_the_same_pools_and_usage_as_json(source):
     whole = whole.replace("instinct-mi300x-vf-1gpu-shared", "amd-1gpu-shared")
     for left, right in zip(json.loads(described), json.loads(whole), strict=True):
         assert sorted(left, key=str) == sorted(right, key=str)
+
+
+def test_a_remark_after_a_key_is_no_prompt(tmp_path):
+    text = yaml.safe_dump(ITEMS[0]).replace("\nstatus:", "\nstatus:  # as in kubectl get node a")
+    assert rows(text, tmp_path) == rows(dump(ITEMS[:1]), tmp_path)
+
+
+@pytest.mark.parametrize(
+    "text", [f"Hi,\nhere is my node:\n\n{JSON}\n\nThanks!", f"My node:\n{YAML}"]
+)
+def test_prose_needs_no_fence(text, tmp_path):
+    assert rows(text, tmp_path)[0] == rows(JSON, tmp_path)[0]
+
+
+def test_a_log_that_never_ends_hides_nothing():
+    text = f"{JSON}\n==== START logs for container a of pod b/c ====\n$\n{JSON}"
+    assert "truncated" in failure("render", "-", input=text)
+
+
+def test_grepped_resources_of_several_nodes_stay_apart():
+    text = "Name: a\n$\n" + "  a/b=c\n" + "".join(f"  {GPU}: {count}\n" for count in (4, 4, 8, 8))
+    assert [each["status"]["capacity"][GPU] for each in rendered(text, kind="Node")] == ["4", "8"]
+
+
+def test_masked_values_are_kept_and_senseless_rows_are_told_of():
+    text = FIRST.replace("dedicated=acme", "dedicated=<hidden>").replace("=acme-ml", "=***")
+    [masked], [plain] = (rendered(each, kind="Node") for each in (text, FIRST))
+    assert len(masked["spec"]["taints"]) == len(plain["spec"]["taints"])
+    assert masked["metadata"]["labels"].keys() == plain["metadata"]["labels"].keys()
+    assert "field-dropped" not in only_pool(text)[1]
+    assert "field-dropped" in only_pool(FIRST.replace("192Gi", "<hidden>"))[1]
+
+
+def test_the_parts_of_one_description_are_joined(tmp_path):
+    head, word, tail = FIRST.partition("Capacity:")
+    assert rows(f"{head}$\nName: acme-1\n{word}{tail}", tmp_path) == rows(FIRST, tmp_path)
+
+
+def test_a_projection_keeps_its_taints():
+    taint = {"key": GPU, "effect": "NoSchedule"}
+    [twin] = rendered(json.dumps({"allocatable": {GPU: "1"}, "taints": [taint]}), kind="Node")
+    assert taint in twin["spec"]["taints"]

@@ -22,10 +22,10 @@ from support.builders import (
 
 GPU = "nvidia.com/gpu"
 UNKNOWN = [
-    node("a", {}, {"acme.io/npu": "4"}),
+    node("a", {}, {"acme.io/npu-ib": "4"}),
     node("b", {}, {}),
     resource_slice("b", gpus(2), "npu.acme.io"),
-    node("c", {}, {"nvidia.com/AB123acme": "1"}),
+    node("c", {}, {"nvidia.com/GA100_ACME": "1"}),
 ]
 
 
@@ -88,6 +88,7 @@ def test_the_reported_fleets_are_whole_with_or_without_keep(name, nodes):
     ("resources", "expected"),
     [
         ({GPU: "8"}, (None, 8, "inferred", "none")),
+        ({GPU: "16"}, (None, 16, "inferred", "none")),
         ({GPU: "10"}, (None, 1, "at-least", None)),
         ({"amd.com/gpu": "10"}, (None, 1, "at-least", None)),
         ({"amd.com/gpu": "80"}, (None, 1, "at-least", None)),
@@ -134,6 +135,16 @@ def test_memory_that_hami_has_scaled_is_not_the_cards(card, expected):
     assert only_pool([node("a", {}, {GPU: "10"}, annotations=listed)])[0]["memory_mib"] == expected
 
 
+def test_unlike_nodes_whose_cards_cannot_be_counted_stay_apart():
+    report = inspected([node(count, {}, {GPU: count}) for count in ("10", "20")])
+    assert [each["health"] for each in report["nodes"]] == ["healthy"] * 2
+    assert len(report["pools"]) == 2
+    assert (
+        "mixed-models"
+        in only_pool([node("a", {}, {"nvidia.com/a100": "4", "nvidia.com/t4": "2"})])[1]
+    )
+
+
 def test_the_scaled_case_has_its_cards_memory():
     assert only_pool(case("hami-h20-3e-memory-scaled"))[0]["memory_mib"] == 143771
 
@@ -147,6 +158,8 @@ def test_several_amd_cards_that_hami_splits_are_not_taken_for_partitions():
 
 LABELS = {
     "k8s.amazonaws.com/accelerator": ["nvidia-tesla-t4"],
+    "nebius.com/gpu-name": ["H100", "L40S"],
+    "aliyun.accelerator/nvidia_name": ["Tesla-V100-SXM2-16GB", "NVIDIA-A10"],
     "accelerator": ["nvidia-tesla-v100"],
     "vpc.amazonaws.com/efa.present": ["true"],
     "aws.amazon.com/neuron.present": ["true"],

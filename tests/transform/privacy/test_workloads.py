@@ -192,3 +192,12 @@ def test_translate_replaces_whole_names_only(tmp_path):
         assert said.decode() == "a, node-00012 `b`. x-8gpu-12 c y-x-8gpu-1 \u00e9\r\n"
     assert "not a map" in failure("translate", "--map", saved(tmp_path, [node()]), input="")
     assert "--redact" in failure("snapshot", "--from=dump.json", "--map=m", code=2)
+
+
+def test_a_pods_times_become_an_order(tmp_path):
+    pods = [pod(name, nodeName="n1") for name in "ab"]
+    for each, day in zip(pods, ("07", "05"), strict=True):
+        each["metadata"]["creationTimestamp"] = f"2026-01-{day}T09:00:00Z"
+        each["status"] = {"startTime": f"2026-02-{day}T09:00:00Z"}
+    safe = redacted([node(), *pods], tmp_path, "Pod")
+    assert [(each["created"], each["started"]) for each in safe] == [(2, 2), (1, 1)]
