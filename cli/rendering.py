@@ -26,9 +26,12 @@ def render(file: str, **rest: Any) -> None:
     \b
       ghostgpu render snapshot.parquet | kubectl --context kwok-kwok apply -f -
     """
-    from ghostgpu.snapshot.dumps.reading import read_case, read_snapshot
+    from ghostgpu.snapshot.dumps.reading import read_case
+    from ghostgpu.snapshot.kinds import Depth
 
-    _print_twin(read_case(file) if rest["workloads"] else read_snapshot(file), **rest)
+    _print_twin(
+        read_case(file, Depth.of(usage=rest["occupied"], workloads=rest["workloads"])), **rest
+    )
 
 
 @click.command()

@@ -34,7 +34,7 @@ def redact(
     \b
       ghostgpu redact snapshot.parquet -o case.zip --map names.json
     """
-    from ghostgpu.snapshot import read_snapshot
+    from ghostgpu.snapshot.dumps.reading import read_case, read_snapshot
     from ghostgpu.snapshot.errors import printable
     from ghostgpu.transform.privacy.account import Redaction
 
@@ -43,7 +43,8 @@ def redact(
     if review and "-" in (output, map_path):
         raise click.UsageError("--review prints to standard output, so -o and --map cannot.")
     outputs.check(output, map_path, inputs=[file, *workload_files])
-    redaction = Redaction(read_snapshot(file), keep, read_question(file, workload_files))
+    given = read_case(file) if workload_files else read_snapshot(file)
+    redaction = Redaction(given, keep, read_question(file, workload_files))
     account, written = redaction.account(), None
     if output:
         written = outputs.write_redacted(redaction, output, map_path)

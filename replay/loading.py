@@ -67,6 +67,13 @@ class Loader:
         """After the pods that they are reserved for."""
         self._each("claims", self._claim, self.workloads.claims.values())
 
+    def has_claims_of(self, pod: Pod) -> bool:
+        keys = [(pod.namespace, each.claim) for each in pod.claims]
+        return all(
+            key in self.workloads.claims and ("ResourceClaim", key) not in self.refused
+            for key in keys
+        )
+
     def _each(
         self,
         what: str,

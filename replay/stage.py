@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ghostgpu.render.loads import SUMMED
 from ghostgpu.render.older import for_release
 from ghostgpu.render.packing import packed
-from ghostgpu.render.releases import Release, source_release
+from ghostgpu.render.releases import OLDEST_MINOR, Release, source_release
 from ghostgpu.replay.loading import Loader, Progress
 from ghostgpu.replay.plane import ControlPlane
 from ghostgpu.replay.profiles import profile_names
@@ -36,6 +36,7 @@ from ghostgpu.transform.workloads.questions import (
 )
 
 _WITHHELD = Answer("left-out", message="redaction left out a selector of its claim")
+_NO_CLAIM = Answer("left-out", message="one of its claims is missing, so it is never tried")
 _NOT_OURS = Answer("left-out", message="it waits for that scheduler")
 
 
@@ -99,6 +100,8 @@ def _ask(plane: ControlPlane, loader: Loader, settings: Settings) -> dict[Key, A
         for pod in pods:
             if said := loader.refused.get(("Pod", pod.key)):
                 answers[pod.key] = Answer("left-out", message=f"the server refused it: {said}")
+            elif not loader.has_claims_of(pod):
+                answers[pod.key] = _NO_CLAIM
         answers.update(wait_for_answers(plane, {pod.key for pod in pods} - answers.keys()))
 
     loader.load_surroundings()
@@ -122,7 +125,8 @@ def _findings(
         yield warning(
             "release-differs",
             f"The source ran 1.{source.minor} and these programs are 1.{release.minor}, so a "
-            f"verdict may differ. Pass --binaries with 1.{source.minor} if it does.",
+            f"verdict may differ. The nearest that --binaries can have is "
+            f"1.{max(source.minor, OLDEST_MINOR)}.",
         )
     if loader.refused:
         yield warning(

@@ -87,8 +87,8 @@ GAPS = {
         ),
         warning(
             "usage-partial",
-            "The text shows no allocated resources for {count} node(s), so they look empty. "
-            "Give the whole output of `kubectl describe nodes`.",
+            "The input shows only part of what runs on {count} node(s), so they look emptier than "
+            "they are. Give all the pods, or else whole descriptions and no running pod.",
         ),
         warning(
             "list-partial",
@@ -109,12 +109,16 @@ GAPS = {
         note(
             "described",
             "{count} node(s) come from `kubectl describe`, which shows no DRA devices, classes or "
-            "declared features, and pods only as sums. `ghostgpu snapshot` takes them all.",
+            "declared features. Its sums of pods are kept by `ghostgpu snapshot --from --usage`.",
         ),
-        note("kinds-ignored", "{count} object(s) of other kinds, or other files, were ignored."),
+        note(
+            "kinds-ignored",
+            "{count} object(s) of other kinds, or other files or text, were ignored.{pods}",
+        ),
         note("selector-used", "The snapshot holds only the nodes that matched its -l selector."),
     )
 }
+_PODS_IGNORED = " Pods are among them; `ghostgpu snapshot --from FILE --workloads` keeps those."
 
 
 def gap_findings(gaps: Iterable[Gap]) -> list[Finding]:
@@ -131,6 +135,7 @@ def gap_findings(gaps: Iterable[Gap]) -> list[Finding]:
             count=sum(gap.count for gap in alike),
             subject=" or ".join(filter(None, subjects)) or "some",
             keep=" ".join(globs) if len(globs) == len(subjects) else "--keep '*', or each name,",
+            pods=_PODS_IGNORED * ("pods" in subjects),
             depth=max(depths, default=Depth.FLEET).flag,
         )
         findings.append(msgspec.structs.replace(GAPS[code], message=message))

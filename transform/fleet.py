@@ -84,7 +84,8 @@ class Fleet:
         if not self.questions:
             is_case = self.cluster.metadata.workloads
             raise GhostgpuError(
-                f"nothing to ask: the input holds no {'Pending pod' if is_case else 'workloads'}.",
+                f"nothing to ask: the input holds no {'Pending pod' if is_case else 'workloads'}."
+                + " A pod that already has a node is past the scheduler." * is_case,
                 f"{way_out}, or take the snapshot with --workloads while a pod is Pending.",
             )
 

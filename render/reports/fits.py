@@ -39,8 +39,7 @@ def _group(pods: list[PodFit], within: str | None) -> Iterator[str]:
         ],
         "Domains": _domains(pod, len(pods), within) if within else (),
         "Pools": () if pod.fits is None and "claims" in pod.undecided else _pools(pod),
-        "Undecided": [f"{', '.join(pod.undecided)}; `ghostgpu replay` asks a real scheduler"]
-        * (pod.fits is None),
+        "Undecided": [_undecided(pod)] * (pod.fits is None),
         "Caveats": pod.caveats,
     }
     for topic, texts in topics.items():
@@ -58,6 +57,14 @@ def _verdict(pod: PodFit, wanted: int) -> str:
     if pod.copies < wanted:
         return f"only {pod.copies:,} of {wanted:,} fit"
     return f"fits, with room for {pod.copies:,} in all"
+
+
+def _undecided(pod: PodFit) -> str:
+    can_replay = bool(set(pod.undecided) - {"volumes", "pod group"})
+    way_out = (
+        "`ghostgpu replay` asks a real scheduler" if can_replay else "a case does not hold that"
+    )
+    return f"{', '.join(pod.undecided)}; {way_out}"
 
 
 def _miss(miss: Miss) -> str:

@@ -42,7 +42,7 @@ def summary(pool: PoolReport) -> tuple[str, ...]:
         pool.name,
         f"{pool.nodes:,}",
         str(pool.gpus_per_node),
-        pool.gpus_per_node_basis,
+        "unknown" if pool.unknown_devices else pool.gpus_per_node_basis,
         f"{pool.nodes * pool.gpus_per_node:,}",
         f"{pool.memory_mib} MiB" if pool.memory_mib else "-",
     )

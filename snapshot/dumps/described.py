@@ -12,6 +12,8 @@ _SECTIONS = (
     "|Addresses|Capacity|Allocatable|System Info|PodCIDRs?|ProviderID|ExternalID"
     "|Non-terminated Pods|Allocated resources|Events|Node-Local ResourceSlices"
 )
+_INLINE = ("Annotations", "CreationTimestamp", "Taints", "Unschedulable")
+_ROW_INDENT = 2
 _HEADING = re.compile(r"(\s*)([A-Z][A-Za-z -]{1,30}):(?:\s+(.*))?")
 _KEY = r"[A-Za-z0-9][\w./-]{0,320}"
 # People mask keys and values by hand, with anything.
@@ -26,7 +28,9 @@ _NODE_INFO = {
     "Kubelet Version": "kubeletVersion",
     "Operating System": "operatingSystem",
 }
-_SIGN = re.compile(rf"^[^\S\n]*(?:(?:{_SECTIONS}):(?:\s|$)|[\w.-]+/[\w.-]+=\S* *$)", re.MULTILINE)
+_SIGN = re.compile(
+    rf"^[> \t\xa0]*(?:(?:{_SECTIONS}):(?:\s|$)|[\w.-]+/[\w.-]+=\S* *$)", re.MULTILINE
+)
 
 
 def looks_described(head: str) -> bool:
@@ -92,7 +96,7 @@ class Described:
                 self._status["allocatable" if is_repeated else "capacity"][key] = value
             case "Non-terminated Pods" if total := re.fullmatch(r"\(([1-9]\d*) in total\)", row):
                 self._pods = {"pods": total[1]}
-            case "Allocated resources" if requested := _REQUESTED.fullmatch(row):
+            case "Allocated resources" | "" if requested := _REQUESTED.fullmatch(row):
                 held = {requested[1]: requested[2]} if amount(requested[2]) else {}
                 self.requests = (self.requests or self._pods) | held
             case "Labels" | "Taints" | "Capacity" | "Allocatable":
@@ -136,6 +140,13 @@ def described_objects(text: MeteredText) -> Iterator[Described]:
         elif heading and not is_inner and current.name and "Roles" not in current.sections:
             current.is_node = is_next = False
         else:
+            # Rows of these sections stand far to the right, so grep has cut this one's heading.
+            is_shallow = 0 < len(line) - len(line.lstrip()) - indent <= _ROW_INDENT
+            is_resource = is_shallow and parse_quantity(row.rpartition(" ")[2]) is not None
+            if (section in ("Name", "Roles") and current.name) or (
+                section in _INLINE and is_resource
+            ):
+                section = ""
             is_next = section in ("", "Labels") and current.is_repeated(row)
         if is_next:
             yield current
@@ -150,5 +161,10 @@ def _lines(text: MeteredText) -> Iterator[str]:
     rest = ""
     while chunk := text.read(HEAD):
         *whole, rest = (rest + chunk).split("\n")
-        yield from whole
-    yield rest
+        yield from map(_unquoted, whole)
+    yield _unquoted(rest)
+
+
+def _unquoted(line: str) -> str:
+    """As it was before Markdown or a browser had it."""
+    return line.lstrip(">").replace("\xa0", " ")

@@ -56,6 +56,9 @@ class TextReader:
         self._promised: Counter[str] = Counter()
         self._is_last_page: dict[str, bool] = {}
 
+    def has_seen(self, kind: str) -> bool:
+        return kind in self._seen
+
     def partial_lists(self) -> list[str]:
         """The kinds of which the input holds only some pages."""
         return [

@@ -16,8 +16,8 @@ from ghostgpu.snapshot.dumps.opening import Source, seekable
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.format import Gap, Metadata, Row, Rows, Snapshot, read_parquet
 from ghostgpu.snapshot.kinds import KINDS, Depth, is_workload, listed_kinds
+from ghostgpu.snapshot.quantity import amount
 from ghostgpu.snapshot.workloads.intake import Intake
-from ghostgpu.snapshot.workloads.usage import node_usage_row
 
 _encode = msgspec.json.Encoder(order="sorted").encode
 
@@ -30,9 +30,9 @@ def read_snapshot(*sources: Source, usage: bool = False, workloads: bool = False
     return _snapshot(sources, Depth.of(usage=usage, workloads=workloads), needs_pods=True)
 
 
-def read_case(source: Source) -> Snapshot:
-    """With its workloads, if it has any."""
-    return _snapshot((source,), Depth.WORKLOADS, needs_pods=False)
+def read_case(source: Source, depth: Depth = Depth.WORKLOADS) -> Snapshot:
+    """With its usage and workloads, if it has any."""
+    return _snapshot((source,), depth, needs_pods=False)
 
 
 def _snapshot(sources: tuple[Source, ...], depth: Depth, *, needs_pods: bool) -> Snapshot:
@@ -88,8 +88,11 @@ class _Reader:
                 yield row
         self._merge_metadata()
         yield from self._described_rows()
-        if self._has_pods_or_claims:
-            self.metadata.gaps += self._intake.doubts(self._nodes)
+        is_summed = self._take_described_sums()
+        if self._has_pods_or_claims or is_summed:
+            self.metadata.gaps += [] if is_summed else self._intake.doubts(self._nodes)
+            if not self._has_pods_or_claims:
+                self._intake.depth = Depth.USAGE
             yield from self._intake.finish(self.metadata)
 
     def _described_rows(self) -> Iterator[Row]:
@@ -104,15 +107,21 @@ class _Reader:
                 "field-dropped": sum(text.unread for text in needed),
             }
         )
+
+    def _take_described_sums(self) -> bool:
+        """They are the usage, unless running pods were given. Returns whether they are."""
+        usage = self._intake.usage
         sums = {name: t.requests for name, t in self._described.items() if t.requests is not None}
-        if (
-            sums
-            and self._depth >= Depth.USAGE
-            and not (self._has_pods_or_claims or self.metadata.usage)
-        ):
-            self.metadata.usage = True
-            yield from (node_usage_row(node, held) for node, held in sums.items() if held)
-            self._add_gaps({"usage-partial": len(self._nodes - sums.keys())})
+        if not sums or self._depth < Depth.USAGE or self.metadata.usage:
+            return False
+        if usage.nodes:
+            short = [n for n, held in sums.items() if usage.pods_on(n) < amount(held.get("pods"))]
+            self._add_gaps({"usage-partial": len(short)})
+            return False
+        for node, held in sums.items():
+            usage.add_sums(node, held)
+        self._add_gaps({"usage-partial": len(self._nodes - sums.keys())})
+        return True
 
     def _add_gaps(self, counts: dict[str, int]) -> None:
         self.metadata.gaps += [Gap(code, count=count) for code, count in counts.items() if count]
@@ -126,7 +135,9 @@ class _Reader:
         merged.workloads = any(part.workloads for part in parts)
         merged.keep = sorted({glob for part in parts for glob in part.keep})
         merged.gaps = sorted(gap for part in parts for gap in part.gaps)
-        self._add_gaps({"kinds-ignored": self._texts.ignored + self._unpacker.passed_over})
+        if ignored := self._texts.ignored + self._unpacker.passed_over:
+            has_pods = self._depth == Depth.FLEET and self._texts.has_seen("Pod")
+            merged.gaps.append(Gap("kinds-ignored", "pods" * has_pods, ignored))
         merged.gaps += [Gap("list-partial", KINDS[k].plural) for k in self._texts.partial_lists()]
 
     def _file_rows(self, file: io.BufferedReader, is_member: bool) -> Iterator[Row]:

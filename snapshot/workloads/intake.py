@@ -26,7 +26,7 @@ class Intake:
     def __init__(self, depth: Depth, only_nodes: Container[str] | None = None) -> None:
         self.depth = depth
         self._only_nodes = only_nodes
-        self._usage = Usage()
+        self.usage = Usage()
         self._parse = Parser()
         self._namespaces: set[str] = set()
         self._claimants = 0
@@ -43,26 +43,26 @@ class Intake:
         if isinstance(item, Pod):
             if item.node and self._only_nodes is not None and item.node not in self._only_nodes:
                 return None
-            self._usage.add_pod(item)
+            self.usage.add_pod(item)
             self._claimants += bool(item.node and item.claims)
         elif isinstance(item, Claim):
-            self._usage.add_claim(item)
+            self.usage.add_claim(item)
         return workload_row(kind, item) if self.depth >= Depth.WORKLOADS else None
 
     def discard(self, kind: str) -> None:
-        self._usage.discard(kind)
+        self.usage.discard(kind)
 
     def doubts(self, nodes: set[str]) -> Iterator[Gap]:
         """Signs that a dump with these nodes lacks some of its workloads."""
         # On a real cluster, something runs on every node.
-        is_sparse = bool(nodes - self._usage.nodes) or self._namespaces == {"kube-system"}
+        is_sparse = bool(nodes - self.usage.nodes) or self._namespaces == {"kube-system"}
         if not self._namespaces:
             yield Gap("usage-no-pods")
         elif len(self._namespaces) == 1 and is_sparse:
             yield Gap("usage-one-namespace")
-        if nodes and (strangers := self._usage.forget_all_but(nodes)):
+        if nodes and (strangers := self.usage.forget_all_but(nodes)):
             yield Gap("usage-orphaned", count=strangers)
-        if self._claimants and not self._usage.devices:
+        if self._claimants and not self.usage.devices:
             yield Gap("usage-no-claims", count=self._claimants)
 
     def finish(self, metadata: Metadata) -> Iterator[Row]:
@@ -70,4 +70,4 @@ class Intake:
         metadata.usage = True
         metadata.workloads |= self.depth >= Depth.WORKLOADS
         metadata.gaps += [Gap(code, count=n) for code, n in sorted(self._parse.gaps.items()) if n]
-        return self._usage.rows()
+        return self.usage.rows()

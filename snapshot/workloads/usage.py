@@ -32,6 +32,13 @@ class Usage:
         if pod.node:
             self._nodes[pod.node].update([*pod.spec.requests.items(), ("pods", "1")])
 
+    def add_sums(self, node: str, requests: dict[str, str]) -> None:
+        if requests:
+            self._nodes[node].update(requests.items())
+
+    def pods_on(self, node: str) -> int:
+        return self._nodes.get(node, Counter())["pods", "1"]
+
     def add_claim(self, claim: Claim) -> None:
         for held in claim.allocated:
             if not held.admin_access:
@@ -53,7 +60,7 @@ class Usage:
 
     def rows(self) -> Iterator[Row]:
         for node, requests in sorted(self._nodes.items()):
-            yield node_usage_row(node, texts(summed(requests)))
+            yield _row("NodeUsage", node, {"node": node, "requests": texts(summed(requests))})
         for (driver, pool, device), consumed in sorted(self._devices.items()):
             body = {"driver": driver, "pool": pool, "device": device, "consumed": texts(consumed)}
             yield _row("DeviceUsage", f"{driver}/{pool}/{device}", body)
@@ -65,10 +72,6 @@ def summed(requests: Counter[tuple[str, str]]) -> Amounts:
     for (name, quantity), count in requests.items():
         totals[name] += amount(quantity) * count
     return dict(totals)
-
-
-def node_usage_row(node: str, requests: dict[str, str]) -> Row:
-    return _row("NodeUsage", node, {"node": node, "requests": requests})
 
 
 def _row(kind: str, name: str, body: Mapping[str, object]) -> Row:

@@ -12,8 +12,7 @@ with labelled as (
         nullif(nullif(labels['nvidia.com/gpu.sharing-strategy'], 'none'), '') as sharing,
         labels['nvidia.com/mig.strategy'] as mig_strategy,
         labels['nvidia.com/mig.config'] as mig_config,
-        labels['nvidia.com/mig.config.state'] as mig_config_state,
-        labels['nvidia.com/gpu.present'] = 'true' as is_present
+        labels['nvidia.com/mig.config.state'] as mig_config_state
     from src_shapes
 )
 

@@ -175,3 +175,13 @@ def test_another_profile_is_tried_on_sums_alone(replay, tmp_path):
     default, other = replay(*flags), replay(*flags, "--scheduler-config=config.yaml")
     assert [report["pods"][0]["outcome"] for report in (default, other)] == ["pending", "bound"]
     assert "occupancy-summed" in str(default["findings"])
+
+
+def test_a_pod_whose_claim_is_missing_costs_no_other_verdict(binaries, tmp_path):
+    orphan = scenario.pod("a", resourceClaims=[{"name": "it", "resourceClaimName": "absent"}])
+    file = saved(tmp_path, [node(), orphan, scenario.pod("b")])
+    said = run("replay", file, f"--binaries={binaries}", "--format=json").stdout
+    first, second = json.loads(said)["pods"]
+    assert (first["outcome"], second["outcome"]) == ("left-out", "bound")
+    assert "claims is missing" in first["caveats"][0]
+    assert "claims is not in the input" in run("fit", file).stdout

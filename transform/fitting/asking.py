@@ -16,8 +16,10 @@ from ghostgpu.transform.fitting.inputs import providers
 from ghostgpu.transform.fitting.undecided import Undecided
 from ghostgpu.transform.fleet import Fleet
 from ghostgpu.transform.twin.stand_ins import has_only_sums
+from ghostgpu.transform.workloads.messages import spelled
 from ghostgpu.transform.workloads.questions import (
     EMPTY_FLEET,
+    Claims,
     group_numbers,
     is_for_another_scheduler,
 )
@@ -28,7 +30,14 @@ _RELATIONS = ("fit_pools", "fit_misses", "fit_in_the_way", "fit_domains")
 def simple_pod(fleet: Fleet, gpus: int) -> Pod:
     """It asks for the fleet's commonest resource of cards, and tolerates the taint of that name."""
     offered = fleet.database.rows("fit_main_resource")
-    resource = offered[0]["resource"] if offered else "nvidia.com/gpu"
+    resources = [row["resource"] for row in offered]
+    resources += filter(None, (each.extended_resource_name for each in fleet.cluster.classes))
+    if not resources and any(pool.dra or pool.unknown_devices for pool in fleet.pools):
+        raise GhostgpuError(
+            "--gpus asks for a known resource of cards, and this fleet offers none.",
+            "Give a workload with -f, which may have a claim or name any resource.",
+        )
+    resource = next(iter(resources), "nvidia.com/gpu")
     spec = PodSpec({resource: str(gpus)}, tolerations=[Toleration(resource, "Exists")])
     return Pod("default", f"gpus-{gpus}", spec)
 
@@ -47,7 +56,7 @@ def fit(fleet: Fleet, pods: list[Pod], *, within: str | None, real_names: bool) 
     answers = _Answers(fleet, real_names, label)
     by_ask = {_ask(pod): answers.of(number) for number, pod in enumerate(asks)}
     undecided, shown = Undecided(cluster), answers.pod_names
-    judged = []
+    claims, judged = Claims(cluster), []
     for pod, group in zip(pods, group_numbers(pods), strict=True):
         found, open_points = by_ask[_ask(pod)], list(undecided.of(pod))
         fits = bool(found["copies"]) and (None if open_points else True)
@@ -58,7 +67,7 @@ def fit(fleet: Fleet, pods: list[Pod], *, within: str | None, real_names: bool) 
                 name,
                 fits,
                 undecided=open_points,
-                caveats=list(_caveats(pod)),
+                caveats=list(_caveats(pod, claims, fits)),
                 group=group,
                 requests=pod.spec.requests,
                 **found,
@@ -81,7 +90,11 @@ def _basis(fleet: Fleet) -> Basis:
     return "workloads" if metadata.workloads and not has_only_sums(fleet.cluster) else "usage"
 
 
-def _caveats(pod: Pod) -> Iterator[str]:
+def _caveats(pod: Pod, claims: Claims, fits: bool | None) -> Iterator[str]:
+    if pod.reasons and fits is not False:
+        yield f"at its last attempt the source refused it: {spelled(pod.reasons)}"
+    if claims.is_short_of(pod):
+        yield "one of its claims is not in the input, and without it no scheduler tries the pod"
     if pod.spec.gates:
         yield f"it waits at the gate {', '.join(pod.spec.gates)}"
     if is_for_another_scheduler(pod):

@@ -9,7 +9,7 @@ import msgspec
 
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.format import Snapshot
-from ghostgpu.transform.cluster.objects import INSTANCE_TYPE, ZONE, Cluster
+from ghostgpu.transform.cluster.objects import INSTANCE_TYPE, MACHINE, ZONE, Cluster
 from ghostgpu.transform.cluster.reading import as_snapshot
 from ghostgpu.transform.collector import paused_gc
 from ghostgpu.transform.fleet import Fleet, aliased_names, infer, load_fleet, redacted_cluster
@@ -87,6 +87,9 @@ class Redaction:
         shown: dict[str, set[str | None]] = {
             "fleet size": {f"{len(nodes):,} node(s), {cards:,} card(s)"},
             "models": {pool.product for pool in pools},
+            "server models": {
+                m for node in nodes if not is_aliased(m := node.labels.get(MACHINE, ""))
+            },
             "kubelet versions": {node.info.get("kubeletVersion") for node in nodes},
             "driver versions": {n.labels.get("nvidia.com/cuda.driver-version.full") for n in nodes},
             "zones": {node.labels.get(ZONE) for node in nodes},

@@ -60,8 +60,12 @@ def is_unchanged(expression: str, policy: Policy) -> bool:
 
 
 def _without_bindings(expression: str) -> str:
-    """`cel.bind(x, device.attributes['a'], x.b)` becomes `( device.attributes['a'].b)`."""
+    """`cel.bind(x, device.attributes['a'], x.b)` becomes `( device.attributes['a'].b)`.
+
+    Comments go too.
+    """
     bound: dict[str, str] = {}
+    expression = re.sub(rf"({_TEXT})|//.*", lambda found: found[1] or "", expression)
 
     def inline(token: re.Match[str]) -> str:
         if token[1]:

@@ -118,6 +118,9 @@ class Claims:
         )
         return list(filter(None, found))
 
+    def is_short_of(self, pod: Pod) -> bool:
+        return len(self.of(pod)) < len(pod.claims)
+
     def withheld_from(self, pod: Pod) -> list[Claim]:
         return [claim for claim in self.of(pod) if claim.withheld]
 

@@ -200,7 +200,7 @@ def test_a_description_may_be_cut_down_and_repeated(form):
 
 
 def test_whole_objects_win_over_a_description(tmp_path):
-    items = [node("acme-1"), pod("a", {GPU: "1"}, nodeName="acme-1")]
+    items = [node("acme-1"), *(pod(n, {GPU: "1"}, nodeName="acme-1") for n in "ab")]
     text = f"{FIRST}\n$ kubectl get all -o json\n{dump(items)}"
     assert rows(text, tmp_path, usage=True) == rows(dump(items), tmp_path, usage=True)
 
@@ -297,3 +297,35 @@ def test_a_projection_keeps_its_taints():
     taint = {"key": GPU, "effect": "NoSchedule"}
     [twin] = rendered(json.dumps({"allocatable": {GPU: "1"}, "taints": [taint]}), kind="Node")
     assert taint in twin["spec"]["taints"]
+
+
+def test_a_description_and_a_pending_pod_make_a_case(tmp_path):
+    waiting = pod("a", {GPU: "38"}, tolerations=[{"operator": "Exists"}])
+    text = f"```\n{FIRST}\n```\n```\n{yaml.safe_dump(waiting)}```\n"
+    result = run("fit", "-", input=text)
+    assert "does not fit" in result.stdout
+    assert "[usage-" not in result.stderr
+    asked = saved(tmp_path, [waiting])
+    run("redact", "-", "-f", asked, "-o", "case.zip", input=FIRST)
+    assert "does not fit" in run("fit", "case.zip").stdout
+    assert len(rendered(FIRST, "--occupied", kind="Pod")) == 1
+
+    one_of_two = f"{text}{dump([pod('b', nodeName='acme-1')])}"
+    assert "[usage-partial]" in run("fit", "-", input=one_of_two).stderr
+    assert "Pods are among them" in run("redact", "-", "--review", input=text).stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        FIRST.replace(" ", "\xa0"),
+        textwrap.indent(FIRST, "> "),
+        "\n".join(line for line in FIRST.splitlines() if GPU in line or "Annot" in line),
+        "\n".join(line for line in FIRST.splitlines() if GPU in line or line.startswith("Name")),
+    ],
+    ids=["browser", "quoted", "grep", "grep with name"],
+)
+def test_a_description_keeps_its_usage_however_it_was_copied(text):
+    made = run("snapshot", "--from=-", "--usage", "-o", "-", input=text).stdout_bytes
+    [unit] = inspected(made)["pools"][0]["units"]
+    assert (unit["capacity"], unit["free"]) == (40, 37)

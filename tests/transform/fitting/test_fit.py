@@ -156,3 +156,14 @@ def test_what_a_node_cannot_settle_is_never_guessed(ask, tmp_path):
     run("snapshot", "--from", saved(tmp_path, cluster), "--usage")
     port = saved(tmp_path, [pod("a", ports=[{"hostPort": 80}])])
     assert fitted("snapshot.parquet", "-f", port)["pods"][0]["undecided"] == ["host ports"]
+
+
+def test_gpus_cannot_stand_for_a_claim():
+    said = failure("fit", "-", "--gpus=1", input=case("mock-dra-whole-gpus"))
+    assert "Give a workload with -f" in said
+
+
+def test_a_pod_that_fits_now_is_told_what_the_source_said():
+    stale = scenario.judged(scenario.pod("a"), "0/1 nodes are available: 1 Insufficient cpu.")
+    said = run("fit", "-", input=[node(), stale]).stdout
+    assert "the source refused it: 1 Insufficient cpu" in said

@@ -184,7 +184,7 @@ def test_selectors_still_select_the_same_nodes():
         ('device.capacity["gpu.nvidia.com"].memory.compareTo(quantity("40Gi")) >= 0', True),
         ("device.attributes['gpu.nvidia.com'].productName == 'NVIDIA H100 80GB HBM3'", True),
         ("device.attributes['gpu.nvidia.com'].productName.contains('Acme Special')", False),
-        ("device.driver == 'gpu.nvidia.com' // acme", False),
+        ("device.driver == 'gpu.nvidia.com' /* acme */", False),
         ("device.driver == '\\x61cme'", False),
     ],
 )

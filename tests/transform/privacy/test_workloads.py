@@ -201,3 +201,15 @@ def test_a_pods_times_become_an_order(tmp_path):
         each["status"] = {"startTime": f"2026-02-{day}T09:00:00Z"}
     safe = redacted([node(), *pods], tmp_path, "Pod")
     assert [(each["created"], each["started"]) for each in safe] == [(2, 2), (1, 1)]
+
+
+def test_a_comment_in_a_selector_is_dropped_and_withholds_nothing(tmp_path):
+    test = f"{NVIDIA}.type == 'gpu' "
+    items = [*DEVICES, *claiming("a", request("c", f"// acme's\n{test}// acme"))]
+    [claim] = redacted(items, tmp_path, "ResourceClaim")
+    assert claim["requests"][0]["exactly"]["selectors"] == [{"cel": {"expression": f"\n{test}"}}]
+
+
+def test_the_account_names_the_server_models_that_are_kept():
+    items = [node(labels=H100 | {"nvidia.com/gpu.machine": "Site-Server"})]
+    assert "server models: Site-Server" in run("redact", "-", "-o", "x", input=items).stderr
