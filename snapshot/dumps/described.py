@@ -7,7 +7,7 @@ from typing import Any
 from ghostgpu.snapshot.dumps.text import HEAD, MeteredText
 from ghostgpu.snapshot.quantity import amount, parse_quantity
 
-_SECTIONS = (
+SECTIONS = (
     "Name|Roles|Labels|Annotations|CreationTimestamp|Taints|Unschedulable|Lease|Conditions"
     "|Addresses|Capacity|Allocatable|System Info|PodCIDRs?|ProviderID|ExternalID"
     "|Non-terminated Pods|Allocated resources|Events|Node-Local ResourceSlices"
@@ -28,9 +28,7 @@ _NODE_INFO = {
     "Kubelet Version": "kubeletVersion",
     "Operating System": "operatingSystem",
 }
-_SIGN = re.compile(
-    rf"^[> \t\xa0]*(?:(?:{_SECTIONS}):(?:\s|$)|[\w.-]+/[\w.-]+=\S* *$)", re.MULTILINE
-)
+_SIGN = re.compile(rf"^[> \t\xa0]*(?:(?:{SECTIONS}):(?:\s|$)|[\w.-]+/[\w.-]+=\S* *$)", re.MULTILINE)
 
 
 def looks_described(head: str) -> bool:
@@ -128,10 +126,10 @@ class Described:
 def described_objects(text: MeteredText) -> Iterator[Described]:
     """A section or a label that comes again begins the next node."""
     current, section, indent = Described(), "", 0
-    for line in _lines(text):
+    for line in filter(str.strip, _lines(text)):
         row, heading = line.strip(), _HEADING.fullmatch(line.rstrip())
         is_inner = heading and len(heading[1]) > indent
-        if heading and re.fullmatch(_SECTIONS, heading[2]):
+        if heading and re.fullmatch(SECTIONS, heading[2]):
             # Other kinds, and the values of annotations, may hold any text.
             if is_inner and (section == "Annotations" or not current.is_node):
                 continue

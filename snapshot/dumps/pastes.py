@@ -6,17 +6,19 @@ from collections.abc import Iterator
 from itertools import chain, groupby
 from operator import itemgetter
 
+from ghostgpu.snapshot.dumps.described import SECTIONS
 from ghostgpu.snapshot.dumps.text import HEAD, MeteredText, truncated
 
 _CHUNK = 1 << 20
 _LONGEST_LINE = 4096
 _COMMAND = r"\b(?:kubectl|oc|k)(?:\.exe)?\ (?:.{0,200}?\ )?(?:get|describe|cluster-info)\b"
 _PROSE = r"(?![Ee]rror)[A-Za-z][^\s:]{0,40}(?:\ .{0,2000})?"
+_STDERR = r"Warning:\ |[EWI]\d{4}\ \d\d:"
 # Each begins its line, where JSON and YAML have only brackets, dashes and top-level keys.
 _BOUNDARY = re.compile(
     rf"""\n(?!\ \ \ \ |["{{}}-]|\Z)(
         \ {{0,3}}(?:```|~~~).*
-      | (?:Warning:\ |[EWI]\d{{4}}\ \d\d:|====\ START\ logs\ |PS\ [^>\n]{{1,200}}>).*
+      | (?:{_STDERR}|====\ START\ logs\ |PS\ [^>\n]{{1,200}}>).*
       | (?:\(\S+\)\ )?\[?[\w.-]+@[^\n{{"]{{1,200}}?[$\#%>](?:\ .*)?
       | [$%\u276f\u279c](?:\ .*)?
       | (?![\w.-]+:\s)(?:[^\s\#][^\n{{"]{{0,200}}?)?{_COMMAND}.*
@@ -25,6 +27,8 @@ _BOUNDARY = re.compile(
     )(?=\n|\Z)""",
     re.VERBOSE,
 )
+# A terminal mixes stderr into the output, so the line after a message may go on with an object.
+_INTERRUPTION = re.compile(rf"\n(?:{_STDERR}).*\n(?: |{_STDERR}|(?!Name:)(?:{SECTIONS}):)")
 _START, _END = "==== START logs", re.compile(r"==== END logs for .{1,700}? ====")
 
 
@@ -51,7 +55,11 @@ def _parts(text: io.TextIOBase) -> Iterator[tuple[int, str]]:
             lines += chunk.count("\n", position + 1, found.end() + 1 if found else None)
             if not found:
                 break
-            piece, position = lines + (found.end() == len(chunk)), found.end()
+            position = found.end()
+            if _INTERRUPTION.match(chunk, found.start()):
+                yield piece, "\n"
+            else:
+                piece = lines + (position == len(chunk))
             is_in_log = found[0].startswith(f"\n{_START}")
         last = chunk[-1]
     if is_in_log:

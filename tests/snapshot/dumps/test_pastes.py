@@ -83,6 +83,25 @@ def test_prose_tables_and_logs_are_passed_over_wherever_a_chunk_ends(size, tmp_p
     assert f"line {line}:" in failure("render", "-", input=broken)
 
 
+@pytest.mark.parametrize("said", ["Warning: old\n", "Warning: old\nE1225 10:00:00.0 1 a.go:1] b\n"])
+@pytest.mark.parametrize("text", [FIRST, JSON, YAML], ids=["described", "json", "yaml"])
+def test_stderr_in_the_middle_of_an_object_does_not_cut_it_in_two(text, said, tmp_path):
+    clean = rows(text, tmp_path)
+    for line in re.finditer(r"^[ A-Z]", text, re.MULTILINE):
+        assert rows(text[: line.start()] + said + text[line.start() :], tmp_path) == clean
+
+
+def test_stderr_parts_two_forms_and_counts_as_a_line(tmp_path):
+    said = "Warning: old\n"
+    assert rows(f"{JSON}\n{said}{FIRST}", tmp_path) == rows(f"{JSON}\n$\n{FIRST}", tmp_path)
+    broken = f"kind: Node\nmetadata:\n{said}  name: a\n    b: c\n"
+    assert "line 5:" in failure("render", "-", input=broken)
+
+
+def test_a_double_spaced_description_reads_as_the_clean_one(tmp_path):
+    assert rows(DESCRIBED.replace("\n", "\n\n"), tmp_path) == rows(DESCRIBED, tmp_path)
+
+
 def test_a_comment_does_not_cut_an_object_in_two(tmp_path):
     text = yaml.safe_dump(ITEMS[0]).replace("\nstatus:", "\n# from kubectl get nodes\nstatus:")
     assert rows(text, tmp_path) == rows(dump(ITEMS[:1]), tmp_path)
