@@ -194,6 +194,15 @@ def test_translate_replaces_whole_names_only(tmp_path):
     assert "--redact" in failure("snapshot", "--from=dump.json", "--map=m", code=2)
 
 
+def test_translate_reads_an_alias_in_any_case(tmp_path):
+    uuid = "GPU-00000000-0000-0000-0000-000000000001"
+    names = {"node": {"node-0001": "Ab"}, "twin-node": {"x-8gpu-1": "c"}, "gpu-uuid": {uuid: "d"}}
+    (tmp_path / "names.json").write_text(json.dumps(names))
+    text = f"Node-0001 is full. X-8GPU-1 has {uuid}. Node-0002 is not known."
+    said = run("translate", "--map", "names.json", input=text).stdout
+    assert said == "Ab is full. c has d. Node-0002 is not known."
+
+
 def test_a_pods_times_become_an_order(tmp_path):
     pods = [pod(name, nodeName="n1") for name in "ab"]
     for each, day in zip(pods, ("07", "05"), strict=True):
