@@ -19,7 +19,7 @@ import pods
 from measuring import GHOSTGPU, dumped, measure, row
 
 from ghostgpu.snapshot import read_snapshot
-from ghostgpu.snapshot.kinds import Depth, listed_kinds
+from ghostgpu.snapshot.model.registry import Depth, listed_kinds
 from ghostgpu.transform.kinds import ENTRIES
 from support.control_plane import ControlPlane, find_programs
 

@@ -27,7 +27,7 @@ def render(file: str, **rest: Any) -> None:
       ghostgpu render snapshot.parquet | kubectl --context kwok-kwok apply -f -
     """
     from ghostgpu.snapshot.dumps.reading import read_case
-    from ghostgpu.snapshot.kinds import Depth
+    from ghostgpu.snapshot.model.registry import Depth
 
     _print_twin(
         read_case(file, Depth.of(usage=rest["occupied"], workloads=rest["workloads"])), **rest

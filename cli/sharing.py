@@ -9,7 +9,7 @@ from ghostgpu.cli import console, options, outputs
 from ghostgpu.cli.origin import read_question
 
 if TYPE_CHECKING:
-    from ghostgpu.transform.privacy.account import Account
+    from ghostgpu.transform.sharing import Account
 
 _VALUES_SHOWN = 8
 
@@ -36,7 +36,7 @@ def redact(
     """
     from ghostgpu.snapshot.dumps.reading import read_case, read_snapshot
     from ghostgpu.snapshot.errors import printable
-    from ghostgpu.transform.privacy.account import Redaction
+    from ghostgpu.transform.sharing import Redaction
 
     if not output and not review:
         raise click.UsageError("Give -o OUT to write the snapshot, or --review to read it first.")

@@ -21,7 +21,7 @@ def snapshot(output: str, is_redacted: bool, map_path: str | None, **rest: Any) 
       ghostgpu snapshot --context prod -o snapshot.parquet
     """
     from ghostgpu.snapshot.findings import gap_findings
-    from ghostgpu.snapshot.kinds import Depth
+    from ghostgpu.snapshot.model.registry import Depth
     from ghostgpu.snapshot.stage import capture_cluster_to, write_snapshot
 
     origin = Origin.take(rest)
@@ -29,7 +29,7 @@ def snapshot(output: str, is_redacted: bool, map_path: str | None, **rest: Any) 
         raise click.UsageError("--map holds the aliases of --redact, so it needs that too.")
     outputs.check(output, map_path, inputs=[*origin.files, *origin.cluster.paths()])
     if is_redacted:
-        from ghostgpu.transform.privacy.account import Redaction
+        from ghostgpu.transform.sharing import Redaction
 
         redaction = Redaction(origin.read(), ())
         written = outputs.write_redacted(redaction, output, map_path)
@@ -78,6 +78,6 @@ def rbac(usage: bool, workloads: bool) -> None:
       ghostgpu rbac > role.yaml
     """
     from ghostgpu.render.yaml_writer import YamlWriter
-    from ghostgpu.snapshot.kinds import Depth, cluster_role
+    from ghostgpu.snapshot.model.registry import Depth, cluster_role
 
     console.emit([YamlWriter().write(cluster_role(Depth.of(usage=usage, workloads=workloads)))])

@@ -41,7 +41,7 @@ def fit(
     from ghostgpu.render.reports import as_json, fits
     from ghostgpu.snapshot.dumps.reading import read_case
     from ghostgpu.transform.fitting import asking
-    from ghostgpu.transform.fleet import load_case
+    from ghostgpu.transform.pipeline import load_case
 
     if gpus and workload_files:
         raise click.UsageError("--gpus stands for a workload, so it cannot go with -f.")
@@ -99,7 +99,7 @@ def replay(
     from ghostgpu.replay.programs import find_programs
     from ghostgpu.replay.stage import Settings, replaying
     from ghostgpu.snapshot.dumps.reading import read_case
-    from ghostgpu.transform.fleet import load_case
+    from ghostgpu.transform.pipeline import load_case
 
     fleet = load_case(read_case(file), read_question(file, workload_files), keep)
     if not hold:

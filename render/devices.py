@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 
-from ghostgpu.transform.cluster.manifests import DRA_API_VERSION, Manifest, class_manifest, manifest
+from ghostgpu.snapshot.model.dra import Claim
+from ghostgpu.snapshot.model.objects import Manifest, manifest
+from ghostgpu.snapshot.model.registry import DRA_API_VERSION
+from ghostgpu.transform.cluster.manifests import class_manifest
 from ghostgpu.transform.cluster.marks import ADDED, STOCK
 from ghostgpu.transform.cluster.objects import Cluster, DeviceClass
 from ghostgpu.transform.hardware import tables
@@ -22,7 +25,7 @@ def class_manifests(cluster: Cluster) -> Iterator[Manifest]:
     if cluster.classes or any(gap.code == "class-dropped" for gap in cluster.metadata.gaps):
         return
     # A pod may be Pending because the cluster really has no class.
-    if cluster.claims and cluster.lists_classes:
+    if cluster[Claim] and cluster.lists_classes:
         return
     for driver in sorted({piece.driver for piece in cluster.slices}):
         known = [row for row in tables.table("vendors")["classes"] if row["driver"] == driver]

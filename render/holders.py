@@ -7,16 +7,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from ghostgpu.render.workloads import container
-from ghostgpu.snapshot.structs import NodeSelector
-from ghostgpu.snapshot.workloads.cutting import pin_to
-from ghostgpu.snapshot.workloads.objects import Affinity, NodeAffinity
-from ghostgpu.transform.cluster.manifests import (
-    DRA_API_VERSION,
-    Manifest,
-    class_manifest,
-    filled,
-    manifest,
-)
+from ghostgpu.snapshot.model.cutting import pin_to
+from ghostgpu.snapshot.model.objects import Manifest, filled, manifest
+from ghostgpu.snapshot.model.pods import Affinity
+from ghostgpu.snapshot.model.registry import DRA_API_VERSION
+from ghostgpu.transform.cluster.manifests import class_manifest
 from ghostgpu.transform.cluster.marks import ADDED, HELD, OCCUPANCY, OCCUPANT
 from ghostgpu.transform.cluster.objects import Attribute, Cluster, Device, DeviceClass, Slice
 from ghostgpu.transform.twin.holdings import Holding, holdings
@@ -60,7 +55,7 @@ class Holders:
             yield manifest(DRA_API_VERSION, "ResourceClaim", name, namespace=OCCUPANT, spec=spec)
         if claims:
             pod = placeholder_spec | {
-                "affinity": Affinity(NodeAffinity(NodeSelector([pin_to(node)]))),
+                "affinity": Affinity(pin_to(node)),
                 "resourceClaims": claims,
                 "containers": [container({})],
             }

@@ -8,16 +8,13 @@ from msgspec.structs import replace
 
 from ghostgpu.render.holders import Holders
 from ghostgpu.render.options import RenderOptions
-from ghostgpu.render.workloads import (
-    Workloads,
-    budget_manifest,
-    claim_manifest,
-    container,
-    template_manifest,
-)
+from ghostgpu.render.workloads import Workloads, claim_manifest, container
 from ghostgpu.snapshot.findings import Finding, note, warning
-from ghostgpu.snapshot.workloads.objects import Pod, Toleration
-from ghostgpu.transform.cluster.manifests import Manifest, manifest
+from ghostgpu.snapshot.model import registry
+from ghostgpu.snapshot.model.fleet import DeviceUsage, NodeUsage
+from ghostgpu.snapshot.model.objects import Manifest, manifest
+from ghostgpu.snapshot.model.pods import Pod
+from ghostgpu.snapshot.structs import Toleration
 from ghostgpu.transform.cluster.marks import (
     ADDED,
     HIGHEST_USER_PRIORITY,
@@ -28,7 +25,8 @@ from ghostgpu.transform.cluster.marks import (
 )
 from ghostgpu.transform.cluster.objects import Cluster
 from ghostgpu.transform.twin.occupancy import withhold_devices, withhold_used
-from ghostgpu.transform.twin.stand_ins import has_only_sums, with_sums_as_pods
+from ghostgpu.transform.twin.stand_ins import with_sums_as_pods
+from ghostgpu.transform.workloads.caveats import Caveats
 from ghostgpu.transform.workloads.questions import in_queue_order
 
 _BUILT_IN_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
@@ -106,9 +104,9 @@ class _Filled(Load):
 
 class _Placeholders(_Filled):
     def __init__(self, cluster: Cluster, options: RenderOptions) -> None:
-        self._requests = {used.node: used.requests for used in cluster.node_usage}
+        self._requests = {used.node: used.requests for used in cluster[NodeUsage]}
         super().__init__(withhold_used(cluster), has_placeholders=bool(self._requests))
-        is_withheld = len(cluster.device_usage) > len(self.cluster.device_usage)
+        is_withheld = len(cluster[DeviceUsage]) > len(self.cluster[DeviceUsage])
         self.findings = [SUMMED] * bool(self._requests) + [_WITHHELD] * is_withheld
         self.findings += [_COPIED] * bool(options.scale)
 
@@ -129,7 +127,7 @@ class _Pods(_Filled):
         self._by_node: dict[str, list[Pod]] = defaultdict(list)
         for pod in self._workloads.pods:
             self._by_node[pod.node].append(pod)
-        self.findings = [SUMMED] * has_only_sums(cluster) + list(_beyond_one_apply(cluster))
+        self.findings = [SUMMED] * cluster.has_only_sums + list(_beyond_one_apply(cluster))
 
     def first(self) -> Iterator[Manifest]:
         yield from super().first()
@@ -142,9 +140,11 @@ class _Pods(_Filled):
             if metadata["name"] not in _BUILT_IN_NAMESPACES or "labels" in metadata:
                 yield namespace
             yield manifest("v1", "ServiceAccount", OCCUPANT, namespace=metadata["name"])
-        yield from workloads.priority_classes()
-        yield from map(budget_manifest, self.cluster.budgets)
-        yield from (template_manifest(each) for each in self.cluster.templates if not each.withheld)
+        yield from self._others(registry.Load.BEFORE_PODS)
+
+    def _others(self, when: registry.Load) -> Iterator[Manifest]:
+        for each in self._workloads.others(when):
+            yield {key: value for key, value in each.items() if key != "status"}
 
     def on(self, node: str) -> Iterator[Manifest]:
         for pod in self._by_node.get(node, ()):
@@ -160,16 +160,18 @@ class _Pods(_Filled):
         for pod in waiting:
             spec = replace(pod.spec, tolerations=pod.spec.tolerations + self._tolerations)
             yield self._workloads.pod_manifest(replace(pod, spec=spec), **_OWN_ACCOUNT)
+        yield from self._others(registry.Load.AFTER_PODS)
 
 
 def _beyond_one_apply(cluster: Cluster) -> Iterator[Finding]:
     waiting = [pod for pod in cluster.pods if pod.is_pending]
     lowest = min((pod.spec.priority for pod in cluster.pods if pod.node), default=math.inf)
+    caveats = Caveats(cluster)
     losses = {
-        "allocated devices are withheld rather than claimed": cluster.device_usage,
+        "allocated devices are withheld rather than claimed": cluster[DeviceUsage],
         "terminating pods go on running": any(pod.is_terminating for pod in cluster.pods),
         "nominations are lost": any(pod.nominated_node for pod in waiting),
-        "volumes are left out": any(pod.spec.has_volume_claims for pod in waiting),
+        **{text: True for pod in waiting for text in caveats.of(pod, "twin")},
         "unwell nodes are cordoned": any(
             not n.ready or is_under_pressure(n) for n in cluster.nodes
         ),

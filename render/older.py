@@ -5,7 +5,8 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from ghostgpu.snapshot.findings import Finding, warning
-from ghostgpu.snapshot.workloads.objects import Claim, Pod
+from ghostgpu.snapshot.model.dra import Claim, Template
+from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.transform.cluster import gates
 from ghostgpu.transform.cluster.objects import Attribute, Cluster, Device, Slice
 
@@ -83,7 +84,7 @@ def _without_features(cluster: Cluster) -> Cluster:
         return replace(pod, spec=replace(pod.spec, required_features=[]))
 
     nodes = [replace(node, declared_features=[]) for node in cluster.nodes]
-    return replace(cluster, nodes=nodes, pods=list(map(needing_nothing, cluster.pods)))
+    return replace(cluster, nodes=nodes).having(Pod, map(needing_nothing, cluster.pods))
 
 
 def _without_derivations(cluster: Cluster) -> Cluster:
@@ -92,8 +93,9 @@ def _without_derivations(cluster: Cluster) -> Cluster:
             return claim
         return replace(claim, requests=[], constraints=[], withheld="" if claim.allocated else "*")
 
-    claims, templates = (list(map(withheld, each)) for each in (cluster.claims, cluster.templates))
-    return replace(cluster, claims=claims, templates=templates)
+    for stored in (Claim, Template):
+        cluster = cluster.having(stored, map(withheld, cluster[stored]))
+    return cluster
 
 
 _WITHOUT: dict[gates.Gate, Callable[[Cluster], Cluster]] = {

@@ -15,9 +15,9 @@ from ghostgpu.render.yaml_writer import YamlWriter
 from ghostgpu.snapshot.arguments import strings
 from ghostgpu.snapshot.errors import GhostgpuError, MisuseError
 from ghostgpu.snapshot.findings import Finding, one_per_pool_and_code
-from ghostgpu.transform.cluster.manifests import Manifest
+from ghostgpu.snapshot.model.objects import Manifest
 from ghostgpu.transform.collector import paused_gc
-from ghostgpu.transform.fleet import Fleet
+from ghostgpu.transform.inference.fleet import Fleet
 from ghostgpu.transform.inference.inventory import inventory
 from ghostgpu.transform.twin.building import Twin, build_twin
 

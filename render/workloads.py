@@ -1,24 +1,20 @@
 """A case's workloads as manifests, for kwok and for `replay`."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from msgspec.structs import replace
 
-from ghostgpu.snapshot.workloads.objects import (
-    DEFAULT_SCHEDULER,
-    SYSTEM_PRIORITIES,
-    Budget,
-    Claim,
-    Pod,
-    PodSpec,
-    PriorityClass,
-)
+from ghostgpu.snapshot.model import phrases
+from ghostgpu.snapshot.model.core import SYSTEM_PRIORITIES, Priority, Space
+from ghostgpu.snapshot.model.dra import Claim
+from ghostgpu.snapshot.model.objects import Manifest, filled, manifest
+from ghostgpu.snapshot.model.pods import DEFAULT_SCHEDULER, Pod, PodSpec
+from ghostgpu.snapshot.model.registry import DRA_API_VERSION, STORED, Load
 from ghostgpu.transform.cluster.gates import RESTARTS_ALL
-from ghostgpu.transform.cluster.manifests import DRA_API_VERSION, Manifest, filled, manifest
 from ghostgpu.transform.cluster.marks import HIGHEST_USER_PRIORITY
 from ghostgpu.transform.cluster.objects import NAMESPACE_NAME, Cluster
-from ghostgpu.transform.workloads import messages
 from ghostgpu.transform.workloads.questions import Claims
 
 # These would have the server refuse a pod, and mean nothing to a scheduler.
@@ -34,25 +30,8 @@ def container(requests: dict[str, str], **more: Any) -> dict[str, Any]:
 
 
 def claim_manifest(claim: Claim) -> Manifest:
-    return _namespaced("ResourceClaim", claim, spec=_claim_spec(claim))
-
-
-def template_manifest(template: Claim) -> Manifest:
-    return _namespaced("ResourceClaimTemplate", template, spec={"spec": _claim_spec(template)})
-
-
-def _namespaced(kind: str, claim: Claim, **body: Any) -> Manifest:
-    return manifest(DRA_API_VERSION, kind, claim.name, namespace=claim.namespace, **body)
-
-
-def _claim_spec(claim: Claim) -> dict[str, Any]:
-    return {"devices": filled(requests=claim.requests, constraints=claim.constraints)}
-
-
-def budget_manifest(budget: Budget) -> Manifest:
-    spec = {"maxUnavailable": budget.disruptions_allowed, **filled(selector=budget.selector)}
-    kind = "PodDisruptionBudget"
-    return manifest("policy/v1", kind, budget.name, namespace=budget.namespace, spec=spec)
+    body = {"namespace": claim.namespace, "spec": claim.spec}
+    return manifest(DRA_API_VERSION, "ResourceClaim", claim.name, **body)
 
 
 class Workloads:
@@ -61,9 +40,9 @@ class Workloads:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._known = Claims(cluster)
-        self._classes = {each.name: each for each in cluster.priority_classes}
-        self._has_default = any(each.is_default for each in cluster.priority_classes)
-        self.claims = {claim.key: claim for claim in cluster.claims if not claim.withheld}
+        self._classes = {each.name: each for each in cluster[Priority]}
+        self._has_default = any(each.is_default for each in cluster[Priority])
+        self.claims = {claim.key: claim for claim in cluster[Claim] if not claim.withheld}
         self.pods = [
             self._with_claims_made(pod) if pod.claims else pod
             for pod in cluster.pods
@@ -74,7 +53,7 @@ class Workloads:
 
     def _with_claims_made(self, pod: Pod) -> Pod:
         """As the controller would, unless the source's verdict is that it had not."""
-        if messages.CLAIM_NOT_MADE in map(messages.form_of, pod.reasons) or pod.node:
+        if "claim-not-made" in phrases.meanings(pod.reasons) or pod.node:
             return pod
         claims = []
         for each in pod.claims:
@@ -98,15 +77,14 @@ class Workloads:
         if wanted == (0, False) and not self._has_default:
             return ""
         name = f"ghostgpu-priority-{spec.priority}{'-never' * spec.never_preempts}"
-        return self._classes.setdefault(name, PriorityClass(name, *wanted)).name
+        return self._classes.setdefault(name, Priority(name, *wanted)).name
 
     def namespaces(self) -> list[Manifest]:
         cluster = self._cluster
-        held: list[Pod | Claim | Budget] = [*self.pods, *self.claims.values(), *cluster.budgets]
-        labels: dict[str, dict[str, str]] = {
-            each.namespace: {} for each in held + cluster.templates
-        }
-        for each in cluster.namespaces:
+        loaded = (items for stored, items in cluster.objects.items() if STORED[stored].load)
+        held = chain(self.pods, self.claims.values(), *loaded)
+        labels: dict[str, dict[str, str]] = {each.key[0]: {} for each in held if each.key[0]}
+        for each in cluster[Space]:
             labels[each.name] = {
                 key: value
                 for key, value in each.labels.items()
@@ -114,17 +92,16 @@ class Workloads:
             }
         return [manifest("v1", "Namespace", name, labels=labels[name]) for name in sorted(labels)]
 
-    def priority_classes(self) -> Iterator[Manifest]:
-        for name, each in sorted(self._classes.items()):
-            if name not in SYSTEM_PRIORITIES:
-                policy = "Never" * each.never_preempts
-                yield manifest(
-                    "scheduling.k8s.io/v1",
-                    "PriorityClass",
-                    name,
-                    globalDefault=each.is_default,
-                    preemptionPolicy=policy,
-                ) | {"value": each.value}
+    def others(self, when: Load) -> Iterator[Manifest]:
+        """Of the kinds that need no more than their declarations."""
+        cluster = self._cluster.having(
+            Priority, (each for _, each in sorted(self._classes.items()))
+        )
+        for stored, kind in STORED.items():
+            if kind.load == when:
+                yield from filter(
+                    None, (item.manifest() for item in cluster.objects.get(stored, ()))
+                )
 
     def pod_manifest(self, pod: Pod, **more_spec: Any) -> Manifest:
         spec = pod.spec

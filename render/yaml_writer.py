@@ -5,15 +5,15 @@ cannot be anything else. A fleet repeats the same few thousand lines, so each is
 """
 
 import re
-from functools import cache, partial
-from itertools import compress
+from functools import cache
+from itertools import compress, repeat
 from operator import ne
 from typing import Any
 
 import msgspec
 
+from ghostgpu.snapshot.memo import cache_by
 from ghostgpu.transform.cluster.objects import Attribute, Capacity, Device, without_attributes
-from ghostgpu.transform.memo import EntryMemo, Memo, each_once
 
 _BARE = re.compile(r"[A-Za-z][A-Za-z0-9_./-]*")
 _KEYWORDS = frozenset(["y", "n", "yes", "no", "on", "off", "true", "false", "null"])
@@ -76,11 +76,11 @@ class YamlWriter:
     """Mappings and lists are written as blocks; tuples and frozen structs on one line."""
 
     def __init__(self) -> None:
-        self._lines = Memo[str, EntryMemo[Any, str]](
-            lambda indent: EntryMemo(partial(_line, indent))
+        self._line, self._starts = cache(_line), cache(_text)
+        self._around = cache_by(
+            msgspec.json.encode,
+            lambda given: [self._item(each, given[0]).partition("\n") for each in given[1]],
         )
-        self._around: dict[bytes, list[tuple[str, str, str]]] = {}
-        self._starts = Memo[str, str](_text)
 
     def write(self, document: Any) -> str:
         return self._block(document, "") or f"{_inline(document)}\n"
@@ -98,29 +98,28 @@ class YamlWriter:
                 return ""
             value = _fields(value)
         elif _REPEATED.issuperset(map(type, value.values())):
-            return "".join(self._lines[indent](value))
+            return "".join(map(self._line, repeat(indent), value, value.values()))
         lines, deeper = [], f"{indent}  "
         for key, item in value.items():
             if type(item) is str:
-                lines.append(self._lines[indent].by_key[key][item])
+                lines.append(self._line(indent, key, item))
             elif block := self._block(item, indent if type(item) is list else deeper):
-                lines.append(f"{indent}{self._starts[key]}:\n{block}")
+                lines.append(f"{indent}{self._starts(key)}:\n{block}")
             else:
-                lines.append(f"{indent}{self._starts[key]}: {_inline(item)}\n")
+                lines.append(f"{indent}{self._starts(key)}: {_inline(item)}\n")
         return "".join(lines)
 
     def _devices(self, devices: list[Device], indent: str) -> str:
         """The lines around their attributes are spelled once for all like nodes."""
-        bare = without_attributes(devices)
-        if (key := msgspec.json.encode((indent, bare))) not in self._around:
-            self._around[key] = [self._item(each, indent).partition("\n") for each in bare]
 
         def spelled(attributes: dict[str, Attribute]) -> str:
-            lines = "".join(self._lines[f"{indent}    "](attributes))
+            lines = "".join(
+                map(self._line, repeat(f"{indent}    "), attributes, attributes.values())
+            )
             return f"\n{indent}  attributes:\n{lines}" if lines else "\n"
 
-        middles = each_once(spelled, (device.attributes for device in devices))
-        parts = zip(self._around[key], middles, strict=True)
+        middles = map(cache_by(id, spelled), (device.attributes for device in devices))
+        parts = zip(self._around((indent, without_attributes(devices))), middles, strict=True)
         return "".join([name + middle + rest for (name, _, rest), middle in parts])
 
     def _item(self, item: Any, indent: str) -> str:

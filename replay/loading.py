@@ -10,11 +10,13 @@ from urllib.parse import quote
 from msgspec.structs import replace
 
 from ghostgpu.render.devices import class_manifests, slice_manifests
-from ghostgpu.render.workloads import Workloads, budget_manifest, claim_manifest
+from ghostgpu.render.workloads import Workloads, claim_manifest
 from ghostgpu.replay.plane import WRITERS, ControlPlane, Refused
-from ghostgpu.snapshot.kinds import KINDS
-from ghostgpu.snapshot.workloads.objects import Budget, Claim, Key, Pod, Request
-from ghostgpu.transform.cluster.manifests import Manifest, filled, node_manifest
+from ghostgpu.snapshot.model.dra import Claim, Request
+from ghostgpu.snapshot.model.objects import Key, Manifest, filled
+from ghostgpu.snapshot.model.pods import Pod
+from ghostgpu.snapshot.model.registry import KINDS, Load
+from ghostgpu.transform.cluster.manifests import node_manifest
 from ghostgpu.transform.cluster.marks import OCCUPANT, schedulable_nodes
 from ghostgpu.transform.cluster.objects import Cluster
 
@@ -55,9 +57,11 @@ class Loader:
         self._each("nodes", self._create, map(node_manifest, schedulable_nodes(cluster)))
         self._each("devices", self._create, [*class_manifests(cluster), *slice_manifests(cluster)])
         self._each("namespaces", self._namespace, workloads.namespaces())
-        self._each("priority classes", self._create, workloads.priority_classes())
-        self._each("budgets", self._budget, cluster.budgets)
+        self.load_others(Load.BEFORE_PODS)
         self._each("running pods", self._pod, (pod for pod in workloads.pods if pod.node))
+
+    def load_others(self, when: Load) -> None:
+        self._each("other objects", self._with_status, self.workloads.others(when))
 
     def load_pending(self, pods: Iterable[Pod], *, in_order: bool = False) -> None:
         labelled = (replace(pod, labels=pod.labels | {ASKED: ""}) for pod in pods)
@@ -92,7 +96,7 @@ class Loader:
         """None if it is refused."""
         kind, metadata = target["kind"], target["metadata"]
         key = metadata.get("namespace", ""), metadata.get("name", "")
-        path = KINDS[kind].path("v1", key[0])
+        path = KINDS[target["apiVersion"].rpartition("/")[0], kind].path(namespace=key[0])
         if method != "POST":
             path += f"/{quote(key[1], safe='')}{part}"
         try:
@@ -113,9 +117,9 @@ class Loader:
             del self.refused["Namespace", ("", manifest["metadata"]["name"])]
             self._call("PATCH", manifest, manifest)
 
-    def _budget(self, budget: Budget) -> None:
-        if self._create(manifest := budget_manifest(budget)):
-            self._set_status(manifest, disruptionsAllowed=budget.disruptions_allowed)
+    def _with_status(self, manifest: Manifest) -> None:
+        if self._create(manifest) and manifest.get("status"):
+            self._set_status(manifest, **manifest["status"])
 
     def _pod(self, pod: Pod) -> None:
         manifest = self.workloads.pod_manifest(pod)
@@ -150,7 +154,7 @@ class Loader:
                 pool=held.slice_pool,
                 device=held.device,
                 adminAccess=held.admin_access,
-                consumedCapacity=held.consumed_capacity,
+                consumedCapacity=held.consumed,
                 shareID=(held.driver, held.slice_pool, held.device) in self._shared
                 and str(uuid.uuid4()),
             )

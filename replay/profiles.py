@@ -6,7 +6,7 @@ import yaml
 
 from ghostgpu.snapshot.dumps.opening import Source, opened
 from ghostgpu.snapshot.errors import GhostgpuError
-from ghostgpu.snapshot.workloads.objects import DEFAULT_SCHEDULER
+from ghostgpu.snapshot.model.pods import DEFAULT_SCHEDULER
 
 _KIND = "KubeSchedulerConfiguration"
 _ADVICE = f"Give the file that kube-scheduler takes as --config, with `kind: {_KIND}`."

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from ghostgpu.render.reports.text import pods_named, wrapped
 from ghostgpu.replay.verdicts import Replay, Verdict
+from ghostgpu.snapshot.model.phrases import spelled
 from ghostgpu.snapshot.wording import some
-from ghostgpu.transform.workloads.messages import spelled
 
 _AGREEMENT = {True: ", as in the source", False: ", NOT as in the source", None: ""}
 

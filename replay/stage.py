@@ -15,19 +15,18 @@ from ghostgpu.replay.loading import Loader, Progress
 from ghostgpu.replay.plane import ControlPlane
 from ghostgpu.replay.profiles import profile_names
 from ghostgpu.replay.programs import Programs
-from ghostgpu.replay.verdicts import Judge, Replay, Verdict, may_bind_falsely
+from ghostgpu.replay.verdicts import Judge, Replay, Verdict
 from ghostgpu.replay.watching import Answer, wait_for_answers
 from ghostgpu.snapshot.findings import Finding, one_per_pool_and_code, warning
-from ghostgpu.snapshot.workloads.objects import Key, Pod
+from ghostgpu.snapshot.model.objects import Key
+from ghostgpu.snapshot.model.pods import Pod
+from ghostgpu.snapshot.model.registry import Load
 from ghostgpu.transform.cluster.gates import gates_to_set
 from ghostgpu.transform.cluster.objects import Cluster
-from ghostgpu.transform.fleet import Fleet
+from ghostgpu.transform.inference.fleet import Fleet
 from ghostgpu.transform.twin.building import build_twin
-from ghostgpu.transform.twin.stand_ins import (
-    has_only_sums,
-    with_bystanders_merged,
-    with_sums_as_pods,
-)
+from ghostgpu.transform.twin.stand_ins import with_bystanders_merged, with_sums_as_pods
+from ghostgpu.transform.workloads.caveats import Caveats
 from ghostgpu.transform.workloads.questions import (
     EMPTY_FLEET,
     group_numbers,
@@ -59,7 +58,8 @@ def replaying(
     twin = build_twin(fleet, workloads=True).cluster
     questions = in_queue_order(pod for pod in twin.pods if pod.key in asked)
     # A nominated pod holds its place, whoever is asked about.
-    twin.pods = [pod for pod in twin.pods if pod.node or pod.nominated_node or pod.key in asked]
+    twin = twin.having(Pod, (p for p in twin.pods if p.node or p.nominated_node or p.key in asked))
+    caveats = Caveats(twin)
     cluster, lacking = for_release(with_sums_as_pods(twin), release.minor)
     cluster, findings = packed(
         cluster if settings.is_held else with_bystanders_merged(cluster), release
@@ -69,8 +69,8 @@ def replaying(
         progress("the control plane", 0)
         plane.start_server()
         loader = Loader(plane, cluster, progress)
-        answers = _ask(plane, loader, settings)
-        judge = Judge(fleet, real_names=settings.real_names)
+        answers = _ask(plane, loader, caveats, settings)
+        judge = Judge(fleet, caveats, real_names=settings.real_names)
         verdicts = [
             judge.verdict(pod, answers.get(pod.key, _WITHHELD), group)
             for pod, group in zip(questions, group_numbers(questions), strict=True)
@@ -81,13 +81,15 @@ def replaying(
         yield Replay(verdicts, one_per_pool_and_code(findings), str(release), kubeconfig), plane
 
 
-def _ask(plane: ControlPlane, loader: Loader, settings: Settings) -> dict[Key, Answer]:
+def _ask(
+    plane: ControlPlane, loader: Loader, caveats: Caveats, settings: Settings
+) -> dict[Key, Answer]:
     """The scheduler starts last, so that it never sees half a cluster."""
     profiles, answers = profile_names(settings.scheduler_config), {}
     first: list[Pod] = []
     later: list[Pod] = []
     for pod in in_queue_order(pod for pod in loader.workloads.pods if not pod.node):
-        turn = later if may_bind_falsely(pod) else first
+        turn = later if caveats.is_last(pod) else first
         if pod.spec.scheduler_name in profiles:
             turn.append(pod)
         elif settings.is_held and is_for_another_scheduler(pod):
@@ -111,13 +113,14 @@ def _ask(plane: ControlPlane, loader: Loader, settings: Settings) -> dict[Key, A
     listen(first)
     loader.load_pending(later, in_order=True)
     listen(later)
+    loader.load_others(Load.AFTER_PODS)
     return answers
 
 
 def _findings(
     cluster: Cluster, release: Release, loader: Loader, verdicts: list[Verdict]
 ) -> Iterator[Finding]:
-    if has_only_sums(cluster):
+    if cluster.has_only_sums:
         yield SUMMED
     if not cluster.metadata.usage:
         yield EMPTY_FLEET

@@ -1,15 +1,13 @@
 """Each pod's verdict beside the source's. JSON is these fields as they stand."""
 
-from collections.abc import Iterator
-
 import msgspec
 
 from ghostgpu.replay.watching import Answer, Outcome
 from ghostgpu.snapshot.findings import Finding
-from ghostgpu.snapshot.workloads.objects import Pod
-from ghostgpu.transform.cluster.gates import RESTARTS_ALL
-from ghostgpu.transform.fleet import Fleet
-from ghostgpu.transform.workloads import messages
+from ghostgpu.snapshot.model import phrases
+from ghostgpu.snapshot.model.pods import Pod
+from ghostgpu.transform.inference.fleet import Fleet
+from ghostgpu.transform.workloads.caveats import Caveats
 from ghostgpu.transform.workloads.questions import is_for_another_scheduler
 
 
@@ -36,29 +34,9 @@ class Replay(msgspec.Struct, omit_defaults=True):
     kubeconfig: str | None = None
 
 
-def caveats(pod: Pod) -> Iterator[str]:
-    """What decided its fate in the source, or might have, and is not in the replay."""
-    spec = pod.spec
-    if spec.has_volume_claims:
-        yield "its volumes are not reproduced"
-    if is_for_another_scheduler(pod):
-        yield f"it is for another scheduler, {spec.scheduler_name}"
-    if spec.gates:
-        yield f"nothing here lifts its gate {', '.join(spec.gates)}"
-    if spec.is_in_pod_group:
-        yield "its pod group is not reproduced"
-    if features := sorted(set(spec.required_features) - {RESTARTS_ALL.name}):
-        yield f"its need for {', '.join(features)} is not reproduced"
-
-
-def may_bind_falsely(pod: Pod) -> bool:
-    """It is held back in the source by something that is not here, so it is asked about last."""
-    is_volume_bound = any(map(messages.is_about_volumes, pod.reasons))
-    return is_volume_bound or is_for_another_scheduler(pod) or pod.spec.is_in_pod_group
-
-
 class Judge:
-    def __init__(self, fleet: Fleet, *, real_names: bool) -> None:
+    def __init__(self, fleet: Fleet, caveats: Caveats, *, real_names: bool) -> None:
+        self._caveats = caveats
         self._namespace = fleet.names("namespace", real=real_names)
         self._pod = fleet.names("pod", real=real_names)
         shown = fleet.names("node", real=real_names)
@@ -67,11 +45,11 @@ class Judge:
     def verdict(self, pod: Pod, answer: Answer, group: int) -> Verdict:
         """Of a pod of the twin. The message of one that was left out says why."""
         is_left_out = answer.outcome == "left-out"
-        reasons = {} if is_left_out else messages.counted_phrases(answer.message)
+        reasons = {} if is_left_out else phrases.counted_phrases(answer.message)
         has_verdict = bool(pod.reasons) and not is_for_another_scheduler(pod)
         expected = "preempts" if pod.nominated_node else "pending"
         is_same = answer.outcome == expected and (
-            messages.comparable(reasons) == messages.comparable(pod.reasons)
+            phrases.comparable(reasons) == phrases.comparable(pod.reasons)
         )
         return Verdict(
             namespace=self._namespace(pod.namespace),
@@ -83,7 +61,7 @@ class Judge:
             source_reasons=pod.reasons or None,
             source_node=self._node(pod.nominated_node),
             reproduced=is_same if has_verdict else None,
-            caveats=[*caveats(pod), *[answer.message] * is_left_out],
+            caveats=[*self._caveats.of(pod, "replay"), *[answer.message] * is_left_out],
             group=group,
         )
 

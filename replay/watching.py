@@ -6,8 +6,8 @@ from urllib.parse import urlencode
 
 from ghostgpu.replay.loading import ASKED, PREEMPTED
 from ghostgpu.replay.plane import ControlPlane
-from ghostgpu.snapshot.workloads.objects import Key
-from ghostgpu.transform.workloads import messages
+from ghostgpu.snapshot.model import phrases
+from ghostgpu.snapshot.model.objects import Key
 
 Outcome = Literal["pending", "bound", "preempts", "gated", "left-out"]
 
@@ -67,7 +67,7 @@ def _answer(pod: Any) -> Answer | None:
         return Answer("bound", node)
     for condition in pod["status"].get("conditions", ()):
         if condition["type"] == "PodScheduled" and condition["status"] == "False":
-            if condition["reason"] == messages.GATED:
+            if condition["reason"] == phrases.GATED:
                 return Answer("gated")
             node, is_error = (
                 pod["status"].get("nominatedNodeName"),

@@ -13,6 +13,13 @@ class OtherContentError(GhostgpuError):
     """A file shows no sign of holding what ghostgpu reads, so in a bundle it is passed over."""
 
 
+def unredactable(cause: str) -> GhostgpuError:
+    return GhostgpuError(
+        f"cannot redact: {cause}. Nothing was written.",
+        "This is a fault in ghostgpu. Please report this message, without the input.",
+    )
+
+
 def printable(value: object, *, multiline: bool = False) -> str:
     """With control and bidirectional characters spelled out, so that a terminal obeys none."""
     text = str(value)

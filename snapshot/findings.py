@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 
 from ghostgpu.snapshot.format import Gap
-from ghostgpu.snapshot.kinds import KINDS, Depth
+from ghostgpu.snapshot.model.registry import KINDS, Depth
 
 
 class Finding(msgspec.Struct, frozen=True):

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from ghostgpu.snapshot import limits
 from ghostgpu.snapshot.errors import GhostgpuError, OtherContentError
-from ghostgpu.snapshot.kinds import stored_kinds
+from ghostgpu.snapshot.model.registry import Kind, find_kind
 
 FORMAT_VERSION = 1
 
@@ -27,6 +27,14 @@ class Row(NamedTuple):
     api_version: str
     name: str
     object: bytes
+
+    @property
+    def declared(self) -> Kind | None:
+        return find_kind(self.kind, self.api_version)
+
+    @property
+    def is_workload(self) -> bool:
+        return (kind := self.declared) is not None and kind.is_workload
 
 
 class Gap(msgspec.Struct, frozen=True, order=True):
@@ -119,9 +127,9 @@ class ParquetSink:
             self._writer.write_table(pa.table(columns, schema=_SCHEMA))
         self._pending, self._pending_bytes = [], 0
 
-    def discard(self, kind: str) -> None:
+    def discard(self, kind: Kind) -> None:
         """Take back every row of a kind. Parquet only appends, so the rest is written again."""
-        if not self.counts[kind]:
+        if not self.counts[kind.name]:
             return
         self.finish(Metadata())
         self._file.seek(0)
@@ -129,7 +137,7 @@ class ParquetSink:
         self._file.seek(0)
         self._file.truncate()
         self._begin()
-        self.add(row for row in written.rows if row.kind != kind)
+        self.add(row for row in written.rows if row.declared is not kind)
 
     def finish(self, metadata: Metadata) -> None:
         self._flush()
@@ -179,7 +187,7 @@ def _read_metadata(stored: dict[str, bytes]) -> Metadata:
 
 
 def _read_rows(parquet: Any) -> Iterator[Row]:
-    total, known = 0, stored_kinds()
+    total = 0
     try:
         groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
         if sum(group.total_byte_size for group in groups) > limits.TOTAL_BYTES:
@@ -191,7 +199,7 @@ def _read_rows(parquet: Any) -> Iterator[Row]:
                     raise limits.object_too_large()
                 if total > limits.TOTAL_BYTES:
                     raise limits.too_large()
-                if row.kind in known:
+                if row.declared:
                     yield row
     except (pa.ArrowException, OSError, ValueError) as error:
         raise error if isinstance(error, MemoryError) else _damaged() from error

@@ -12,8 +12,8 @@ import msgspec
 from ghostgpu.snapshot.dumps.text import DUMP_ADVICE
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.format import Metadata, ParquetSink, Row, Snapshot, read_parquet
-from ghostgpu.snapshot.kinds import Depth
 from ghostgpu.snapshot.live.options import ClusterOptions
+from ghostgpu.snapshot.model.registry import Depth
 from ghostgpu.snapshot.output import Destination, explained_write_errors, publish, scratch_file
 
 _Progress = Callable[[str, int], None]

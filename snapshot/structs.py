@@ -39,3 +39,30 @@ class Term(Fields):
 
 class NodeSelector(Fields):
     node_selector_terms: list[Term] = []
+
+
+class LabelSelector(Fields):
+    match_labels: dict[str, str] = {}
+    match_expressions: list[Requirement] = []
+
+    def selects(self, labels: dict[str, str]) -> bool:
+        is_equal = self.match_labels.items() <= labels.items()
+        return is_equal and all(each.is_met_by(labels) for each in self.match_expressions)
+
+
+class Toleration(Fields):
+    key: str = ""
+    operator: str = ""
+    value: str = ""
+    effect: str = ""
+
+
+class Taint(Value, frozen=True, order=True):
+    key: str
+    value: str = ""
+    effect: str = ""
+
+    @property
+    def text(self) -> str:
+        """As `kubectl taint` spells it."""
+        return f"{self.key}{'=' if self.value else ''}{self.value}:{self.effect}"

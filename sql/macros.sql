@@ -31,3 +31,6 @@ create macro tolerates(tolerations, taint_key, taint_value, taint_effect) as len
     if given.key in ('', taint_key) and given.effect in ('', taint_effect)
         and (given.operator = 'Exists' or given.value = taint_value)
 ]) > 0;
+
+create macro usable(amount, is_ready, is_cordoned) as
+    if(is_ready and not is_cordoned, greatest(amount, 0), 0);

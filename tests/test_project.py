@@ -17,6 +17,10 @@ from ghostgpu.cli import main
 from support.builders import DEMO, ROOT, run
 
 LAYERS = ["cli", "replay", "render", "transform", "sql", "snapshot"]
+TRANSFORM = (
+    "sharing pipeline synthesis comparison fitting twin inference workloads privacy cluster "
+    "hardware collector"
+)
 OFFLINE = """
 import sys
 
@@ -42,16 +46,30 @@ def test_help_imports_nothing_heavy_and_render_needs_no_network():
     assert heavy_imports("render", DEMO) == {"pyarrow", "duckdb"}
 
 
-@pytest.mark.parametrize("layer", LAYERS)
-def test_imports_point_only_down(layer):
+def imports_of(part):
     imported = set()
-    for path in (ROOT / layer).rglob("*.py"):
+    for path in [part] if part.is_file() else part.rglob("*.py"):
         for statement in ast.walk(ast.parse(path.read_text())):
             if isinstance(statement, ast.ImportFrom):
                 assert statement.level == 0
                 imported.update(f"{statement.module}.{name.name}" for name in statement.names)
             elif isinstance(statement, ast.Import):
                 imported.update(name.name for name in statement.names)
+    return imported
+
+
+def test_imports_point_only_down_within_transform():
+    order = TRANSFORM.split()
+    parts = {path.stem: path for path in (ROOT / "transform").glob("[a-z]*") if path.stem != "py"}
+    assert sorted(parts) == sorted(order)
+    for name, path in parts.items():
+        used = {each.split(".")[2] for each in imports_of(path) if "ghostgpu.transform." in each}
+        assert used <= set(order[order.index(name) :]), name
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_imports_point_only_down(layer):
+    imported = imports_of(ROOT / layer)
     own = {name.split(".")[1] for name in imported if name.startswith("ghostgpu.")}
     assert own <= set(LAYERS[LAYERS.index(layer) :])
     libraries = {name.split(".")[0] for name in imported}

@@ -8,10 +8,11 @@ from ghostgpu.snapshot.findings import Finding
 if TYPE_CHECKING:
     from ghostgpu.transform.comparison.changes import Difference
     from ghostgpu.transform.comparison.comparing import Comparison, diff
-    from ghostgpu.transform.fleet import Fleet, load_fleet
+    from ghostgpu.transform.inference.fleet import Fleet
     from ghostgpu.transform.inference.pools import Mig, Pool
     from ghostgpu.transform.inference.views import query
-    from ghostgpu.transform.privacy.account import redact
+    from ghostgpu.transform.pipeline import load_fleet
+    from ghostgpu.transform.sharing import redact
     from ghostgpu.transform.synthesis.publishing import synth
 
 __all__ = [
@@ -28,10 +29,11 @@ __all__ = [
     "synth",
 ]
 _HOMES = {
-    "fleet": ("Fleet", "load_fleet"),
+    "pipeline": ("load_fleet",),
+    "inference.fleet": ("Fleet",),
     "inference.pools": ("Mig", "Pool"),
     "inference.views": ("query",),
-    "privacy.account": ("redact",),
+    "sharing": ("redact",),
     "comparison.comparing": ("Comparison", "Difference", "diff"),
     "synthesis.publishing": ("synth",),
 }

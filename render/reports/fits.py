@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from ghostgpu.render.reports.text import pods_named, wrapped
+from ghostgpu.snapshot.model.phrases import spelled
 from ghostgpu.snapshot.wording import counted, some
 from ghostgpu.transform.fitting.answers import Fit, Miss, PodFit, PoolFit
-from ghostgpu.transform.workloads.messages import spelled
+from ghostgpu.transform.workloads.caveats import BEYOND_REPLAY
 
 _BASES = {
     "workloads": "the pods that were running",
@@ -60,7 +61,7 @@ def _verdict(pod: PodFit, wanted: int) -> str:
 
 
 def _undecided(pod: PodFit) -> str:
-    can_replay = bool(set(pod.undecided) - {"volumes", "pod group"})
+    can_replay = bool(set(pod.undecided) - BEYOND_REPLAY)
     way_out = (
         "`ghostgpu replay` asks a real scheduler" if can_replay else "a case does not hold that"
     )

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 
 from ghostgpu.render.reports.text import pods_named
 from ghostgpu.snapshot.findings import Finding
+from ghostgpu.snapshot.model.phrases import spelled
+from ghostgpu.snapshot.model.pods import DEFAULT_SCHEDULER
 from ghostgpu.snapshot.wording import counted, some
-from ghostgpu.snapshot.workloads.objects import DEFAULT_SCHEDULER
 from ghostgpu.transform.hardware.profiles import spell_layout
 from ghostgpu.transform.inference.inventory import (
     Inventory,
@@ -16,7 +17,6 @@ from ghostgpu.transform.inference.inventory import (
     Unit,
 )
 from ghostgpu.transform.inference.traits import card_layouts, sharing
-from ghostgpu.transform.workloads.messages import spelled
 
 SUMMARY_COLUMNS = ("POOL", "NODES", "CARDS/NODE", "BASIS", "CARDS", "MEMORY")
 PENDING_COLUMNS = ("PODS", "EACH ASKS FOR", "THE SOURCE SAID")

@@ -9,9 +9,10 @@ from fractions import Fraction
 from ghostgpu.render.options import RenderOptions
 from ghostgpu.render.recipe import Needs
 from ghostgpu.snapshot.findings import Finding
+from ghostgpu.snapshot.model.objects import Manifest, manifest
 from ghostgpu.snapshot.quantity import amount
-from ghostgpu.transform.cluster.manifests import Manifest, manifest
-from ghostgpu.transform.cluster.objects import HOSTNAME, Node, Taint
+from ghostgpu.snapshot.structs import Taint
+from ghostgpu.transform.cluster.objects import HOSTNAME, Node
 from ghostgpu.transform.hardware.tables import is_health_taint
 from ghostgpu.transform.privacy.keep_list import rules
 from ghostgpu.transform.twin.building import Twin

@@ -7,8 +7,8 @@ from ghostgpu.render.options import RenderOptions
 from ghostgpu.render.recipe import Needs
 from ghostgpu.render.targets import Output, Target, distinct_manifests, summed, topologies
 from ghostgpu.snapshot.findings import Finding, note, warning
+from ghostgpu.snapshot.model.objects import Manifest, manifest
 from ghostgpu.snapshot.wording import some
-from ghostgpu.transform.cluster.manifests import Manifest, manifest
 from ghostgpu.transform.hardware.profiles import is_plain, read_profile_name
 from ghostgpu.transform.hardware.tables import is_accelerator_resource
 from ghostgpu.transform.inference.pools import Pool

@@ -13,9 +13,10 @@ from ghostgpu.render.options import RenderOptions
 from ghostgpu.render.targets import Output, Target, lasting_taints, summed
 from ghostgpu.snapshot.errors import MisuseError
 from ghostgpu.snapshot.findings import Finding, note, warning
+from ghostgpu.snapshot.model.objects import Manifest, filled, manifest
 from ghostgpu.snapshot.quantity import amount, format_quantity
-from ghostgpu.transform.cluster.manifests import Manifest, filled, manifest
-from ghostgpu.transform.cluster.objects import INSTANCE_TYPE, ZONE, Node, Taint
+from ghostgpu.snapshot.structs import Taint
+from ghostgpu.transform.cluster.objects import INSTANCE_TYPE, ZONE, Node
 from ghostgpu.transform.hardware import tables
 from ghostgpu.transform.inference.pools import Pool
 from ghostgpu.transform.privacy.aliases import is_aliased

@@ -20,8 +20,8 @@ from ghostgpu.render.targets import (
     topologies,
 )
 from ghostgpu.snapshot.findings import Finding, warning
+from ghostgpu.snapshot.model.objects import Manifest, filled, manifest
 from ghostgpu.snapshot.quantity import amount, format_quantity
-from ghostgpu.transform.cluster.manifests import Manifest, filled, manifest
 from ghostgpu.transform.cluster.marks import KWOK_TAINT, POOL_LABEL
 from ghostgpu.transform.cluster.objects import (
     CLIQUE,

@@ -12,13 +12,10 @@ from ghostgpu.render.releases import choose_release
 from ghostgpu.render.targets import Output, Target
 from ghostgpu.render.yaml_writer import YamlWriter
 from ghostgpu.snapshot.findings import Finding, note, warning
+from ghostgpu.snapshot.model.objects import Manifest, manifest
 from ghostgpu.snapshot.wording import some
 from ghostgpu.transform.cluster.gates import gates_to_set
-from ghostgpu.transform.cluster.manifests import (
-    Manifest,
-    manifest,
-    node_manifest,
-)
+from ghostgpu.transform.cluster.manifests import node_manifest
 from ghostgpu.transform.cluster.marks import (
     OCCUPANCY,
     POOL_LABEL,

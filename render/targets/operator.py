@@ -14,8 +14,8 @@ from ghostgpu.render.releases import Release, choose_release, obtainable
 from ghostgpu.render.targets import Output, Target
 from ghostgpu.render.targets.kwok import kwok_node
 from ghostgpu.snapshot.findings import Finding, note, warning
+from ghostgpu.snapshot.model.objects import Manifest, filled, manifest
 from ghostgpu.transform.cluster.gates import PARTITIONS
-from ghostgpu.transform.cluster.manifests import Manifest, filled, manifest
 from ghostgpu.transform.cluster.marks import POOL_LABEL
 from ghostgpu.transform.cluster.objects import LABEL_LENGTH, Node
 from ghostgpu.transform.hardware.profiles import (

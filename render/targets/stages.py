@@ -5,7 +5,7 @@ from typing import Any
 from ghostgpu.render.options import RenderOptions
 from ghostgpu.render.recipe import KUBECTL, Needs
 from ghostgpu.render.targets import Output, Target
-from ghostgpu.transform.cluster.manifests import Manifest, manifest
+from ghostgpu.snapshot.model.objects import Manifest, manifest
 from ghostgpu.transform.hardware.tables import is_accelerator_resource
 from ghostgpu.transform.twin.building import Twin
 

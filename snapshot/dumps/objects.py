@@ -19,8 +19,8 @@ from ghostgpu.snapshot.dumps.text import (
     not_text,
 )
 from ghostgpu.snapshot.errors import GhostgpuError, OtherContentError
-from ghostgpu.snapshot.kinds import KINDS
 from ghostgpu.snapshot.limits import LimitError
+from ghostgpu.snapshot.model.registry import KINDS, find_kind
 
 _NOT_DUMPS = {
     r"NAME(?: +[A-Z(][-A-Z()]*)+ *\n": "a kubectl table, which leaves out most fields",
@@ -105,8 +105,7 @@ class TextReader:
     def _is_wanted(self, found: Found, is_member: bool) -> bool:
         kind, metadata = found.item["kind"], found.item.get("metadata")
         # Longhorn and OpenShift have kinds of their own that are called Node.
-        group = found.item["apiVersion"].rpartition("/")[0]
-        is_namesake = bool(group) and kind in KINDS and group != KINDS[kind].group
+        is_namesake = find_kind(kind) and not find_kind(kind, found.item["apiVersion"])
         is_named = isinstance(metadata, dict) and bool(metadata.get("name"))
         self._seen[kind] += 1
         return kind in self._wanted and not is_namesake and (is_named or not is_member)
@@ -116,7 +115,7 @@ class TextReader:
             if re.match(pattern, head):
                 raise GhostgpuError(f"it is {what}.", DUMP_ADVICE)
         kinds = set(_ANY_KIND.findall(head)) - {"List"}
-        if is_member and kinds and kinds.isdisjoint([*KINDS, *self._wanted]):
+        if is_member and kinds and kinds.isdisjoint([*(name for _, name in KINDS), *self._wanted]):
             # Most of a bundle is such files, and parsing them would take minutes.
             raise not_objects()
         if _JSON.match(head):

@@ -15,7 +15,7 @@ from ghostgpu.snapshot.dumps.objects import Found, TextReader
 from ghostgpu.snapshot.dumps.opening import Source, seekable
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.format import Gap, Metadata, Row, Rows, Snapshot, read_parquet
-from ghostgpu.snapshot.kinds import KINDS, Depth, is_workload, listed_kinds
+from ghostgpu.snapshot.model.registry import Depth, find_kind, listed_kinds
 from ghostgpu.snapshot.quantity import amount
 from ghostgpu.snapshot.workloads.intake import Intake
 
@@ -48,7 +48,7 @@ def _snapshot(sources: tuple[Source, ...], depth: Depth, *, needs_pods: bool) ->
         was_read = True
         yield from _Reader(metadata, depth).rows(sources)
         if needs_pods and Depth.of(usage=metadata.usage, workloads=metadata.workloads) < depth:
-            plurals = ",".join(k.plural for k in listed_kinds(depth) if is_workload(k.name))
+            plurals = ",".join(k.plural for k in listed_kinds(depth) if k.is_workload)
             raise GhostgpuError(
                 f"{depth.flag.strip()} needs Pods, and the input holds none.",
                 f"Add `--from pods.json`, made with `kubectl get {plurals} -A -o json`.",
@@ -138,7 +138,8 @@ class _Reader:
         if ignored := self._texts.ignored + self._unpacker.passed_over:
             has_pods = self._depth == Depth.FLEET and self._texts.has_seen("Pod")
             merged.gaps.append(Gap("kinds-ignored", "pods" * has_pods, ignored))
-        merged.gaps += [Gap("list-partial", KINDS[k].plural) for k in self._texts.partial_lists()]
+        partial = filter(None, map(find_kind, self._texts.partial_lists()))
+        merged.gaps += [Gap("list-partial", kind.plural) for kind in partial]
 
     def _file_rows(self, file: io.BufferedReader, is_member: bool) -> Iterator[Row]:
         if file.peek(4).startswith(b"PAR1"):
@@ -147,7 +148,7 @@ class _Reader:
             # Usage alone promises that no pod is kept, even where the input is a case.
             is_cut = self._depth == Depth.USAGE
             snapshot.metadata.workloads &= not is_cut
-            yield from (row for row in snapshot.rows if not (is_cut and is_workload(row.kind)))
+            yield from (row for row in snapshot.rows if not (is_cut and row.is_workload))
             return
         for number, found in enumerate(self._texts.objects(file, is_member=is_member)):
             if not number:
@@ -156,11 +157,11 @@ class _Reader:
                 yield row
 
     def _object_row(self, found: Found) -> Row | None:
-        item, kind = found.item, found.item["kind"]
-        if is_workload(kind):
-            self._has_pods_or_claims |= KINDS[kind].depth == Depth.USAGE
+        item, kind = found.item, find_kind(found.item["kind"], found.item["apiVersion"])
+        if kind and kind.is_workload:
+            self._has_pods_or_claims |= kind.depth == Depth.USAGE
             return self._intake.take(kind, _encode(item)) if self._is_new(item) else None
-        if kind == "Node":
+        if item["kind"] == "Node":
             self._stand_ins += self._name_if_unnamed(item) or found.is_guessed
         if text := found.described:
             text.name = str(item["metadata"]["name"])

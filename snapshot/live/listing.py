@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cache
 from http import HTTPStatus
 from queue import Queue
 from threading import Thread
@@ -12,15 +12,15 @@ import msgspec
 
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.format import Gap, Metadata, ParquetSink, Row
-from ghostgpu.snapshot.kinds import DRA_GROUP, Depth, Kind, is_workload, listed_kinds
 from ghostgpu.snapshot.live.client import ReadOnlyCluster, StatusError
+from ghostgpu.snapshot.model.fleet import NODES, SLICES, TAINT_RULES
+from ghostgpu.snapshot.model.objects import Named
+from ghostgpu.snapshot.model.registry import DRA_GROUP, Depth, Kind, listed_kinds
 from ghostgpu.snapshot.selection import no_node_matches
 from ghostgpu.snapshot.workloads.intake import Intake
-from ghostgpu.snapshot.workloads.served import Named
 
 Progress = Callable[[str, int], None]
 
-_DRA_VERSIONS = ("v1", "v1beta2", "v1beta1", "v1alpha3")
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 _RESTARTS = 3
 
@@ -61,13 +61,14 @@ class Listing:
         self._progress = progress
         self._selected: set[str] | None = set() if selector else None
         self._depth = depth
+        self._versions = cache(self._served_versions)
         self._intake = Intake(depth, self._selected)
         self._metadata = Metadata(captured_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"))
 
     def run(self) -> Metadata:
         self._metadata.server_version = self._server_version()
         for kind in listed_kinds(self._depth):
-            if kind.name != "DeviceTaintRule" or self._sink.counts["ResourceSlice"]:
+            if kind is not TAINT_RULES or self._sink.counts["ResourceSlice"]:
                 self._capture(kind)
             if self._selected == set():
                 raise no_node_matches()
@@ -85,24 +86,24 @@ class Listing:
                 raise
             return None
 
-    @cached_property
-    def _dra_versions(self) -> list[str]:
+    def _served_versions(self, group: str, known: tuple[str, ...]) -> tuple[str, ...]:
+        if len(known) == 1:
+            return known
         try:
-            group = self._cluster.get(f"/apis/{DRA_GROUP}", _Group)
+            found = self._cluster.get(f"/apis/{group}", _Group)
         except StatusError as error:
             if error.status == HTTPStatus.FORBIDDEN:
-                return list(_DRA_VERSIONS)
+                return known
             if error.status == HTTPStatus.NOT_FOUND:
-                return []
+                return ()
             raise
-        served = {entry.get("version") for entry in group.versions}
-        known = [version for version in _DRA_VERSIONS if version in served]
-        if served and not known:
+        served = {entry.get("version") for entry in found.versions}
+        if served and served.isdisjoint(known) and group == DRA_GROUP:
             self._metadata.gaps.append(Gap("dra-version-unknown"))
-        return known
+        return tuple(version for version in known if version in served)
 
     def _capture(self, kind: Kind) -> None:
-        for version in self._dra_versions if kind.group == DRA_GROUP else ["v1"]:
+        for version in self._versions(kind.group, kind.versions):
             try:
                 self._list(kind, version)
                 return
@@ -118,7 +119,7 @@ class Listing:
                     ) from None
                 if is_required or not (is_forbidden or error.status == HTTPStatus.NOT_FOUND):
                     raise
-                self._discard(kind.name)
+                self._discard(kind)
                 if is_forbidden and self._is_served(kind, version):
                     self._metadata.gaps.append(Gap("list-forbidden", kind.plural))
                     return
@@ -132,7 +133,7 @@ class Listing:
         return any(each.name == kind.plural for each in found.resources)
 
     def _query(self, kind: Kind) -> dict[str, str]:
-        if kind.name == "Node" and self._selector:
+        if kind is NODES and self._selector:
             return {"labelSelector": self._selector}
         only_bound = "spec.nodeName!=," if self._depth == Depth.USAGE else ""
         return {"fieldSelector": only_bound + _UNFINISHED} if kind.name == "Pod" else {}
@@ -144,7 +145,7 @@ class Listing:
             count = 0
             try:
                 for page in _prefetched(self._cluster.pages(path, query)):
-                    self._store(kind.name, api_version, page)
+                    self._store(kind, api_version, page)
                     count += len(page)
                     self._progress(plural, count)
                 return
@@ -152,26 +153,26 @@ class Listing:
                 if error.status != HTTPStatus.GONE:
                     raise
                 # Following the token in the 410 would mix two moments of the cluster.
-                self._discard(kind.name)
+                self._discard(kind)
         raise GhostgpuError(
             f"the list of {plural} expired (410 Gone) {1 + _RESTARTS} times before it ended.",
             "Try again when the server is less busy, or read fewer nodes with -l.",
         )
 
-    def _discard(self, kind: str) -> None:
+    def _discard(self, kind: Kind) -> None:
         self._intake.discard(kind)
         self._sink.discard(kind)
-        if kind == "Node" and self._selected:
+        if kind is NODES and self._selected:
             self._selected.clear()
 
-    def _store(self, kind: str, api_version: str, page: list[msgspec.Raw]) -> None:
-        if is_workload(kind):
+    def _store(self, kind: Kind, api_version: str, page: list[msgspec.Raw]) -> None:
+        if kind.is_workload:
             self._sink.add(filter(None, (self._intake.take(kind, item) for item in page)))
             return
-        rows = [_row(kind, api_version, item) for item in page]
-        if self._selected is not None and kind == "Node":
+        rows = [_row(kind.name, api_version, item) for item in page]
+        if self._selected is not None and kind is NODES:
             self._selected.update(row.name for row in rows)
-        elif self._selected is not None and kind == "ResourceSlice":
+        elif self._selected is not None and kind is SLICES:
             rows = [row for row in rows if (n := _node_of(row)) is None or n in self._selected]
         self._sink.add(rows)
 

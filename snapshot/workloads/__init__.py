@@ -1,1 +1,1 @@
-"""Pods and what surrounds them, cut to what a scheduler reads before anything is stored."""
+"""Takes in the objects beyond the fleet, from a cluster, a dump or a user's workload file."""

@@ -10,13 +10,15 @@ from ghostgpu.snapshot.dumps.objects import TextReader
 from ghostgpu.snapshot.dumps.opening import Source, opened
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.format import Gap, Metadata, Row, Snapshot
+from ghostgpu.snapshot.model import served
+from ghostgpu.snapshot.model.cutting import Pod, pin_to
+from ghostgpu.snapshot.model.dra import Claim
+from ghostgpu.snapshot.model.pods import Affinity
+from ghostgpu.snapshot.model.registry import STORED, find_kind
 from ghostgpu.snapshot.quantity import parse_quantity
 from ghostgpu.snapshot.repair import Parser
-from ghostgpu.snapshot.structs import NodeSelector
-from ghostgpu.snapshot.workloads import served
-from ghostgpu.snapshot.workloads.cutting import CUTS, pin_to
+from ghostgpu.snapshot.structs import Toleration
 from ghostgpu.snapshot.workloads.intake import workload_row
-from ghostgpu.snapshot.workloads.objects import Affinity, Claim, NodeAffinity, Toleration
 
 MOST_PODS = 10_000
 _CONTROLLERS = ("Job", "CronJob", "Deployment", "ReplicaSet", "StatefulSet")
@@ -33,7 +35,7 @@ _Item = dict[str, Any]
 def read_workloads(*sources: Source) -> Snapshot:
     """Every pod is Pending, and every claim unallocated, even if exported from a cluster."""
     rows: list[Row] = []
-    texts = TextReader({*CUTS, *_CONTROLLERS})
+    texts = TextReader({*(kind.name for kind in STORED.values() if kind.served), *_CONTROLLERS})
     for source in sources:
         with opened(source) as file:
             for number, found in enumerate(texts.objects(file), len(rows) + 1):
@@ -54,14 +56,14 @@ def _rows(item: _Item, number: int, room: int) -> Iterator[Row]:
     item = item | {"metadata": metadata | {"name": name}}
     what = f'{kind} "{name}"'
     for each in _expanded(item, what, room) if kind in _CONTROLLERS else [item]:
-        declared, cut = CUTS[each["kind"]]
-        given = _exactly(each, declared, what)
-        if isinstance(given, served.Pod):
+        declared = find_kind(each["kind"])
+        given = _exactly(each, declared and declared.served, what)
+        if isinstance(given, Pod):
             _submit_again(given, what)
-        if isinstance(kept := cut(given), Claim):
+        if isinstance(kept := given.cut(), Claim):
             kept.allocated, kept.reserved_for, kept.node_selector = [], [], None
         if kept:
-            yield workload_row(each["kind"], kept)
+            yield workload_row(kept)
 
 
 def _part(item: _Item, *path: str) -> _Item:
@@ -70,7 +72,7 @@ def _part(item: _Item, *path: str) -> _Item:
     return item
 
 
-def _exactly(item: _Item, declared: type[served.Object], what: str) -> served.Object:
+def _exactly(item: _Item, declared: Any, what: str) -> Any:
     """A question with a field left out would be another question."""
     parse = Parser()
     given = parse(msgspec.json.encode(item), declared)
@@ -84,7 +86,7 @@ def _exactly(item: _Item, declared: type[served.Object], what: str) -> served.Ob
     raise GhostgpuError(f"{what} is malformed: {problem}.", _ADVICE)
 
 
-def _submit_again(pod: served.Pod, what: str) -> None:
+def _submit_again(pod: Pod, what: str) -> None:
     spec, was_admitted = pod.spec, bool(pod.status.phase or pod.metadata.creation_timestamp)
     if not spec.containers:
         raise GhostgpuError(f"{what} has no containers.", _ADVICE)
@@ -100,7 +102,7 @@ def _submit_again(pod: served.Pod, what: str) -> None:
                 )
     if spec.node_name and not was_admitted:
         spec.affinity = spec.affinity or Affinity()
-        spec.affinity.node_affinity = NodeAffinity(NodeSelector([pin_to(spec.node_name)]))
+        spec.affinity.node_affinity = pin_to(spec.node_name)
     if not was_admitted:
         spec.tolerations += _DEFAULT_TOLERATIONS
     is_waiting = not spec.node_name and pod.status.phase == "Pending"

@@ -5,19 +5,19 @@ from collections.abc import Container, Iterator
 import msgspec
 
 from ghostgpu.snapshot.format import Gap, Metadata, Row
-from ghostgpu.snapshot.kinds import OWN_API_VERSION, Depth
+from ghostgpu.snapshot.model.dra import Claim
+from ghostgpu.snapshot.model.objects import Stored
+from ghostgpu.snapshot.model.pods import Pod
+from ghostgpu.snapshot.model.registry import OWN_API_VERSION, STORED, Depth, Kind
 from ghostgpu.snapshot.repair import Parser
-from ghostgpu.snapshot.workloads.cutting import CUTS
-from ghostgpu.snapshot.workloads.objects import Claim, Pod, Workload
 from ghostgpu.snapshot.workloads.usage import Usage
 
 _encode = msgspec.json.Encoder().encode
 
 
-def workload_row(kind: str, item: Workload) -> Row:
-    namespace = getattr(item, "namespace", "")
-    name = f"{namespace}/{item.name}" if namespace else item.name
-    return Row(kind, OWN_API_VERSION, name, _encode(item))
+def workload_row(item: Stored) -> Row:
+    name = "/".join(filter(None, item.key))
+    return Row(STORED[type(item)].name, OWN_API_VERSION, name, _encode(item))
 
 
 class Intake:
@@ -31,14 +31,13 @@ class Intake:
         self._namespaces: set[str] = set()
         self._claimants = 0
 
-    def take(self, kind: str, body: bytes | msgspec.Raw) -> Row | None:
+    def take(self, kind: Kind, body: bytes | msgspec.Raw) -> Row | None:
         """The row to store, if there is one."""
-        declared, cut = CUTS[kind]
-        if (given := self._parse(body, declared)) is None:
+        if (given := self._parse(body, kind.served)) is None:
             return None
-        if kind == "Pod":
+        if kind.stored is Pod:
             self._namespaces.add(given.metadata.namespace)
-        if (item := cut(given)) is None:
+        if (item := given.cut()) is None:
             return None
         if isinstance(item, Pod):
             if item.node and self._only_nodes is not None and item.node not in self._only_nodes:
@@ -47,10 +46,10 @@ class Intake:
             self._claimants += bool(item.node and item.claims)
         elif isinstance(item, Claim):
             self.usage.add_claim(item)
-        return workload_row(kind, item) if self.depth >= Depth.WORKLOADS else None
+        return workload_row(item) if self.depth >= Depth.WORKLOADS else None
 
-    def discard(self, kind: str) -> None:
-        self.usage.discard(kind)
+    def discard(self, kind: Kind) -> None:
+        self.usage.discard(kind.stored)
 
     def doubts(self, nodes: set[str]) -> Iterator[Gap]:
         """Signs that a dump with these nodes lacks some of its workloads."""
@@ -70,4 +69,4 @@ class Intake:
         metadata.usage = True
         metadata.workloads |= self.depth >= Depth.WORKLOADS
         metadata.gaps += [Gap(code, count=n) for code, n in sorted(self._parse.gaps.items()) if n]
-        return self.usage.rows()
+        return map(workload_row, self.usage.sums())

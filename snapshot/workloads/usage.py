@@ -1,16 +1,15 @@
 """Sums what pods and claims hold, and keeps nothing else of them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from fractions import Fraction
 
-import msgspec
-
-from ghostgpu.snapshot.format import Row
-from ghostgpu.snapshot.kinds import OWN_API_VERSION
+from ghostgpu.snapshot.model.dra import Claim
+from ghostgpu.snapshot.model.fleet import DeviceUsage, NodeUsage
+from ghostgpu.snapshot.model.objects import Stored
+from ghostgpu.snapshot.model.pods import Pod
+from ghostgpu.snapshot.model.requests import Amounts, added, amounts, texts
 from ghostgpu.snapshot.quantity import amount
-from ghostgpu.snapshot.workloads.objects import Claim, Pod
-from ghostgpu.snapshot.workloads.requests import Amounts, added, amounts, texts
 
 
 class Usage:
@@ -43,7 +42,7 @@ class Usage:
         for held in claim.allocated:
             if not held.admin_access:
                 key = held.driver, held.slice_pool, held.device
-                self._devices[key] = added(self._devices[key], amounts(held.consumed_capacity))
+                self._devices[key] = added(self._devices[key], amounts(held.consumed))
 
     def forget_all_but(self, nodes: set[str]) -> int:
         """Returns how many other nodes there were."""
@@ -52,18 +51,17 @@ class Usage:
             del self._nodes[node]
         return len(strangers)
 
-    def discard(self, kind: str) -> None:
-        if kind == "Pod":
+    def discard(self, stored: type) -> None:
+        if stored is Pod:
             self._nodes.clear()
-        elif kind == "ResourceClaim":
+        elif stored is Claim:
             self._devices.clear()
 
-    def rows(self) -> Iterator[Row]:
+    def sums(self) -> Iterator[Stored]:
         for node, requests in sorted(self._nodes.items()):
-            yield _row("NodeUsage", node, {"node": node, "requests": texts(summed(requests))})
-        for (driver, pool, device), consumed in sorted(self._devices.items()):
-            body = {"driver": driver, "pool": pool, "device": device, "consumed": texts(consumed)}
-            yield _row("DeviceUsage", f"{driver}/{pool}/{device}", body)
+            yield NodeUsage(node, texts(summed(requests)))
+        for device, consumed in sorted(self._devices.items()):
+            yield DeviceUsage(*device, texts(consumed))
 
 
 def summed(requests: Counter[tuple[str, str]]) -> Amounts:
@@ -72,7 +70,3 @@ def summed(requests: Counter[tuple[str, str]]) -> Amounts:
     for (name, quantity), count in requests.items():
         totals[name] += amount(quantity) * count
     return dict(totals)
-
-
-def _row(kind: str, name: str, body: Mapping[str, object]) -> Row:
-    return Row(kind, OWN_API_VERSION, name, msgspec.json.encode(body))

@@ -10,7 +10,7 @@ with lacking as (
 lower_pods as (
     select ask, node, unnest(pods) as pod
     from lacking
-    inner join (select ask, priority as own from src_asks inner join src_specs using (spec)) using (ask)
+    inner join (select ask, priority as own from src_asks) using (ask)
     inner join src_holders using (node)
     inner join src_specs using (spec)
     left join (select distinct ask, node, spec, true as has_port from fit_port_clashes)
@@ -21,6 +21,7 @@ lower_pods as (
 
 select ask, node, list(pod order by pod) as pods
 from lower_pods
+where pod >= 0
 group by ask, node
 qualify row_number() over (partition by ask order by count(*), node) <= 3
 order by ask, count(*), node

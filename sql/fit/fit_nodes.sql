@@ -30,7 +30,6 @@ select
     if(stage is null, least(copies, if(ports = [], copies, 1)), 0) as copies
 from room
 inner join src_asks using (ask)
-inner join src_specs using (spec)
 inner join src_node_offers using (node)
 inner join node_pools using (node)
 left join blocked using (ask, node)

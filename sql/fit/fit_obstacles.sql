@@ -1,5 +1,5 @@
 -- One row per ask, node and thing that keeps the pod off it.
--- `stage` is the scheduler's order of filters, `reason` its phrase, and `lack` what would mend it.
+-- `stage` is the scheduler's order of filters, `meaning` that of its phrase, and `lack` what would mend it.
 with pinned_elsewhere as (
     select ask, node, names
     from fit_pins
@@ -11,13 +11,12 @@ select
     ask,
     node,
     0 as stage,
-    if(names = [], 'pod affinity terms conflict', 'node(s) didn''t satisfy plugin(s) [NodeAffinity]')
-        as reason
+    if(names = [], 'selector-conflict', 'selector-pin') as meaning
 from pinned_elsewhere
 
 union all by name
 
-select ask, node, 1 as stage, 'node(s) were unschedulable' as reason, 'uncordoning' as lack
+select ask, node, 1 as stage, 'cordon' as meaning, 'uncordoning' as lack
 from src_asks
 cross join (select node from src_nodes where is_cordoned)
 where not tolerates(tolerations, 'node.kubernetes.io/unschedulable', '', 'NoSchedule')
@@ -28,7 +27,7 @@ select
     ask,
     node,
     2 as stage,
-    'node(s) had untolerated taint(s)' as reason,
+    'taint' as meaning,
     -- A controller adds this one to every cordoned node.
     if(key = 'node.kubernetes.io/unschedulable', 'uncordoning', 'a toleration for ' || text) as lack
 from src_asks
@@ -41,7 +40,7 @@ select
     ask,
     node,
     3 as stage,
-    'node(s) didn''t match Pod''s node affinity/selector' as reason,
+    'selector' as meaning,
     case
         when operator = 'Never' then 'a term of node affinity that is not empty'
         when key is null or key = 'kubernetes.io/hostname' then 'a name that the pod asks for'
@@ -59,7 +58,7 @@ select
     ask,
     node,
     4 as stage,
-    'node(s) didn''t have free ports for the requested pod ports' as reason,
+    'port' as meaning,
     format('a free host port {}/{}', port, protocol) as lack,
     is_evictable
 from fit_port_clashes
@@ -70,7 +69,7 @@ select
     ask,
     node,
     5 as stage,
-    if(resource = 'pods', 'Too many pods', 'Insufficient ' || resource) as reason,
+    if(resource = 'pods', 'pod-slot', 'resource') as meaning,
     if(resource = 'pods', 'a pod slot', 'enough ' || resource) as lack,
     resource,
     wanted > offered as is_hopeless,

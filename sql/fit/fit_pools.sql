@@ -1,8 +1,13 @@
 -- One row per ask and pool.
 with counted_reasons as (
-    select ask, pool, reason, count(distinct node) as nodes
+    select
+        ask,
+        pool,
+        replace(phrase, '<resource>', coalesce(resource, '')) as reason,
+        count(distinct node) as nodes
     from fit_nodes
     inner join fit_obstacles using (ask, node, stage)
+    inner join ref_phrases using (meaning)
     group by ask, pool, reason
 ),
 

@@ -1,21 +1,15 @@
 -- One row per ask, node and resource that it requests.
 -- A nominated pod holds its room against pods of its own priority or lower, but not against itself.
-with requests as (
-    select spec, priority, entry.key as resource, entry.value as amount
-    from (select spec, priority, unnest(map_entries(requests)) as entry from src_specs)
-),
-
-wanted as (
-    select ask, nominated_node, priority, resource, amount as wanted, dra_resources
-    from src_asks
-    inner join requests using (spec)
-    where amount > 0
+with wanted as (
+    select ask, nominated_node, priority, entry.key as resource, entry.value as wanted, dra_resources
+    from (select *, unnest(map_entries(requests)) as entry from src_asks)
+    where wanted > 0
 ),
 
 by_priority as (
     select node, resource, priority, is_nominated, sum(amount * len(pods)) as amount
     from src_holders
-    inner join requests using (spec)
+    inner join spec_requests using (spec)
     where resource in (select resource from wanted)
     group by node, resource, priority, is_nominated
 ),
@@ -25,7 +19,7 @@ held as (
         node,
         resource,
         levels.priority,
-        sum(amount) filter (not is_nominated or holders.priority >= levels.priority) as held,
+        sum(amount) filter (is_nominated and holders.priority >= levels.priority) as promised,
         sum(amount) filter (not is_nominated and holders.priority < levels.priority) as evictable
     from by_priority as holders
     inner join (select distinct resource, priority from wanted) as levels using (resource)
@@ -37,11 +31,12 @@ select
     node,
     resource,
     wanted,
-    coalesce(allocatable[resource], 0) as offered,
-    offered - coalesce(held, 0) + if(node = nominated_node, wanted, 0) as free,
+    coalesce(offered, 0) as offered,
+    coalesce(unheld, 0) - coalesce(promised, 0) + if(node = nominated_node, wanted, 0) as free,
     coalesce(evictable, 0) as evictable
 from wanted
 cross join src_node_offers
+left join node_room using (node, resource)
 left join held using (node, resource, priority)
 -- A class can serve such a resource on a node that does not advertise it.
-where not (list_contains(dra_resources, resource) and coalesce(allocatable[resource], 0) = 0)
+where not (list_contains(dra_resources, resource) and coalesce(offered, 0) = 0)

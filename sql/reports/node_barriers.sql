@@ -16,6 +16,6 @@ select
         when free_memory_bytes < 1 << 30 then 'no memory left'
         when free_pods < 1 then 'no pod slot left'
     end as barrier
-from src_node_room
+from node_leftovers
 left join tainted using (node)
 where barrier is not null

@@ -34,10 +34,10 @@ units as (
         resource as unit,
         capacity,
         allocatable,
-        greatest(allocatable - coalesce(requested, 0), 0) as free
+        coalesce(unheld, 0) as free
     from node_pools
     inner join stg_resources using (shape)
-    left join src_requests using (node, resource)
+    left join node_room using (node, resource)
     where is_live
 
     union all
@@ -63,10 +63,10 @@ all_units as (
     from units
     union all
     select node, unit, capacity, allocatable,
-        greatest(allocatable - coalesce(requested, allocated, 0), 0)
+        coalesce(unheld, allocatable - coalesce(allocated, 0))
     from node_pools
     inner join stg_unknown_devices using (shape)
-    left join (select node, resource as unit, requested from src_requests) using (node, unit)
+    left join (select node, resource as unit, unheld from node_room) using (node, unit)
     left join (select node, driver as unit, count(*) as allocated from src_allocations group by all)
         using (node, unit)
     where node not in (select node from units)
@@ -78,8 +78,8 @@ select
     unit,
     capacity::bigint as capacity,
     allocatable::bigint as allocatable,
-    case when has_usage then if(is_ready and not is_cordoned, units.free, 0)::bigint end as free,
-    case when has_usage and is_ready and not is_cordoned and units.free > 0 then barrier end
+    case when has_usage then usable(units.free, is_ready, is_cordoned)::bigint end as free,
+    case when has_usage and usable(units.free, is_ready, is_cordoned) > 0 then barrier end
         as stranded_by,
     case when has_usage then if(stranded_by is null, 0, units.free)::bigint end as stranded
 from all_units as units

@@ -1,7 +1,9 @@
 -- One row per kind of pod that `fit` is asked about.
 select unnest(from_json($rows, '[{
     "ask": "int",
-    "spec": "int",
+    "priority": "bigint",
+    "requests": "map(varchar, hugeint)",
+    "ports": [{"port": "bigint", "protocol": "varchar", "address": "varchar"}],
     "nominated_node": "int",
     "tolerations": [{"key": "varchar", "operator": "varchar", "value": "varchar", "effect": "varchar"}],
     "dra_resources": ["varchar"]

@@ -18,6 +18,6 @@ select
 from node_pools
 inner join src_node_names using (node)
 inner join src_node_details using (node)
-inner join src_node_room using (node)
+inner join node_leftovers using (node)
 inner join shapes using (shape)
 order by pool, node

@@ -3,13 +3,7 @@
 import json
 from datetime import datetime
 
-from support.builders import (
-    H100,
-    ROOT,
-    all_cases,
-    node,
-    saved,
-)
+from support.builders import H100, ROOT, all_cases, node, saved
 from support.control_plane import wait_for, write_kubeconfig
 from support.manual import commands, load_demo
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ghostgpu.replay import plane
 from ghostgpu.replay.programs import Programs
-from ghostgpu.snapshot.kinds import KINDS
+from ghostgpu.snapshot.model.registry import KINDS, find_kind
 
 ROOT = Path(__file__).parents[2]
 INSTALLED = ROOT / ".cache" / "control-plane"
@@ -21,7 +21,7 @@ USERS = {"admin": "system:masters", "reader": "system:masters", "nobody": "none"
 
 
 def path_of(item):
-    return KINDS[item["kind"]].path("v1", item["metadata"].get("namespace", "default"))
+    return find_kind(item["kind"]).path(namespace=item["metadata"].get("namespace", "default"))
 
 
 def find_program(name):
@@ -135,7 +135,7 @@ class ControlPlane(plane.ControlPlane):
         return [self.call("POST", path_of(item), item) for item in objects]
 
     def list(self, kind):
-        return self.call("GET", KINDS[kind].path("v1"))["items"]
+        return self.call("GET", find_kind(kind).path())["items"]
 
     def set_status(self, item, **status):
         path = f"{path_of(item)}/{item['metadata']['name']}/status"
@@ -171,11 +171,16 @@ class ControlPlane(plane.ControlPlane):
 
     def clear(self):
         self.remove_workloads()
-        for kind in KINDS.keys() - {"Pod", "ResourceClaim", "Namespace", "PriorityClass"}:
-            if self.send("GET", KINDS[kind].path("v1")).status == 200:
-                self.remove(kind)
+        apart = ("Pod", "ResourceClaim", "Namespace", "PriorityClass")
+        for kind in KINDS.values():
+            if (
+                kind.plural
+                and kind.name not in apart
+                and self.send("GET", kind.path()).status == 200
+            ):
+                self.remove(kind.name)
         for item in self.list("PriorityClass"):
-            self.send("DELETE", f"{KINDS['PriorityClass'].path('v1')}/{item['metadata']['name']}")
+            self.send("DELETE", f"{find_kind('PriorityClass').path()}/{item['metadata']['name']}")
         for item in self.list("Namespace"):
             path = f"/api/v1/namespaces/{item['metadata']['name']}"
             if not item["metadata"]["name"].startswith(("default", "kube-")):

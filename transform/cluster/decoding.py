@@ -1,16 +1,15 @@
 """What the objects of one file have in common while they are read."""
 
-from functools import lru_cache
-from typing import Any, Literal, TypeVar
+from functools import cache, lru_cache
+from typing import Literal, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
+from ghostgpu.snapshot.model.pods import Pod, PodSpec
 from ghostgpu.snapshot.repair import Parser
-from ghostgpu.snapshot.workloads.objects import Pod, PodSpec
 from ghostgpu.transform.cluster.marks import HELD
 from ghostgpu.transform.cluster.objects import Attribute, Device
-from ghostgpu.transform.memo import EntryMemo, Memo
 
 _Item = TypeVar("_Item")
 _REMEMBERED = 4096
@@ -25,14 +24,14 @@ class Decoding:
         self.load: Literal["occupancy", "workloads"] | None = None
         self.class_created: dict[str, str] = {}
         self.parse = parse = Parser()
-        self.pod_specs = Memo[bytes, PodSpec | None](lambda body: parse(body, PodSpec))
+        self.pod_specs = cache(lambda body: parse(body, PodSpec))
         self._bare_devices = lru_cache(_REMEMBERED)(self._bare_device)
         self._attributes = lru_cache(_REMEMBERED)(self._device_attributes)
-        self._entries = EntryMemo[Any, Any](lambda key, value: (key, value))
+        self._entries = cache(lambda key, value: (key, value))
 
     def shared(self, mapping: dict[str, _Item]) -> dict[str, _Item]:
         """The same mapping made of objects already seen, which a large fleet needs to fit."""
-        return dict(self._entries(mapping))
+        return dict(map(self._entries, mapping, mapping.values()))
 
     def device(self, fields: dict[str, msgspec.Raw]) -> Device | None:
         """Up to v1beta1, all but the name stands under `basic`."""
@@ -54,10 +53,6 @@ class Decoding:
         return self.shared(attributes)
 
 
-def as_stored(item: _Item, _: Decoding) -> _Item:
-    return item
-
-
 class StoredPod(Pod):
     """Its spec is left as text, so that like pods can share one."""
 
@@ -65,7 +60,7 @@ class StoredPod(Pod):
 
 
 def decode_pod(stored: StoredPod, decoding: Decoding) -> Pod | None:
-    if (spec := decoding.pod_specs[bytes(stored.spec)]) is None:
+    if (spec := decoding.pod_specs(bytes(stored.spec))) is None:
         return None
     pod = Pod(*msgspec.structs.astuple(stored))
     pod.spec, pod.labels = spec, decoding.shared(pod.labels)

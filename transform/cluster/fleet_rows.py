@@ -1,30 +1,20 @@
 """The fleet's kinds, from their rows and back."""
 
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
 import msgspec
 
 from ghostgpu.snapshot.format import Row
-from ghostgpu.snapshot.kinds import OWN_API_VERSION
-from ghostgpu.snapshot.structs import Fields
-from ghostgpu.snapshot.workloads.objects import DeviceSelector
+from ghostgpu.snapshot.model import fleet
+from ghostgpu.snapshot.model.dra import DeviceSelector
+from ghostgpu.snapshot.model.objects import Manifest, manifest
+from ghostgpu.snapshot.model.registry import DRA_API_VERSION
+from ghostgpu.snapshot.structs import Fields, Taint
 from ghostgpu.transform.cluster import marks
 from ghostgpu.transform.cluster.decoding import Decoding
-from ghostgpu.transform.cluster.manifests import (
-    DRA_API_VERSION,
-    Manifest,
-    class_manifest,
-    manifest,
-    node_manifest,
-)
-from ghostgpu.transform.cluster.objects import (
-    MACHINE,
-    REGISTRATIONS,
-    DeviceClass,
-    DeviceUsage,
-    Node,
-    NodeUsage,
-    Slice,
-    Taint,
-)
+from ghostgpu.transform.cluster.manifests import class_manifest, node_manifest
+from ghostgpu.transform.cluster.objects import MACHINE, REGISTRATIONS, DeviceClass, Node, Slice
 
 
 class ServedMetadata(Fields):
@@ -147,15 +137,22 @@ def encode_class(device_class: DeviceClass, _: int) -> Row:
     return _row(class_manifest(device_class))
 
 
-def encode_node_usage(used: NodeUsage, _: int) -> Row:
-    return Row("NodeUsage", OWN_API_VERSION, used.node, msgspec.json.encode(used))
-
-
-def encode_device_usage(held: DeviceUsage, _: int) -> Row:
-    name = f"{held.driver}/{held.slice_pool}/{held.device}"
-    return Row("DeviceUsage", OWN_API_VERSION, name, msgspec.json.encode(held))
-
-
 def _row(served: Manifest) -> Row:
     name = served["metadata"]["name"]
     return Row(served["kind"], served["apiVersion"], name, msgspec.json.encode(served))
+
+
+class FleetKind(NamedTuple):
+    """`field` is its list in a `Cluster`. `decode` gives None for an object that is left out."""
+
+    field: str
+    served: type
+    encode: Callable[[Any, int], Row]
+    decode: Callable[[Any, Decoding], Any]
+
+
+FLEET_KINDS = {
+    fleet.NODES: FleetKind("nodes", ServedNode, encode_node, decode_node),
+    fleet.SLICES: FleetKind("slices", ServedSlice, encode_slice, decode_slice),
+    fleet.CLASSES: FleetKind("classes", ServedClass, encode_class, decode_class),
+}

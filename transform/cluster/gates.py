@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ghostgpu.snapshot.workloads.objects import Claim
+from ghostgpu.snapshot.model.dra import Claim
 from ghostgpu.transform.cluster.objects import Cluster, Device, has_lists
 
 
@@ -24,10 +24,6 @@ def _devices(cluster: Cluster) -> Iterator[Device]:
     return (device for piece in cluster.slices for device in piece.devices)
 
 
-def _claims(cluster: Cluster) -> list[Claim]:
-    return cluster.claims + cluster.templates
-
-
 def _asks_for_shares(claim: Claim) -> bool:
     is_distinct = any(each.distinct_attribute for each in claim.constraints)
     return is_distinct or any(part.capacity for part in claim.choices)
@@ -45,7 +41,7 @@ DEVICE_TAINTS = Gate(
     36,
     lambda cluster: (
         any(device.taints for device in _devices(cluster))
-        or any(part.tolerations for claim in _claims(cluster) for part in claim.choices)
+        or any(part.tolerations for claim in cluster.claims_and_templates for part in claim.choices)
     ),
     # Without this API the scheduler waits for ever on its informer for taint rules.
     api="resource.k8s.io/v1alpha3",
@@ -56,7 +52,7 @@ SHARED_DEVICES = Gate(
     36,
     lambda cluster: (
         any(device.allow_multiple_allocations for device in _devices(cluster))
-        or any(map(_asks_for_shares, _claims(cluster)))
+        or any(map(_asks_for_shares, cluster.claims_and_templates))
     ),
 )
 BINDING_CONDITIONS = Gate(
@@ -102,7 +98,9 @@ DERIVED_ATTRIBUTES = Gate(
     "DRADerivedAttributes",
     37,
     None,
-    lambda cluster: any(p.derived_attributes for c in _claims(cluster) for p in c.choices),
+    lambda cluster: any(
+        p.derived_attributes for c in cluster.claims_and_templates for p in c.choices
+    ),
 )
 RESTARTS_ALL: Gate = Gate(
     "RestartAllContainersOnContainerExits",

@@ -2,22 +2,9 @@
 
 from typing import Any
 
+from ghostgpu.snapshot.model.objects import Manifest, filled, manifest
+from ghostgpu.snapshot.model.registry import DRA_API_VERSION
 from ghostgpu.transform.cluster.objects import DeviceClass, Node
-
-DRA_API_VERSION = "resource.k8s.io/v1"
-
-Manifest = dict[str, Any]
-
-
-def manifest(api_version: str, kind: str, name: str, /, **body: Any) -> Manifest:
-    """An object, less its empty parts. `labels`, `annotations` and `namespace` are metadata."""
-    metadata = {key: body.pop(key, None) for key in ("namespace", "labels", "annotations")}
-    head = {"apiVersion": api_version, "kind": kind, "metadata": filled(name=name, **metadata)}
-    return head | filled(**body)
-
-
-def filled(**fields: Any) -> dict[str, Any]:
-    return {key: value for key, value in fields.items() if value}
 
 
 def node_manifest(node: Node, **more_status: Any) -> Manifest:

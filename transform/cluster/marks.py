@@ -5,7 +5,8 @@ from typing import Final
 
 from msgspec.structs import replace
 
-from ghostgpu.transform.cluster.objects import Cluster, Node, Taint
+from ghostgpu.snapshot.structs import Taint
+from ghostgpu.transform.cluster.objects import Cluster, Node
 
 POOL_LABEL = "ghostgpu.dev/pool"
 ADDED = "ghostgpu.dev/added"

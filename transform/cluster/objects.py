@@ -3,14 +3,27 @@
 from collections.abc import Iterable
 from itertools import chain
 from operator import attrgetter
-from typing import Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
 from ghostgpu.snapshot.format import Metadata
-from ghostgpu.snapshot.structs import Fields, NodeSelector, Value
-from ghostgpu.snapshot.workloads.objects import Budget, Claim, Namespace, Pod, PriorityClass
+from ghostgpu.snapshot.model.dra import Claim, Template
+from ghostgpu.snapshot.model.fleet import DeviceUsage, NodeUsage
+from ghostgpu.snapshot.model.marks import (
+    DROPPED,
+    KEPT,
+    Count,
+    Flag,
+    NodeName,
+    Quantities,
+    derived,
+    hook,
+)
+from ghostgpu.snapshot.model.objects import NodeSelection, Stored, Taints
+from ghostgpu.snapshot.model.pods import Pod
+from ghostgpu.snapshot.structs import Fields, Value
 
 HOSTNAME = "kubernetes.io/hostname"
 NAMESPACE_NAME = "kubernetes.io/metadata.name"
@@ -27,35 +40,28 @@ REGISTRATIONS = {
 }
 LABEL_LENGTH = 63
 
+_DeviceName = Annotated[str, hook("device_name")]
+_Condition = Annotated[str, hook("condition")]
+_Costs = Annotated[dict[str, str], hook("costs")]
+_Stored = TypeVar("_Stored", bound=Stored)
 _LISTS = attrgetter("strings", "ints", "bools", "versions")
 
 
-class Taint(Value, frozen=True, order=True):
-    key: str
-    value: str = ""
-    effect: str = ""
-
-    @property
-    def text(self) -> str:
-        """As `kubectl taint` spells it."""
-        return f"{self.key}{'=' if self.value else ''}{self.value}:{self.effect}"
-
-
 class Node(Fields):
-    name: str
-    labels: dict[str, str] = {}
-    annotations: dict[str, str] = {}
-    taints: list[Taint] = []
-    unschedulable: bool = False
-    ready: bool = True
-    capacity: dict[str, str] = {}
-    allocatable: dict[str, str] = {}
-    info: dict[str, str] = {}
-    declared_features: list[str] = []
+    name: NodeName
+    labels: Annotated[dict[str, str], derived("own_labels")] = {}
+    annotations: Annotated[dict[str, str], hook("registrations")] = {}
+    taints: Taints = []
+    unschedulable: Flag = False
+    ready: Flag = True
+    capacity: Quantities = {}
+    allocatable: Quantities = {}
+    info: Annotated[dict[str, str], hook("node_info")] = {}
+    declared_features: Annotated[list[str], hook("features")] = []
     # The number in its name, if it was read from a twin.
-    twin_index: int | None = None
+    twin_index: Annotated[int | None, KEPT] = None
     # From its addresses, and read only to recognise them elsewhere.
-    host_names: list[str] = []
+    host_names: Annotated[list[str], DROPPED] = []
 
     @property
     def in_service(self) -> bool:
@@ -106,78 +112,69 @@ class Capacity(Value, frozen=True, cache_hash=True):
     request_policy: RequestPolicy | None = None
 
 
+_Counters = Annotated[dict[str, Capacity], hook("counters")]
+
+
 class CounterSet(Fields):
-    name: str
-    counters: dict[str, Capacity] = {}
+    name: _DeviceName
+    counters: _Counters = {}
 
 
 class Consumption(Fields, forbid_unknown_fields=True):
-    counter_set: str
-    counters: dict[str, Capacity] = {}
-    compatibility_groups: list[str] = []
+    counter_set: _DeviceName
+    counters: _Counters = {}
+    compatibility_groups: list[Annotated[str, hook("compatibility_group")]] = []
 
 
 class NodeCost(Fields, forbid_unknown_fields=True):
     """What a device takes of its node's CPU or memory: quantities, and a `capacityKey`."""
 
-    mapping: dict[str, str] = {}
-    overhead: dict[str, str] = {}
+    mapping: _Costs = {}
+    overhead: _Costs = {}
 
 
 class Device(Fields, forbid_unknown_fields=True):
-    name: str = ""
-    attributes: dict[str, Attribute] = {}
-    capacity: dict[str, Capacity] = {}
+    name: _DeviceName = ""
+    attributes: Annotated[dict[str, Attribute], hook("attributes")] = {}
+    capacity: Annotated[dict[str, Capacity], hook("capacities")] = {}
     consumes_counters: list[Consumption] = []
-    node_name: str = ""
-    node_selector: NodeSelector | None = None
-    all_nodes: bool = False
-    taints: list[Taint] = []
-    allow_multiple_allocations: bool = False
-    binds_to_node: bool = False
-    binding_conditions: list[str] = []
-    binding_failure_conditions: list[str] = []
-    node_allocatable_resources: dict[str, NodeCost] = {}
+    node_name: NodeName = ""
+    node_selector: NodeSelection | None = None
+    all_nodes: Flag = False
+    taints: Taints = []
+    allow_multiple_allocations: Flag = False
+    binds_to_node: Flag = False
+    binding_conditions: list[_Condition] = []
+    binding_failure_conditions: list[_Condition] = []
+    node_allocatable_resources: Annotated[dict[str, NodeCost], hook("node_costs")] = {}
 
 
 class SlicePool(Fields):
-    name: str
-    generation: int
-    resource_slice_count: int
+    name: Annotated[str, hook("slice_pool_name")]
+    generation: Count
+    resource_slice_count: Count
 
 
 class Slice(Fields, forbid_unknown_fields=True):
     """The spec of a ResourceSlice. Its name only sets the order, which a list keeps."""
 
-    driver: str
+    driver: Annotated[str, hook("driver")]
     slice_pool: SlicePool = msgspec.field(name="pool")
-    node_name: str = ""
-    node_selector: NodeSelector | None = None
-    all_nodes: bool = False
-    per_device_node_selection: bool = False
+    node_name: NodeName = ""
+    node_selector: NodeSelection | None = None
+    all_nodes: Flag = False
+    per_device_node_selection: Flag = False
     shared_counters: list[CounterSet] = []
-    devices: list[Device] = []
+    devices: Annotated[list[Device], hook("devices")] = []
     # Only status reports read this, so it goes no further.
-    partition_type_attribute: str = ""
-    skip_node_operations: list[str] = []
+    partition_type_attribute: Annotated[str, DROPPED] = ""
+    skip_node_operations: Annotated[list[str], hook("node_operations")] = []
 
 
 class DeviceClass(Fields):
     name: str
     expressions: list[str] = []
     extended_resource_name: str = ""
-
-
-class NodeUsage(Fields):
-    node: str
-    requests: dict[str, str] = {}
-
-
-class DeviceUsage(Fields):
-    driver: str
-    slice_pool: str = msgspec.field(name="pool")
-    device: str
-    consumed: dict[str, str] = {}
 
 
 class Cluster(msgspec.Struct):
@@ -187,17 +184,30 @@ class Cluster(msgspec.Struct):
     nodes: list[Node] = []
     slices: list[Slice] = []
     classes: list[DeviceClass] = []
-    node_usage: list[NodeUsage] = []
-    device_usage: list[DeviceUsage] = []
-    namespaces: list[Namespace] = []
-    priority_classes: list[PriorityClass] = []
-    budgets: list[Budget] = []
-    templates: list[Claim] = []
-    claims: list[Claim] = []
-    pods: list[Pod] = []
-    is_twin: bool = False
+    # Every kind that is declared with marks, by its struct.
+    objects: dict[type, list[Any]] = {}
+    is_twin: Flag = False
     # Of a twin: the mark that says what it was filled with.
     load: Literal["occupancy", "workloads"] | None = None
+
+    def __getitem__(self, stored: type[_Stored]) -> list[_Stored]:
+        return self.objects.get(stored, [])
+
+    def having(self, stored: type[_Stored], items: Iterable[_Stored]) -> "Cluster":
+        """A copy, with these in place of its own of that kind."""
+        return replace(self, objects=self.objects | {stored: list(items)})
+
+    @property
+    def pods(self) -> list[Pod]:
+        return self[Pod]
+
+    @property
+    def claims_and_templates(self) -> list[Claim]:
+        return [*self[Claim], *self[Template]]
+
+    @property
+    def has_only_sums(self) -> bool:
+        return bool(self[NodeUsage]) and not any(pod.node for pod in self.pods)
 
     @property
     def lists_classes(self) -> bool:
@@ -230,7 +240,7 @@ class Cluster(msgspec.Struct):
 
     def allocated(self) -> dict[tuple[str, str, str], DeviceUsage]:
         """Usage by driver, slice pool and device."""
-        return {(held.driver, held.slice_pool, held.device): held for held in self.device_usage}
+        return {(held.driver, held.slice_pool, held.device): held for held in self[DeviceUsage]}
 
     def local_devices(self) -> dict[str, list[tuple[Slice, Device]]]:
         """By node, the devices that belong to that node alone."""

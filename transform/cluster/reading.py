@@ -6,14 +6,19 @@ from typing import Any
 
 import msgspec
 
+from ghostgpu.snapshot.errors import unredactable
 from ghostgpu.snapshot.format import Gap, Metadata, Row, Rows, Snapshot
+from ghostgpu.snapshot.model.fleet import TAINT_RULES, DeviceUsage, NodeUsage
+from ghostgpu.snapshot.model.pods import Pod
+from ghostgpu.snapshot.model.registry import Kind
+from ghostgpu.snapshot.workloads.intake import workload_row
 from ghostgpu.transform.cluster import resolving
 from ghostgpu.transform.cluster.completing import complete_nodes
 from ghostgpu.transform.cluster.cut_annotations import mend_annotations
-from ghostgpu.transform.cluster.decoding import Decoding
+from ghostgpu.transform.cluster.decoding import Decoding, StoredPod, decode_pod
+from ghostgpu.transform.cluster.fleet_rows import FLEET_KINDS
 from ghostgpu.transform.cluster.objects import Cluster, Slice
 from ghostgpu.transform.cluster.resolving import TaintRule
-from ghostgpu.transform.kinds import ENTRIES, entry_for
 
 
 def read_cluster(snapshot: Snapshot) -> Cluster:
@@ -35,9 +40,11 @@ def read_cluster(snapshot: Snapshot) -> Cluster:
 
 def as_snapshot(cluster: Cluster) -> Snapshot:
     def rows() -> Iterator[Row]:
-        for entry in ENTRIES.values():
+        for entry in FLEET_KINDS.values():
             for number, item in enumerate(getattr(cluster, entry.field), 1):
                 yield entry.encode(item, number)
+        for items in cluster.objects.values():
+            yield from map(workload_row, items)
 
     return Snapshot(cluster.metadata, Rows(rows))
 
@@ -46,33 +53,42 @@ class _Reader:
     def __init__(self) -> None:
         self._decoding = Decoding()
         self.gaps = self._decoding.parse.gaps
-        self._found: dict[str, dict[str, tuple[str, Any]]] = defaultdict(dict)
+        self._found: dict[Kind, dict[str, tuple[str, Any]]] = defaultdict(dict)
         self._taint_rules: list[TaintRule] = []
 
     def add(self, row: Row) -> None:
-        if row.kind == "DeviceTaintRule":
-            self._taint_rules += filter(None, [self._decoding.parse(row.object, TaintRule)])
+        if (kind := row.declared) is None:
+            raise unredactable(f"the kind {row.kind} is not declared")
+        decoding, name, version = self._decoding, row.name, ""
+        if kind is TAINT_RULES:
+            self._taint_rules += filter(None, [decoding.parse(row.object, TaintRule)])
             return
-        entry = entry_for(row.kind)
-        stored = self._decoding.parse(row.object, entry.stored)
-        if stored is None or (item := entry.decode(stored, self._decoding)) is None:
+        if entry := FLEET_KINDS.get(kind):
+            served: Any = decoding.parse(row.object, entry.served)
+            item = served and entry.decode(served, decoding)
+            if metadata := getattr(served, "metadata", None):
+                name, version = metadata.name, metadata.resource_version.zfill(20)
+        elif kind.stored is Pod:
+            item = (pod := decoding.parse(row.object, StoredPod)) and decode_pod(pod, decoding)
+        else:
+            item = decoding.parse(row.object, kind.stored)
+        if item is None:
             return
-        name, version = row.name, ""
-        if metadata := getattr(stored, "metadata", None):
-            name, version = metadata.name, metadata.resource_version.zfill(20)
-        found = self._found[entry.field]
+        found = self._found[kind]
         rival = found.setdefault(name, (version, item))
         if rival[1] is not item:
             self.gaps["object-repeated"] += rival[1] != item
             found[name] = max(rival, (version, item), key=_recency)
 
     def cluster(self, metadata: Metadata) -> Cluster:
-        lists: dict[str, Any] = {
-            field: [found[name][1] for name in sorted(found)]
-            for field, found in self._found.items()
-        }
         decoding = self._decoding
-        cluster = Cluster(is_twin=decoding.is_twin, load=decoding.load, **lists)
+        cluster = Cluster(is_twin=decoding.is_twin, load=decoding.load)
+        for kind, found in self._found.items():
+            items = [found[name][1] for name in sorted(found)]
+            if kind.stored:
+                cluster.objects[kind.stored] = items
+            else:
+                setattr(cluster, FLEET_KINDS[kind].field, items)
         has_stand_ins = not metadata.redacted and any(
             g.code == "node-stand-in" for g in metadata.gaps
         )
@@ -96,12 +112,14 @@ def _drop_unreachable(cluster: Cluster) -> dict[str, int]:
     nodes = {node.name for node in cluster.nodes}
     current = list(_newest_generations(cluster))
     cluster.slices = [piece for piece in current if not piece.node_name or piece.node_name in nodes]
-    orphaned_usage = sum(used.node not in nodes for used in cluster.node_usage)
-    cluster.node_usage = [used for used in cluster.node_usage if used.node in nodes]
-    cluster.pods = [pod for pod in cluster.pods if not pod.node or pod.node in nodes]
-    if cluster.device_usage:
+    orphaned_usage = sum(used.node not in nodes for used in cluster[NodeUsage])
+    cluster.objects[NodeUsage] = [used for used in cluster[NodeUsage] if used.node in nodes]
+    cluster.objects[Pod] = [pod for pod in cluster.pods if not pod.node or pod.node in nodes]
+    if cluster[DeviceUsage]:
         known = {(s.driver, s.slice_pool.name, d.name) for s in cluster.slices for d in s.devices}
-        cluster.device_usage = [held for key, held in cluster.allocated().items() if key in known]
+        cluster.objects[DeviceUsage] = [
+            held for key, held in cluster.allocated().items() if key in known
+        ]
     return {"slice-orphaned": len(current) - len(cluster.slices), "usage-orphaned": orphaned_usage}
 
 

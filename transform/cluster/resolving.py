@@ -5,9 +5,9 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from ghostgpu.snapshot.structs import Fields
+from ghostgpu.snapshot.structs import Fields, Taint
 from ghostgpu.transform.cluster.gates import NODE_COSTS
-from ghostgpu.transform.cluster.objects import LABEL_LENGTH, Cluster, Slice, Taint
+from ghostgpu.transform.cluster.objects import LABEL_LENGTH, Cluster, Slice
 
 
 class _DeviceSelector(Fields):

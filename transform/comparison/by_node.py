@@ -12,8 +12,8 @@ from ghostgpu.transform.cluster.objects import Node
 from ghostgpu.transform.comparison.by_pool import changed_values
 from ghostgpu.transform.comparison.changes import ABSENT
 from ghostgpu.transform.comparison.facts import Fact, Subject, Topic
-from ghostgpu.transform.fleet import Fleet
 from ghostgpu.transform.hardware.tables import is_accelerator_resource
+from ghostgpu.transform.inference.fleet import Fleet
 from ghostgpu.transform.inference.pools import Pool
 from ghostgpu.transform.inference.traits import mig_layout, sharing
 from ghostgpu.transform.privacy.keep_list import rules

@@ -16,7 +16,7 @@ from ghostgpu.transform.comparison.changes import (
 from ghostgpu.transform.comparison.facts import Fact, Subject, Topic, cluster_facts
 from ghostgpu.transform.comparison.groups import Groups
 from ghostgpu.transform.comparison.pairing import paired
-from ghostgpu.transform.fleet import Fleet
+from ghostgpu.transform.inference.fleet import Fleet
 from ghostgpu.transform.inference.pools import Pool
 from ghostgpu.transform.inference.traits import distinctions, mig_layout
 

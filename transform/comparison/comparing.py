@@ -7,20 +7,15 @@ import msgspec
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.findings import Finding, gap_findings, note
 from ghostgpu.snapshot.format import Snapshot
-from ghostgpu.snapshot.kinds import is_workload
 from ghostgpu.transform.cluster.marks import OCCUPANCY, drop_mirrored_labels
 from ghostgpu.transform.cluster.objects import Cluster
 from ghostgpu.transform.cluster.reading import read_cluster
 from ghostgpu.transform.collector import paused_gc
 from ghostgpu.transform.comparison.by_node import NodeChange, node_changes
 from ghostgpu.transform.comparison.by_pool import PoolComparer
-from ghostgpu.transform.comparison.changes import (
-    Change,
-    Difference,
-    TraitChange,
-)
+from ghostgpu.transform.comparison.changes import Change, Difference, TraitChange
 from ghostgpu.transform.comparison.groups import Groups
-from ghostgpu.transform.fleet import Redacted, infer
+from ghostgpu.transform.inference.fleet import Redacted, infer
 from ghostgpu.transform.privacy.aliases import Aliases, is_aliased
 from ghostgpu.transform.privacy.globs import Globs
 from ghostgpu.transform.privacy.redaction import redact_clusters
@@ -113,7 +108,7 @@ class _Sides:
 
 def _fleet_of(snapshot: Snapshot) -> Cluster:
     """Workloads are not compared, so they are not read."""
-    rows = (row for row in snapshot.rows if not is_workload(row.kind))
+    rows = (row for row in snapshot.rows if not row.is_workload)
     cluster = read_cluster(Snapshot(snapshot.metadata, rows))
     cluster.metadata.workloads = False
     return cluster

@@ -1,28 +1,22 @@
 """Puts pods to `sql/fit/`, and names what comes back."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
 import msgspec
 
 from ghostgpu.snapshot.errors import GhostgpuError
+from ghostgpu.snapshot.model.phrases import spelled
+from ghostgpu.snapshot.model.pods import Pod, PodSpec
 from ghostgpu.snapshot.quantity import format_quantity
-from ghostgpu.snapshot.workloads.objects import Pod, PodSpec, Toleration
+from ghostgpu.snapshot.structs import Toleration
 from ghostgpu.transform.cluster.objects import HOSTNAME
 from ghostgpu.transform.fitting.answers import Basis, Domain, Fit, InTheWay, Miss, PodFit, PoolFit
 from ghostgpu.transform.fitting.inputs import providers
-from ghostgpu.transform.fitting.undecided import Undecided
-from ghostgpu.transform.fleet import Fleet
-from ghostgpu.transform.twin.stand_ins import has_only_sums
-from ghostgpu.transform.workloads.messages import spelled
-from ghostgpu.transform.workloads.questions import (
-    EMPTY_FLEET,
-    Claims,
-    group_numbers,
-    is_for_another_scheduler,
-)
+from ghostgpu.transform.inference.fleet import Fleet
+from ghostgpu.transform.workloads.caveats import Caveats
+from ghostgpu.transform.workloads.questions import EMPTY_FLEET, group_numbers
 
 _RELATIONS = ("fit_pools", "fit_misses", "fit_in_the_way", "fit_domains")
 
@@ -55,19 +49,19 @@ def fit(fleet: Fleet, pods: list[Pod], *, within: str | None, real_names: bool) 
     fleet.database.provide(providers(cluster, asks, label))
     answers = _Answers(fleet, real_names, label)
     by_ask = {_ask(pod): answers.of(number) for number, pod in enumerate(asks)}
-    undecided, shown = Undecided(cluster), answers.pod_names
-    claims, judged = Claims(cluster), []
+    caveats, shown, judged = Caveats(cluster), answers.pod_names, []
     for pod, group in zip(pods, group_numbers(pods), strict=True):
-        found, open_points = by_ask[_ask(pod)], list(undecided.of(pod))
+        found, open_points = by_ask[_ask(pod)], caveats.of(pod, "undecided")
         fits = bool(found["copies"]) and (None if open_points else True)
         namespace, name = shown(pod)
+        said = f"at its last attempt the source refused it: {spelled(pod.reasons)}"
         judged.append(
             PodFit(
                 namespace,
                 name,
                 fits,
                 undecided=open_points,
-                caveats=list(_caveats(pod, claims, fits)),
+                caveats=[said] * bool(pod.reasons and fits is not False) + caveats.of(pod, "fit"),
                 group=group,
                 requests=pod.spec.requests,
                 **found,
@@ -87,18 +81,7 @@ def _basis(fleet: Fleet) -> Basis:
     metadata = fleet.cluster.metadata
     if not metadata.usage:
         return "empty"
-    return "workloads" if metadata.workloads and not has_only_sums(fleet.cluster) else "usage"
-
-
-def _caveats(pod: Pod, claims: Claims, fits: bool | None) -> Iterator[str]:
-    if pod.reasons and fits is not False:
-        yield f"at its last attempt the source refused it: {spelled(pod.reasons)}"
-    if claims.is_short_of(pod):
-        yield "one of its claims is not in the input, and without it no scheduler tries the pod"
-    if pod.spec.gates:
-        yield f"it waits at the gate {', '.join(pod.spec.gates)}"
-    if is_for_another_scheduler(pod):
-        yield f"it is for another scheduler, {pod.spec.scheduler_name}, which may have more rules"
+    return "workloads" if metadata.workloads and not fleet.cluster.has_only_sums else "usage"
 
 
 def _quantity(resource: str, amount: int) -> str:

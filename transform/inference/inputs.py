@@ -1,17 +1,18 @@
 """The rows of each relation in `sql/sources/`. Nothing is decided here."""
 
 from collections.abc import Iterable
-from fractions import Fraction
 from functools import cache
 from typing import Any
 
 import msgspec
 
+from ghostgpu.snapshot.model.fleet import DeviceUsage
 from ghostgpu.snapshot.quantity import amount
-from ghostgpu.transform.cluster.objects import ZONE, Cluster, Device, DeviceUsage, Node
+from ghostgpu.transform.cluster.objects import ZONE, Cluster, Device
 from ghostgpu.transform.hardware import solver, tables
 from ghostgpu.transform.hardware.matching import matching_cards
 from ghostgpu.transform.inference.database import Database, Provider
+from ghostgpu.transform.inference.holders import holder_rows, resource_rows
 from ghostgpu.transform.inference.shapes import DeviceShape, Shape, node_shapes
 from ghostgpu.transform.privacy import keep_list
 
@@ -27,6 +28,7 @@ def open_database(cluster: Cluster, *, gpus_per_node: int | None, all_nodes: boo
         "all_nodes": all_nodes,
         "has_usage": cluster.metadata.usage,
     }
+    held = cache(lambda: holder_rows(cluster))
     providers: dict[str, Provider] = {
         "src_settings": lambda _: [settings],
         "src_shapes": lambda _: [_shape_row(shape, number) for number, shape in enumerate(shapes)],
@@ -39,8 +41,9 @@ def open_database(cluster: Cluster, *, gpus_per_node: int | None, all_nodes: boo
         "src_node_details": lambda _: _node_details(cluster),
         "src_node_devices": lambda _: _node_devices(cluster),
         "src_taints": lambda _: _taints(cluster),
-        "src_node_room": lambda _: _room(cluster),
-        "src_requests": lambda _: _requests(cluster),
+        "src_node_resources": lambda _: resource_rows(cluster),
+        "src_specs": lambda _: held()[0],
+        "src_holders": lambda _: held()[1],
         "src_allocations": lambda _: _allocations(cluster),
         "card_models": _match_cards,
         "ref_instance_types": lambda _: list(tables.instance_types().values()),
@@ -122,27 +125,6 @@ def _taints(cluster: Cluster) -> _Rows:
     ]
 
 
-def _room(cluster: Cluster) -> _Rows:
-    used = {each.node: each.requests for each in cluster.node_usage}
-
-    def free(node: Node, resource: str) -> Fraction | None:
-        if not cluster.metadata.usage or resource not in node.allocatable:
-            return None
-        held = amount(used.get(node.name, {}).get(resource))
-        return max(amount(node.allocatable[resource]) - held, Fraction(0))
-
-    columns = {"free_cpu": "cpu", "free_memory_bytes": "memory", "free_pods": "pods"}
-    return [
-        {"node": number}
-        | {
-            column: float(left) if resource == "cpu" else int(left)
-            for column, resource in columns.items()
-            if (left := free(node, resource)) is not None
-        }
-        for number, node in enumerate(cluster.nodes)
-    ]
-
-
 def _node_details(cluster: Cluster) -> _Rows:
     return [
         {
@@ -177,16 +159,6 @@ def _placed_devices(
             node = numbers.get(piece.node_name or device.node_name)
             where = {"node": node, "driver": piece.driver, "device": device.name}
             yield where, device, allocated.get((piece.driver, piece.slice_pool.name, device.name))
-
-
-def _requests(cluster: Cluster) -> _Rows:
-    numbers = cluster.node_numbers()
-    return [
-        {"node": numbers[used.node], "resource": name, "requested": _whole(text)}
-        for used in cluster.node_usage
-        for name, text in used.requests.items()
-        if "/" in name
-    ]
 
 
 def _allocations(cluster: Cluster) -> _Rows:

@@ -7,7 +7,7 @@ import msgspec
 
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.findings import Finding
-from ghostgpu.transform.fleet import Fleet
+from ghostgpu.transform.inference.fleet import Fleet
 from ghostgpu.transform.inference.pools import Pool
 from ghostgpu.transform.inference.traits import distinctions
 from ghostgpu.transform.workloads.questions import State, group_numbers, state

@@ -3,11 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 from itertools import chain, count
 from typing import NamedTuple
 
 from msgspec.json import encode
 
+from ghostgpu.snapshot.memo import cache_by
 from ghostgpu.transform.cluster.objects import (
     Attribute,
     Capacity,
@@ -17,7 +19,6 @@ from ghostgpu.transform.cluster.objects import (
     without_attributes,
 )
 from ghostgpu.transform.hardware import tables
-from ghostgpu.transform.memo import EntryMemo, each_once
 from ghostgpu.transform.privacy import keep_list
 from ghostgpu.transform.privacy.aliases import UUID
 
@@ -65,9 +66,9 @@ class _Shaper:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._drivers = {row["driver"] for row in tables.table("vendors")["drivers"]}
-        self._known: dict[bytes, frozenset[DeviceShape]] = {}
-        self._hardware = EntryMemo(_hardware_label)
-        self._attributes = EntryMemo(_read_attribute)
+        self._alike = cache_by(encode, lambda parts: frozenset(map(_device_shape, count(), *parts)))
+        self._hardware = cache(_hardware_label)
+        self._attributes = cache(_read_attribute)
 
     def shapes(self) -> Iterable[Shape]:
         devices = self._cluster.local_devices()
@@ -79,7 +80,7 @@ class _Shaper:
         for node in self._cluster.nodes:
             yield Shape(
                 node.labels.get("kubernetes.io/arch") or node.info.get("architecture"),
-                tuple(filter(None, self._hardware(node.labels))),
+                tuple(filter(None, map(self._hardware, node.labels, node.labels.values()))),
                 tuple((key, _UUID.sub("", text)) for key, text in node.annotations.items()),
                 tuple(pair for pair in node.capacity.items() if "/" in pair[0]),
                 tuple(pair for pair in node.allocatable.items() if "/" in pair[0]),
@@ -96,17 +97,17 @@ class _Shaper:
             return tuple(
                 [
                     (name, numbers.setdefault(text, f"#{len(numbers)}") if is_identity else text)
-                    for name, text, is_identity in filter(None, self._attributes(attributes))
+                    for name, text, is_identity in filter(
+                        None, map(self._attributes, attributes, attributes.values())
+                    )
                 ]
             )
 
         known = [each for each in local if each[0].driver in self._drivers]
         known.sort(key=lambda each: each[1].name)
         drivers, devices = [piece.driver for piece, _ in known], [device for _, device in known]
-        attributes = each_once(read, (device.attributes for device in devices))
-        if (key := encode((drivers, attributes, without_attributes(devices)))) not in self._known:
-            self._known[key] = frozenset(map(_device_shape, count(), drivers, devices, attributes))
-        return self._known[key]
+        attributes = list(map(cache_by(id, read), (device.attributes for device in devices)))
+        return self._alike((drivers, without_attributes(devices), attributes))
 
 
 def _device_shape(place: int, driver: str, device: Device, attributes: _Pairs) -> DeviceShape:

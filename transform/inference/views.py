@@ -8,8 +8,8 @@ import duckdb
 
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.quantity import amount
-from ghostgpu.transform.fleet import Fleet
 from ghostgpu.transform.inference.database import layer
+from ghostgpu.transform.inference.fleet import Fleet
 from ghostgpu.transform.workloads.questions import state
 
 _NAMED = ("namespace", "pod", "controller")

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from types import MappingProxyType
 
-from ghostgpu.transform.privacy.guard import unredactable
+from ghostgpu.snapshot.errors import unredactable
 
 Alias = Callable[[str, str], str]
 """From a kind and a real value to its alias."""

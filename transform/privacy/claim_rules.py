@@ -1,29 +1,13 @@
-"""What becomes of each field of a claim or a template."""
+"""What becomes of a claim's requests, whose selectors may have to be left out."""
 
-import sys
-
+from ghostgpu.snapshot.model.dra import Claim, DeviceSelector, Request
 from ghostgpu.snapshot.quantity import parse_quantity
-from ghostgpu.snapshot.workloads.objects import (
-    AllocatedDevice,
-    Claim,
-    Constraint,
-    DeviceSelector,
-    Request,
-)
 from ghostgpu.transform.privacy import cel, keep_list
-from ghostgpu.transform.privacy.fleet_rules import capacity_amounts, class_expressions, class_name
+from ghostgpu.transform.privacy.fleet_rules import class_expressions, class_name
 from ghostgpu.transform.privacy.guard import rebuilt
 from ghostgpu.transform.privacy.index import qualified
 from ghostgpu.transform.privacy.policy import Policy
-from ghostgpu.transform.privacy.selectors import node_selector, tolerations
-
-
-def claim(given: Claim, policy: Policy) -> Claim:
-    return _claim(given, policy.alias("claim", given.name), policy)
-
-
-def template(given: Claim, policy: Policy) -> Claim:
-    return _claim(given, policy.alias("template", given.name), policy)
+from ghostgpu.transform.privacy.selectors import tolerations
 
 
 def request_name(name: str, policy: Policy) -> str:
@@ -31,22 +15,13 @@ def request_name(name: str, policy: Policy) -> str:
     return name and "/".join(policy.alias("request", part) for part in name.split("/"))
 
 
-def _claim(given: Claim, name: str, policy: Policy) -> Claim:
+def redacted_requests(given: Claim, policy: Policy) -> tuple[list[Request], str]:
+    """With what is `withheld`."""
     requests = _Requests(given.name in policy.keep, policy)
     safe = list(map(requests.redacted, given.requests))
     withheld = requests.needs | ({_as_glob(given.withheld)} if given.withheld else set())
-    return rebuilt(
-        given,
-        namespace=policy.namespace(given.namespace),
-        name=name,
-        requests=safe,
-        constraints=[_constraint(each, policy) for each in given.constraints],
-        allocated=[_allocated(each, policy) for each in given.allocated],
-        node_selector=node_selector(given.node_selector, policy),
-        reserved_for=[policy.alias("pod", pod) for pod in given.reserved_for],
-        # Once it is allocated, a claim holds its devices whatever selected them.
-        withheld="" if given.allocated else "*" if len(withheld) > 1 else "".join(withheld),
-    )
+    # Once it is allocated, a claim holds its devices whatever selected them.
+    return safe, "" if given.allocated else "*" if len(withheld) > 1 else "".join(withheld)
 
 
 def _as_glob(text: str) -> str:
@@ -94,7 +69,7 @@ class _Requests:
     def _selector(self, given: DeviceSelector) -> DeviceSelector | None:
         text = given.cel.expression
         try:
-            safe = text if self._is_kept else self._policy.once(cel.rewritten, sys.intern(text))
+            safe = text if self._is_kept else self._policy.once(cel.rewritten, text, str)
         except cel.Unsafe as unsafe:
             self.needs.add(unsafe.keep)
             return None
@@ -111,25 +86,3 @@ class _Requests:
             else:
                 safe[policy.capacity_name(driver, name)] = quantity
         return safe
-
-
-def _constraint(given: Constraint, policy: Policy) -> Constraint:
-    return rebuilt(
-        given,
-        requests=[request_name(name, policy) for name in given.requests],
-        match_attribute=cel.full_attribute_name(given.match_attribute, policy),
-        distinct_attribute=cel.full_attribute_name(given.distinct_attribute, policy),
-    )
-
-
-def _allocated(given: AllocatedDevice, policy: Policy) -> AllocatedDevice:
-    driver = given.driver
-    return rebuilt(
-        given,
-        driver=policy.driver(driver),
-        slice_pool=policy.slice_pool(given.slice_pool),
-        device=policy.device_name(driver, given.device),
-        request=request_name(given.request, policy),
-        admin_access=given.admin_access,
-        consumed_capacity=capacity_amounts(given.consumed_capacity, driver, policy),
-    )

@@ -4,16 +4,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from ghostgpu.snapshot.errors import GhostgpuError
+from ghostgpu.snapshot.errors import unredactable
 
 _Struct = TypeVar("_Struct", bound=msgspec.Struct)
-
-
-def unredactable(cause: str) -> GhostgpuError:
-    return GhostgpuError(
-        f"cannot redact: {cause}. Nothing was written.",
-        "This is a fault in ghostgpu. Please report this message, without the input.",
-    )
 
 
 def rebuilt(given: _Struct, /, **safe: Any) -> _Struct:

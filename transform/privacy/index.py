@@ -1,12 +1,14 @@
 """What redacting one object has to know of the others, gathered before either pass."""
 
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from operator import attrgetter
 from typing import TypeVar
 
-from ghostgpu.snapshot.workloads.objects import PodSpec
+from ghostgpu.snapshot.model import marks
+from ghostgpu.snapshot.structs import Term
 from ghostgpu.transform.cluster.objects import (
     HOSTNAME,
     MACHINE,
@@ -45,15 +47,13 @@ class Index:
         )
 
         pods = [pod for each in both for pod in each.pods]
-        specs = {id(pod.spec): pod.spec for pod in pods}.values()
-        self.selected_keys = set(chain.from_iterable(map(_keys_of_nodes, specs)))
-        self.order_of_creation = _ranks({pod.created for pod in pods})
-        self.order_of_start = _ranks({pod.started for pod in pods})
+        self.selected_keys = _selected_keys(both)
+        self.orders = {of: _ranks(set(map(attrgetter(of), pods))) for of in ("created", "started")}
 
         # By domain and bare name, which is how a selector says it.
         self.attributes: dict[tuple[str, str], dict[Occurrence, set[Attribute]]] = {}
         self.capacities: dict[tuple[str, str], Occurrence] = {}
-        if any(each.classes or each.claims or each.templates for each in both):
+        if any(each.classes or each.claims_and_templates for each in both):
             self._add_devices(cluster.slices)
 
     def _add_devices(self, slices: list[Slice]) -> None:
@@ -82,11 +82,22 @@ def _ranks(times: set[int]) -> dict[int, int]:
     return {0: 0} | {time: rank for rank, time in enumerate(sorted(times - {0}), 1)}
 
 
-def _keys_of_nodes(spec: PodSpec) -> Iterator[str]:
-    yield from spec.node_selector
-    yield from (each.key for term in spec.node_terms for each in term.match_expressions)
-    yield from (term.topology_key for term in spec.pod_terms)
-    yield from (spread.topology_key for spread in spec.spread)
+def _selected_keys(clusters: list[Cluster]) -> set[str]:
+    """Those of a node's labels that some workload looks at."""
+    keys: set[str] = set()
+
+    def add_terms(*terms: Term) -> None:
+        keys.update(each.key for term in terms for each in term.match_expressions)
+
+    collecting: dict[marks.Mark, marks.Rule] = {
+        marks.NODE_KEY: keys.add,
+        marks.NODE_LABELS: keys.update,
+        marks.NODE_TERM: add_terms,
+        marks.NODE_SELECTOR: lambda selector: add_terms(*selector.node_selector_terms),
+    }
+    lists = (items for cluster in clusters for items in cluster.objects.values())
+    deque(map(marks.rewriter(collecting.get), chain.from_iterable(lists)), maxlen=0)
+    return keys
 
 
 def _host_like_machines(nodes: list[Node]) -> Iterator[str]:

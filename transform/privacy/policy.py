@@ -3,25 +3,24 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from functools import cache, partial
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from msgspec.json import encode
 from msgspec.structs import astuple
 
+from ghostgpu.snapshot.memo import cache_by
 from ghostgpu.snapshot.quantity import parse_quantity
+from ghostgpu.snapshot.structs import Taint
 from ghostgpu.transform.cluster.objects import (
     HOSTNAME,
     MACHINE,
     NAMESPACE_NAME,
     Attribute,
     Capacity,
-    Taint,
 )
 from ghostgpu.transform.hardware.tables import is_companion_resource, is_health_taint
-from ghostgpu.transform.memo import EntryMemo
 from ghostgpu.transform.privacy import keep_list
 from ghostgpu.transform.privacy.aliases import NUMBER_PREFIX, Alias, Survey, is_aliased
 from ghostgpu.transform.privacy.globs import Globs
@@ -54,9 +53,8 @@ class Policy:
         self.index = index
         self.exact = exact
         self.gaps: Counter[tuple[str, str]] = Counter()
-        self._memos: dict[tuple[object, ...], EntryMemo[Any, Pair[Any]]] = {}
-        self._results: dict[tuple[object, int], tuple[object, Any]] = {}
-        self._by_content: dict[bytes, Any] = {}
+        self._on_entries = cache(lambda rule, driver: cache(partial(rule, *driver)))
+        self._once = cache(lambda rule, key: cache_by(key, lambda given: rule(given, self)))
         self.attribute_name = cache(self._attribute_name)
         self.name = cache(self._name)
         self.taint = cache(self._taint)
@@ -66,29 +64,21 @@ class Policy:
         self,
         mapping: Mapping[str, _Value],
         rule: Callable[..., Pair[_Value]],
-        driver: str | None = None,
+        *driver: str,
     ) -> dict[str, _Value]:
         """The mapping with `rule([driver,] key, value)` applied to each entry, in order of key."""
-        if (memo := self._memos.get((rule, driver))) is None:
-            decide = rule if driver is None else partial(rule, driver)
-            memo = self._memos[rule, driver] = EntryMemo(decide)
-        pairs = list(filter(None, memo(mapping)))
+        pairs = list(filter(None, map(self._on_entries(rule, driver), mapping, mapping.values())))
         # A survey's aliases are all alike, and its results are thrown away.
         return {} if isinstance(self.alias, Survey) else dict(sorted(pairs, key=_KEY))
 
-    def remembered(self, content: object, decide: Callable[[], _Result]) -> _Result:
-        """Decide once for equal content."""
-        if (key := encode(content)) not in self._by_content:
-            self._by_content[key] = decide()
-        result: _Result = self._by_content[key]
-        return result
-
-    def once(self, rule: Callable[[_Value, "Policy"], _Result], given: _Value) -> _Result:
-        """Apply a rule once to an object that many share."""
-        if (key := (rule, id(given))) not in self._results:
-            # Held with its result, or its id could be reused.
-            self._results[key] = given, rule(given, self)
-        result: _Result = self._results[key][1]
+    def once(
+        self,
+        rule: Callable[[_Value, "Policy"], _Result],
+        given: _Value,
+        key: Callable[[_Value], Hashable] = id,
+    ) -> _Result:
+        """Apply a rule once to what many objects share."""
+        result: _Result = self._once(rule, key)(given)
         return result
 
     def one_of(self, word: str, allowed: tuple[str, ...]) -> str:

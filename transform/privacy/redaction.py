@@ -3,23 +3,28 @@
 import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from ghostgpu.snapshot.findings import GAPS
 from ghostgpu.snapshot.format import Gap, Metadata
-from ghostgpu.snapshot.kinds import KINDS, is_workload
+from ghostgpu.snapshot.model.registry import KINDS, STORED
 from ghostgpu.transform.cluster.objects import Cluster
-from ghostgpu.transform.kinds import ENTRIES, Entry
 from ghostgpu.transform.privacy.aliases import Aliases, Survey, is_whole_alias
+from ghostgpu.transform.privacy.fleet_rules import device_class
 from ghostgpu.transform.privacy.globs import Globs
 from ghostgpu.transform.privacy.guard import rebuilt
 from ghostgpu.transform.privacy.index import Index
 from ghostgpu.transform.privacy.keep_list import rules, version_numbers
+from ghostgpu.transform.privacy.marked import redactor
 from ghostgpu.transform.privacy.policy import Policy
 
 _Item = TypeVar("_Item")
 _Indexed = list[tuple[Cluster, Index]]
-_Entries = Iterable[Entry[Any, Any]]
+_Take = Callable[[list[Any]], Iterable[Any]]
+_ORDERS = {"nodes": ["name"], "slices": ["driver", "slice_pool.name"], "classes": ["name"]}
+_ROUNDS = (0, 1)
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", re.ASCII)
 
 
@@ -46,21 +51,20 @@ def _redact(turns: list[_Indexed], keep: Globs, exact: bool) -> tuple[list[Clust
     is_redacted = all(index.is_redacted for _, index in first)
     survey = Survey(is_redacted=is_redacted)
 
-    def learn(indexed: _Indexed, entries: _Entries, globs: Globs) -> None:
+    def learn(indexed: _Indexed, globs: Globs, *wanted: int) -> None:
         for cluster, index in indexed:
             policy = Policy(survey, globs, index, exact=exact)
-            deque(_traverse(cluster, entries, policy, iter), maxlen=0)
+            for _, results in _walk(cluster, policy, iter, wanted):
+                deque(results, maxlen=0)
         survey.number()
 
-    everything = list(ENTRIES.values())
     if keep.globs and any(cluster.metadata.keep for cluster, _ in first):
         # What a file kept is numbered whatever is kept now, so that its map holds for any --keep.
-        learn(first, everything, Globs())
+        learn(first, Globs(), *_ROUNDS)
     # The fleet goes first, so that it has the same aliases with and without its workloads.
-    fleet = [entry for kind, entry in ENTRIES.items() if not is_workload(kind) or is_redacted]
     for indexed in turns:
-        learn(indexed, fleet, keep)
-        learn(indexed, [entry for entry in everything if entry not in fleet], keep)
+        for rounds in [_ROUNDS] if is_redacted else zip(_ROUNDS):
+            learn(indexed, keep, *rounds)
     aliases = survey.frozen()
     return [
         _redacted(cluster, Policy(aliases, keep, index, exact=exact))
@@ -69,27 +73,31 @@ def _redact(turns: list[_Indexed], keep: Globs, exact: bool) -> tuple[list[Clust
     ], aliases
 
 
-def _traverse(
-    cluster: Cluster, entries: _Entries, policy: Policy, take: Callable[[list[Any]], Iterable[Any]]
-) -> Iterator[tuple[str, Any]]:
-    for entry in entries:
-        for item in take(getattr(cluster, entry.field)):
-            if (safe := entry.redact(item, policy)) is not None:
-                yield entry.field, safe
+def _walk(
+    cluster: Cluster, policy: Policy, take: _Take, rounds: Sequence[int]
+) -> Iterator[tuple[Any, Iterable[Any]]]:
+    if 0 in rounds:
+        of_driver = cache(lambda driver: redactor(policy, driver=driver))
+        yield "nodes", map(redactor(policy), take(cluster.nodes))
+        yield "slices", (of_driver(piece.driver)(piece) for piece in take(cluster.slices))
+        yield "classes", filter(None, (device_class(c, policy) for c in take(cluster.classes)))
+    for stored, items in cluster.objects.items():
+        if STORED[stored].is_workload in rounds:
+            yield stored, map(redactor(policy, STORED[stored].alias), take(items))
 
 
 def _redacted(cluster: Cluster, policy: Policy) -> Cluster:
-    lists: dict[str, list[Any]] = {entry.field: [] for entry in ENTRIES.values()}
-    for field, safe in _traverse(cluster, ENTRIES.values(), policy, _drained):
-        lists[field].append(safe)
-    for entry in ENTRIES.values():
-        lists[entry.field].sort(key=entry.order)
+    lists = {
+        part: sorted(safe, key=attrgetter(*_ORDERS.get(part, ["key"])))
+        for part, safe in _walk(cluster, policy, _drained, _ROUNDS)
+    }
     return rebuilt(
         cluster,
+        **{field: lists.pop(field) for field in _ORDERS},
         metadata=_metadata(cluster.metadata, policy),
+        objects=lists,
         is_twin=cluster.is_twin,
         load=cluster.load,
-        **lists,
     )
 
 

@@ -2,9 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 
-from ghostgpu.snapshot.structs import NodeSelector, Requirement, Term
-from ghostgpu.snapshot.workloads.objects import LabelSelector, Toleration
-from ghostgpu.transform.cluster.objects import HOSTNAME, Taint
+from ghostgpu.snapshot.structs import (
+    LabelSelector,
+    NodeSelector,
+    Requirement,
+    Taint,
+    Term,
+    Toleration,
+)
+from ghostgpu.transform.cluster.objects import HOSTNAME
 from ghostgpu.transform.hardware.tables import cards
 from ghostgpu.transform.privacy import keep_list
 from ghostgpu.transform.privacy.guard import rebuilt

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.quantity import amount
-from ghostgpu.transform.cluster.objects import Taint
+from ghostgpu.snapshot.structs import Taint
 from ghostgpu.transform.hardware import solver, tables
 from ghostgpu.transform.hardware.matching import is_nickname, listed_spelling, matching_cards
 from ghostgpu.transform.hardware.profiles import read_profile_name, spell_layout

@@ -11,7 +11,8 @@ import msgspec
 from msgspec.structs import replace
 
 from ghostgpu.snapshot.findings import Finding, warning
-from ghostgpu.snapshot.workloads.objects import Claim
+from ghostgpu.snapshot.model.dra import AllocatedDevice
+from ghostgpu.snapshot.model.fleet import DeviceUsage, NodeUsage
 from ghostgpu.transform.cluster.objects import (
     HOSTNAME,
     LABEL_LENGTH,
@@ -23,12 +24,13 @@ from ghostgpu.transform.cluster.objects import (
     Slice,
     sole_node,
 )
-from ghostgpu.transform.fleet import Fleet, aliased_names, twin_name
+from ghostgpu.transform.inference.fleet import Fleet, twin_name
 from ghostgpu.transform.inference.pools import Pool
 from ghostgpu.transform.privacy import keep_list
 from ghostgpu.transform.privacy.aliases import UUID, is_aliased
+from ghostgpu.transform.privacy.findings import aliased_names
 from ghostgpu.transform.twin.scaling import choose_copies
-from ghostgpu.transform.workloads.pins import selector_renamed, with_nodes_renamed
+from ghostgpu.transform.workloads.pins import node_renamer
 
 _UUID = re.compile(UUID)
 _ORDINAL = re.compile(rb"-0000-0000-0000-(\d{12})")
@@ -64,8 +66,9 @@ def build_twin(fleet: Fleet, scale: Sequence[str] = (), *, workloads: bool = Fal
 
 class _Builder:
     def __init__(self, source: Cluster) -> None:
-        self.twin = Cluster(metadata=source.metadata, classes=source.classes)
-        self._requests = {used.node: used for used in source.node_usage}
+        self.twin = Cluster(source.metadata, classes=source.classes)
+        self.twin.objects = {NodeUsage: [], DeviceUsage: []}
+        self._requests = {used.node: used for used in source[NodeUsage]}
         self._allocated = source.allocated()
         self._names: dict[str, list[str]] = {}
         self._source = source
@@ -88,7 +91,7 @@ class _Builder:
         self._sources.append(source)
         self._names.setdefault(source.name, []).append(name)
         if used := self._requests.get(source.name):
-            self.twin.node_usage.append(replace(used, node=name))
+            self.twin[NodeUsage].append(replace(used, node=name))
         for slices in self._slice_pools.get(source.name, ()):
             given = slices[0].slice_pool.name
             renamed = name if given == source.name else f"{name}-{given}"
@@ -100,27 +103,15 @@ class _Builder:
         return node
 
     def add_shared_slices(self) -> bool:
+        names, renamed = self._names, node_renamer(self._names)
         for slices in self._slice_pools.get(None, ()):
-            kept = [s for s in slices if not s.node_name or s.node_name in self._names]
+            kept = [s for s in slices if not s.node_name or s.node_name in names]
             expected = slices[0].slice_pool.resource_slice_count - (len(slices) - len(kept))
             for piece in kept:
-                devices = [
-                    replace(
-                        device,
-                        node_name=device.node_name and self._names[device.node_name][0],
-                        node_selector=selector_renamed(device.node_selector, self._names),
-                    )
-                    for device in piece.devices
-                    if not device.node_name or device.node_name in self._names
-                ]
-                renamed = replace(
-                    piece,
-                    slice_pool=replace(piece.slice_pool, resource_slice_count=expected),
-                    node_name=piece.node_name and self._names[piece.node_name][0],
-                    node_selector=selector_renamed(piece.node_selector, self._names),
-                    devices=devices,
-                )
-                self._add_slice(piece, renamed)
+                devices = [d for d in piece.devices if not d.node_name or d.node_name in names]
+                slice_pool = replace(piece.slice_pool, resource_slice_count=expected)
+                left = replace(piece, slice_pool=slice_pool, devices=list(map(renamed, devices)))
+                self._add_slice(piece, renamed(left))
         return None in self._slice_pools
 
     def _add_slice(self, source: Slice, renamed: Slice) -> None:
@@ -128,44 +119,22 @@ class _Builder:
         self._renamed[source.driver, source.slice_pool.name] = renamed.slice_pool.name
         for device in renamed.devices if self._allocated else ():
             if held := self._allocated.get((source.driver, source.slice_pool.name, device.name)):
-                self.twin.device_usage.append(replace(held, slice_pool=renamed.slice_pool.name))
+                self.twin[DeviceUsage].append(replace(held, slice_pool=renamed.slice_pool.name))
 
     def add_workloads(self) -> None:
         """Only where every node is in the twin, once."""
         source, twin, names = self._source, self.twin, self._names
-        twin.namespaces, twin.priority_classes = source.namespaces, source.priority_classes
-        twin.budgets, twin.templates = source.budgets, source.templates
         for old, new in zip(self._sources, twin.nodes, strict=True):
             # Redaction leaves a case's hostname labels as missing or repeated as they were.
             if (host := old.labels.get(HOSTNAME)) is None:
                 del new.labels[HOSTNAME]
             else:
-                new.labels[HOSTNAME] = self._name(host)
-        distinct = {id(pod.spec): pod.spec for pod in source.pods}
-        specs = {key: with_nodes_renamed(spec, names) for key, spec in distinct.items()}
-        twin.pods = [
-            replace(
-                pod,
-                spec=specs[id(pod.spec)],
-                node=self._name(pod.node),
-                nominated_node=self._name(pod.nominated_node),
-            )
-            for pod in source.pods
-        ]
-        twin.claims = list(map(self._claim, source.claims))
+                new.labels[HOSTNAME] = names.get(host, [host])[0]
+        renamed = node_renamer(names, slice_pool=self._slice_pool)
+        twin.objects = {kind: list(map(renamed, each)) for kind, each in source.objects.items()}
 
-    def _name(self, node: str) -> str:
-        return self._names.get(node, [node])[0]
-
-    def _claim(self, claim: Claim) -> Claim:
-        allocated = [
-            replace(
-                held, slice_pool=self._renamed.get((held.driver, held.slice_pool), held.slice_pool)
-            )
-            for held in claim.allocated
-        ]
-        selector = selector_renamed(claim.node_selector, self._names)
-        return replace(claim, allocated=allocated, node_selector=selector)
+    def _slice_pool(self, held: AllocatedDevice) -> str:
+        return self._renamed.get((held.driver, held.slice_pool), held.slice_pool)
 
     def _copy(self, device: Device, copy: int) -> Device:
         fresh = {

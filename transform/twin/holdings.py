@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from fractions import Fraction
 from typing import NamedTuple
 
+from ghostgpu.snapshot.model.fleet import DeviceUsage
 from ghostgpu.snapshot.quantity import amount, format_quantity
-from ghostgpu.transform.cluster.objects import Capacity, Cluster, Device, DeviceUsage
+from ghostgpu.transform.cluster.objects import Capacity, Cluster, Device
 
 _MOST_REQUESTS = 32
 _MOST_ATTRIBUTES_AND_CAPACITIES = 32

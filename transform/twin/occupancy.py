@@ -10,13 +10,13 @@ from fractions import Fraction
 
 from msgspec.structs import replace
 
+from ghostgpu.snapshot.model.fleet import DeviceUsage, NodeUsage
 from ghostgpu.snapshot.quantity import amount, format_quantity
 from ghostgpu.transform.cluster.objects import (
     Capacity,
     Cluster,
     CounterSet,
     Device,
-    DeviceUsage,
     Node,
     RequestPolicy,
     Slice,
@@ -25,7 +25,7 @@ from ghostgpu.transform.twin.holdings import holdings
 
 
 def withhold_used(cluster: Cluster) -> Cluster:
-    pods = {used.node: amount(used.requests.get("pods")) for used in cluster.node_usage}
+    pods = {used.node: amount(used.requests.get("pods")) for used in cluster[NodeUsage]}
     nodes = [less_pod_slots(node, pods.get(node.name, Fraction(0))) for node in cluster.nodes]
     return withhold_devices(replace(cluster, nodes=nodes))
 
@@ -39,7 +39,7 @@ def withhold_devices(cluster: Cluster) -> Cluster:
     ]
     hosts = {holding.node for holding in claimable}
     nodes = [_with_one_more_slot(node) if node.name in hosts else node for node in cluster.nodes]
-    return replace(cluster, nodes=nodes, slices=left, device_usage=usage)
+    return replace(cluster, nodes=nodes, slices=left).having(DeviceUsage, usage)
 
 
 def _with_one_more_slot(node: Node) -> Node:

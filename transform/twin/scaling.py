@@ -10,7 +10,7 @@ from ghostgpu.snapshot.errors import GhostgpuError, MisuseError
 from ghostgpu.snapshot.findings import Finding, note
 from ghostgpu.transform.cluster.objects import ZONE, Node
 from ghostgpu.transform.cluster.sizes import check_size
-from ghostgpu.transform.fleet import Fleet
+from ghostgpu.transform.inference.fleet import Fleet
 
 _SCALE = re.compile(r"(?:(?P<pool>[^=]+)=)?(?P<size>\d{1,9}(?:\.\d{1,9}(?=%))?)(?P<percent>%)?")
 

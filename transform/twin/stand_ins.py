@@ -4,38 +4,31 @@ from collections import Counter, defaultdict
 
 from msgspec.structs import replace
 
+from ghostgpu.snapshot.model.dra import AllocatedDevice, Claim
+from ghostgpu.snapshot.model.fleet import DeviceUsage, NodeUsage
+from ghostgpu.snapshot.model.pods import Pod, PodSpec
+from ghostgpu.snapshot.model.requests import texts
 from ghostgpu.snapshot.quantity import amount
-from ghostgpu.snapshot.workloads.objects import (
-    AllocatedDevice,
-    Claim,
-    LabelSelector,
-    Pod,
-    PodSpec,
-)
-from ghostgpu.snapshot.workloads.requests import texts
+from ghostgpu.snapshot.structs import LabelSelector
 from ghostgpu.snapshot.workloads.usage import summed
 from ghostgpu.transform.cluster.marks import HIGHEST_USER_PRIORITY, OCCUPANT
 from ghostgpu.transform.cluster.objects import Cluster
 from ghostgpu.transform.twin.occupancy import less_pod_slots
 
 
-def has_only_sums(cluster: Cluster) -> bool:
-    return bool(cluster.node_usage) and not any(pod.node for pod in cluster.pods)
-
-
 def with_sums_as_pods(cluster: Cluster) -> Cluster:
     """Usage that no pod or claim of the cluster accounts for gets one that does."""
-    if has_only_sums(cluster):
-        used = {each.node: (each.requests, HIGHEST_USER_PRIORITY) for each in cluster.node_usage}
+    if cluster.has_only_sums:
+        used = {each.node: (each.requests, HIGHEST_USER_PRIORITY) for each in cluster[NodeUsage]}
         cluster = _with_stand_ins(cluster, cluster.pods, used)
-    if any(claim.allocated for claim in cluster.claims):
+    if any(claim.allocated for claim in cluster[Claim]):
         return cluster
     held = (
-        AllocatedDevice(each.driver, each.slice_pool, each.device, consumed_capacity=each.consumed)
-        for each in cluster.device_usage
+        AllocatedDevice(each.driver, each.slice_pool, each.device, consumed=each.consumed)
+        for each in cluster[DeviceUsage]
     )
     claims = [Claim(OCCUPANT, f"device-{n}", allocated=[each]) for n, each in enumerate(held)]
-    return replace(cluster, claims=cluster.claims + claims)
+    return cluster.having(Claim, cluster[Claim] + claims)
 
 
 def with_bystanders_merged(cluster: Cluster) -> Cluster:
@@ -96,4 +89,4 @@ def _with_stand_ins(
         less_pod_slots(node, amount(used[node.name][0].get("pods"))) if node.name in used else node
         for node in cluster.nodes
     ]
-    return replace(cluster, nodes=nodes, pods=others + stand_ins)
+    return replace(cluster, nodes=nodes).having(Pod, others + stand_ins)

@@ -2,29 +2,32 @@
 
 from msgspec.structs import replace
 
+from ghostgpu.snapshot.model import marks
 from ghostgpu.snapshot.structs import NodeSelector, Requirement, Term
-from ghostgpu.snapshot.workloads.objects import NodeAffinity, PodSpec, PreferredNodes
 from ghostgpu.transform.cluster.objects import HOSTNAME
 
 Names = dict[str, list[str]]
 """From a node's old name to its new ones."""
 
 
-def selector_renamed(selector: NodeSelector | None, names: Names) -> NodeSelector | None:
-    return selector and NodeSelector([_term(term, names) for term in selector.node_selector_terms])
+def node_renamer(names: Names, **more: marks.Rule) -> marks.Rule:
+    """For any stored struct. `more` has the rules for other marks, by name."""
 
+    def node(name: str) -> str:
+        return names.get(name, [name])[0]
 
-def with_nodes_renamed(spec: PodSpec, names: Names) -> PodSpec:
-    if host := spec.node_selector.get(HOSTNAME):
-        selector = spec.node_selector | {HOSTNAME: names.get(host, [host])[0]}
-        spec = replace(spec, node_selector=selector)
-    if spec.affinity and (old := spec.affinity.node_affinity):
-        new = NodeAffinity(
-            selector_renamed(old.required, names),
-            [PreferredNodes(each.weight, _term(each.preference, names)) for each in old.preferred],
-        )
-        spec = replace(spec, affinity=replace(spec.affinity, node_affinity=new))
-    return spec
+    rules: dict[str, marks.Rule] = {
+        marks.NODE.rule: node,
+        marks.NODE_LABELS.rule: lambda labels: {
+            key: node(value) if key == HOSTNAME else value for key, value in labels.items()
+        },
+        marks.NODE_SELECTOR.rule: lambda selector: NodeSelector(
+            [_term(term, names) for term in selector.node_selector_terms]
+        ),
+        marks.NODE_TERM.rule: lambda term: _term(term, names),
+        **more,
+    }
+    return marks.rewriter(lambda mark: rules.get(mark.rule))
 
 
 def _term(term: Term, names: Names) -> Term:

@@ -1,24 +1,21 @@
 """The pods that are asked about, and what a stand-in for the cluster cannot settle for them."""
 
 from collections.abc import Iterable
-from typing import Literal, TypeVar
+from typing import Literal
 
 import msgspec
 from msgspec.structs import replace
 
 from ghostgpu.snapshot.findings import Finding, note, warning
+from ghostgpu.snapshot.model.core import SYSTEM_PRIORITIES, Priority
+from ghostgpu.snapshot.model.dra import Claim, Template
+from ghostgpu.snapshot.model.objects import Key
+from ghostgpu.snapshot.model.pods import DEFAULT_SCHEDULER, Pod, PodSpec
+from ghostgpu.snapshot.quantity import amount
 from ghostgpu.snapshot.wording import some
-from ghostgpu.snapshot.workloads.objects import (
-    DEFAULT_SCHEDULER,
-    SYSTEM_PRIORITIES,
-    Claim,
-    Key,
-    Pod,
-    PriorityClass,
-)
 from ghostgpu.transform.cluster.objects import Cluster
 
-_Named = TypeVar("_Named")
+_CLASS_RESOURCE = "deviceclass.resource.kubernetes.io/"
 State = Literal["running", "terminating", "pending", "preempting", "gated"]
 EMPTY_FLEET = note(
     "fleet-empty",
@@ -30,12 +27,12 @@ EMPTY_FLEET = note(
 def admit(question: Cluster, cluster: Cluster) -> list[Finding]:
     """Give the question's pods their priorities, and names that no running pod has."""
     classes = [
-        *(PriorityClass(name, value) for name, value in SYSTEM_PRIORITIES.items()),
-        *cluster.priority_classes,
-        *question.priority_classes,
+        *(Priority(name, value) for name, value in SYSTEM_PRIORITIES.items()),
+        *cluster[Priority],
+        *question[Priority],
     ]
     by_name = {each.name: each for each in classes}
-    by_name[""] = next((each for each in classes[::-1] if each.is_default), PriorityClass(""))
+    by_name[""] = next((each for each in classes[::-1] if each.is_default), Priority(""))
     running = {pod.key for pod in cluster.pods if not pod.is_pending}
     unknown = 0
     for pod in question.pods:
@@ -56,25 +53,13 @@ def admit(question: Cluster, cluster: Cluster) -> list[Finding]:
 
 def add_question(cluster: Cluster, question: Cluster) -> None:
     """Where both have an object, the question's wins, but an allocated claim stays as it is."""
-    allocated = [claim for claim in cluster.claims if claim.allocated]
-    cluster.pods = _merged(cluster.pods, question.pods)
-    cluster.claims = _merged(cluster.claims, question.claims, allocated)
-    cluster.templates = _merged(cluster.templates, question.templates)
-    cluster.budgets = _merged(cluster.budgets, question.budgets)
-    cluster.namespaces = _merged(cluster.namespaces, question.namespaces)
-    cluster.priority_classes = _merged(cluster.priority_classes, question.priority_classes)
+    for stored, added in question.objects.items():
+        held = [claim for claim in cluster[Claim] if claim.allocated and stored is Claim]
+        by_key = {item.key: item for item in (*cluster[stored], *added, *held)}
+        cluster.objects[stored] = [by_key[key] for key in sorted(by_key)]
     cluster.metadata = replace(
         cluster.metadata, workloads=True, gaps=cluster.metadata.gaps + question.metadata.gaps
     )
-
-
-def _merged(*lists: list[_Named]) -> list[_Named]:
-    by_key = {
-        (getattr(item, "namespace", ""), getattr(item, "name", "")): item
-        for items in lists
-        for item in items
-    }
-    return [by_key[key] for key in sorted(by_key)]
 
 
 def in_queue_order(pods: Iterable[Pod]) -> list[Pod]:
@@ -103,12 +88,22 @@ def is_for_another_scheduler(pod: Pod) -> bool:
     return pod.spec.scheduler_name != DEFAULT_SCHEDULER
 
 
+def served_by_classes(spec: PodSpec, cluster: Cluster) -> list[str]:
+    """The extended resources that DRA devices may satisfy."""
+    offered = {each.extended_resource_name for each in cluster.classes}
+    return [
+        name
+        for name, quantity in spec.requests.items()
+        if amount(quantity) and (name in offered or name.startswith(_CLASS_RESOURCE))
+    ]
+
+
 class Claims:
     """The claims and templates of a cluster, as pods refer to them."""
 
     def __init__(self, cluster: Cluster) -> None:
-        self.claims = {claim.key: claim for claim in cluster.claims}
-        self.templates = {template.key: template for template in cluster.templates}
+        self.claims = {claim.key: claim for claim in cluster[Claim]}
+        self.templates = {template.key: template for template in cluster[Template]}
 
     def of(self, pod: Pod) -> list[Claim]:
         found = (

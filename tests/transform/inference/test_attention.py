@@ -50,7 +50,7 @@ def test_each_reason_strands_only_what_it_should():
     assert run("query", "-", sql, "--private", "--format=csv", input=data).stdout.splitlines()[
         1:
     ] == [
-        "cordoned,0,0,,64.0",
+        "cordoned,0,0,,0.0",
         "fine,8,0,,64.0",
         "memory,5,5,no memory left,64.0",
         "slots,8,8,no pod slot left,62.5",

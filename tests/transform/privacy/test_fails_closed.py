@@ -9,10 +9,10 @@ import pytest
 from ghostgpu.render import RenderOptions, render
 from ghostgpu.snapshot import GhostgpuError, Snapshot, read_snapshot, write_snapshot
 from ghostgpu.snapshot.format import Metadata, Row
-from ghostgpu.snapshot.kinds import stored_kinds
+from ghostgpu.snapshot.model.marks import UnmarkedError
+from ghostgpu.snapshot.model.registry import STORED
 from ghostgpu.transform import diff, load_fleet, redact
 from ghostgpu.transform.cluster.reading import read_cluster
-from ghostgpu.transform.kinds import ENTRIES
 from ghostgpu.transform.privacy.aliases import Survey
 from ghostgpu.transform.privacy.globs import Globs
 from ghostgpu.transform.privacy.redaction import redact_clusters
@@ -68,19 +68,18 @@ def with_new_field(value, grown):
 def test_a_new_field_of_any_struct_is_an_error_until_it_has_a_rule(tmp_path):
     cluster = read_cluster(whole_snapshot(tmp_path))
     structs = struct_types(cluster)
-    assert structs == declared_types(msgspec.inspect.type_info(type(cluster)), set())
+    declared = msgspec.inspect.multi_type_info([type(cluster), *STORED])
+    assert structs == set().union(*(declared_types(each, set()) for each in declared))
     for struct in structs:
         frozen = struct.__struct_config__.frozen
         grown = msgspec.defstruct("Grown", [("new", str, "acme")], bases=(struct,), frozen=frozen)
-        with pytest.raises(GhostgpuError, match=r"Grown\.new has no rule"):
+        with pytest.raises((GhostgpuError, UnmarkedError), match=r"Grown\.new has no rule"):
             redact_clusters([with_new_field(cluster, grown)], Globs())
 
 
-def test_a_new_kind_is_an_error_until_it_has_an_entry():
-    # A taint rule is read into its devices, and goes no further.
-    assert stored_kinds() - {"DeviceTaintRule"} == ENTRIES.keys()
+def test_a_new_kind_is_an_error_until_it_is_declared():
     rows = [*read_snapshot(DEMO).rows, Row("Secret", "v1", "acme", b"{}")]
-    with pytest.raises(GhostgpuError, match="Secret has no entry"):
+    with pytest.raises(GhostgpuError, match="Secret is not declared"):
         redact(Snapshot(Metadata(), rows))
 
 

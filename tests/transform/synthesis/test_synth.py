@@ -9,16 +9,7 @@ import pytest
 
 from ghostgpu.snapshot import read_snapshot
 from ghostgpu.transform.hardware.tables import cards
-from support.builders import (
-    CASES,
-    DEMO,
-    case,
-    expectation,
-    failure,
-    inspected,
-    run,
-    synthesised,
-)
+from support.builders import CASES, DEMO, case, expectation, failure, inspected, run, synthesised
 from support.layouts import MIG_CARDS, legal_layouts
 
 COMPARED = re.compile(

@@ -5,16 +5,7 @@ import json
 import pytest
 
 from ghostgpu.transform.cluster.gates import PARTITIONS
-from support.builders import (
-    H100,
-    case,
-    device,
-    device_class,
-    documents,
-    node,
-    resource_slice,
-    run,
-)
+from support.builders import H100, case, device, device_class, documents, node, resource_slice, run
 from support.probes import devices, how_many_fit, occupy
 
 ZONE, CLIQUE = "topology.kubernetes.io/zone", "nvidia.com/gpu.clique"

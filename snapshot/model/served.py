@@ -1,47 +1,16 @@
-"""The parts of each kind that are read from what a server gives. The rest is never decoded."""
+"""The parts of a pod that are read from what a server gives. The rest is never decoded."""
 
 from msgspec import field
 
-from ghostgpu.snapshot.structs import Fields, NodeSelector
-from ghostgpu.snapshot.workloads.objects import (
-    Affinity,
-    AllocatedDevice,
-    Constraint,
-    HostPort,
-    LabelSelector,
-    Request,
-    Spread,
-    Toleration,
-)
+from ghostgpu.snapshot.model.objects import Named
+from ghostgpu.snapshot.model.pods import Affinity, HostPort, Spread
+from ghostgpu.snapshot.structs import Fields, Toleration
 
 Quantities = dict[str, str]
 
 
 class Unread(Fields):
     """Only whether it is there matters."""
-
-
-class Named(Fields):
-    name: str = ""
-
-
-class Owner(Fields):
-    kind: str = ""
-    name: str = ""
-    controller: bool = False
-
-
-class Metadata(Fields):
-    name: str = ""
-    namespace: str = ""
-    labels: dict[str, str] = {}
-    owner_references: list[Owner] = []
-    creation_timestamp: str | None = None
-    deletion_timestamp: str | None = None
-
-
-class Object(Fields):
-    metadata: Metadata = field(default_factory=Metadata)
 
 
 class Resources(Fields):
@@ -142,59 +111,3 @@ class PodStatus(Held):
     nominated_node_name: str = ""
     resource_claim_statuses: list[ClaimReference] = []
     node_allocatable_resource_claim_statuses: list[ClaimCost] = []
-
-
-class Pod(Object):
-    spec: PodSpec = field(default_factory=PodSpec)
-    status: PodStatus = field(default_factory=PodStatus)
-
-
-class Devices(Fields):
-    requests: list[Request] = []
-    constraints: list[Constraint] = []
-    results: list[AllocatedDevice] = []
-
-
-class ClaimSpec(Fields):
-    devices: Devices = field(default_factory=Devices)
-
-
-class Allocation(ClaimSpec):
-    node_selector: NodeSelector | None = None
-
-
-class ClaimStatus(Fields):
-    allocation: Allocation = field(default_factory=Allocation)
-    reserved_for: list[Named] = []
-
-
-class Claim(Object):
-    spec: ClaimSpec = field(default_factory=ClaimSpec)
-    status: ClaimStatus = field(default_factory=ClaimStatus)
-
-
-class TemplateSpec(Fields):
-    spec: ClaimSpec = field(default_factory=ClaimSpec)
-
-
-class Template(Object):
-    spec: TemplateSpec = field(default_factory=TemplateSpec)
-
-
-class PriorityClass(Object):
-    value: int = 0
-    global_default: bool = False
-    preemption_policy: str = ""
-
-
-class BudgetSpec(Fields):
-    selector: LabelSelector | None = None
-
-
-class BudgetStatus(Fields):
-    disruptions_allowed: int = 0
-
-
-class Budget(Object):
-    spec: BudgetSpec = field(default_factory=BudgetSpec)
-    status: BudgetStatus = field(default_factory=BudgetStatus)

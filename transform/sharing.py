@@ -12,9 +12,11 @@ from ghostgpu.snapshot.format import Snapshot
 from ghostgpu.transform.cluster.objects import INSTANCE_TYPE, MACHINE, ZONE, Cluster
 from ghostgpu.transform.cluster.reading import as_snapshot
 from ghostgpu.transform.collector import paused_gc
-from ghostgpu.transform.fleet import Fleet, aliased_names, infer, load_fleet, redacted_cluster
+from ghostgpu.transform.inference.fleet import Fleet, infer
 from ghostgpu.transform.inference.pools import Pool
+from ghostgpu.transform.pipeline import load_fleet, redacted_cluster
 from ghostgpu.transform.privacy.aliases import is_aliased
+from ghostgpu.transform.privacy.findings import aliased_names
 
 _KINDS = {
     "key": "label and taint key(s)",

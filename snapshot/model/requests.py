@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from fractions import Fraction
 
+from ghostgpu.snapshot.model import served
 from ghostgpu.snapshot.quantity import amount, format_quantity
-from ghostgpu.snapshot.workloads import served
 
 Amounts = dict[str, Fraction]
 

@@ -1,0 +1,174 @@
+"""From a served pod to what a case keeps of it."""
+
+from datetime import datetime
+
+import msgspec
+from msgspec import field
+
+from ghostgpu.snapshot.memo import cache_by
+from ghostgpu.snapshot.model import pods, served
+from ghostgpu.snapshot.model.objects import Owner, Served
+from ghostgpu.snapshot.model.pods import (
+    DEFAULT_SCHEDULER,
+    HostPort,
+    NodeAffinity,
+    PodClaim,
+    PodSpec,
+)
+from ghostgpu.snapshot.model.registry import Depth, kind
+from ghostgpu.snapshot.model.requests import is_resize_refused, pod_requests
+from ghostgpu.snapshot.structs import LabelSelector, NodeSelector, Requirement, Term
+
+_NO_CONDITION = served.Condition()
+_NO_OWNER = Owner()
+
+
+@kind(
+    "v1",
+    "pods",
+    alias="pod",
+    stored=pods.Pod,
+    depth=Depth.USAGE,
+    is_namespaced=True,
+    is_required=True,
+)
+class Pod(Served):
+    spec: served.PodSpec = field(default_factory=served.PodSpec)
+    status: served.PodStatus = field(default_factory=served.PodStatus)
+
+    def cut(self) -> pods.Pod | None:
+        """None for a pod that has finished."""
+        metadata, status, node = self.metadata, self.status, self.spec.node_name
+        if status.phase in ("Succeeded", "Failed"):
+            return None
+        conditions = {condition.type: condition for condition in status.conditions}
+        verdict = _NO_CONDITION if node else conditions.get("PodScheduled", _NO_CONDITION)
+        disruption = conditions.get("DisruptionTarget", _NO_CONDITION)
+        owner = next((each for each in metadata.owner_references if each.controller), _NO_OWNER)
+        return pods.Pod(
+            *self.key,
+            spec=_spec(self),
+            labels=metadata.labels,
+            controller_kind=owner.kind,
+            controller=owner.name,
+            created=_seconds(metadata.creation_timestamp),
+            started=_seconds(status.start_time),
+            node=node,
+            nominated_node="" if node else status.nominated_node_name,
+            is_terminating=bool(metadata.deletion_timestamp),
+            is_preempted=(disruption.status, disruption.reason)
+            == ("True", "PreemptionByScheduler"),
+            claims=_claims(self),
+            reason=verdict.reason,
+            message=verdict.message,
+        )
+
+
+def _seconds(timestamp: str | None) -> int:
+    try:
+        return int(datetime.fromisoformat(timestamp).timestamp()) if timestamp else 0
+    except (ValueError, OverflowError):
+        return 0
+
+
+def _claims(given: Pod) -> list[PodClaim]:
+    made = {each.name: each.resource_claim_name for each in given.status.resource_claim_statuses}
+    return [
+        PodClaim(
+            each.name,
+            each.resource_claim_name or made.get(each.name, ""),
+            each.resource_claim_template_name,
+        )
+        for each in given.spec.resource_claims
+        # An entry with no name in it says that the pod turned out to need no claim.
+        if made.get(each.name) != ""
+    ]
+
+
+def _spec(pod: Pod) -> PodSpec:
+    given, labels = pod.spec, pod.metadata.labels
+    spec = PodSpec(
+        requests=_requests(pod),
+        scheduler_name=given.scheduler_name or DEFAULT_SCHEDULER,
+        gates=[gate.name for gate in given.scheduling_gates],
+        priority=given.priority,
+        priority_class_name=given.priority_class_name,
+        never_preempts=given.preemption_policy == "Never",
+        node_selector=given.node_selector,
+        affinity=given.affinity,
+        tolerations=given.tolerations,
+        spread=given.topology_spread_constraints,
+        host_ports=_host_ports(given),
+        has_volume_claims=any(v.persistent_volume_claim or v.ephemeral for v in given.volumes),
+        is_in_pod_group=given.scheduling_group is not None,
+        required_features=_required_features(given),
+    )
+    for spread in spec.spread:
+        _merge_keys(spread.label_selector, spread.match_label_keys, "In", labels)
+    if spec.affinity:
+        for term in spec.pod_terms:
+            _merge_keys(term.label_selector, term.match_label_keys, "In", labels)
+            _merge_keys(term.label_selector, term.mismatch_label_keys, "NotIn", labels)
+        # A DaemonSet's pods differ only in this, which says nothing once they are bound.
+        if spec.node_affinity == pin_to(given.node_name):
+            spec.affinity.node_affinity = None
+    return spec
+
+
+def pin_to(node: str) -> NodeAffinity:
+    return NodeAffinity(NodeSelector([Term([], [Requirement("metadata.name", "In", [node])])]))
+
+
+def _what_is_summed(pod: Pod) -> bytes:
+    spec, status = pod.spec, pod.status
+    inputs = (
+        [(each.name, each.resources, each.restart_policy) for each in spec.init_containers],
+        [(each.name, each.resources) for each in spec.containers],
+        (spec.resources, spec.overhead, is_resize_refused(status)),
+        (status.resources, status.allocated_resources),
+        status.node_allocatable_resource_claim_statuses,
+        (status.container_statuses, status.init_container_statuses),
+    )
+    return msgspec.msgpack.encode(inputs)
+
+
+# Adding fractions is slow, and most pods are like one just seen.
+_requests = cache_by(_what_is_summed, lambda pod: pod_requests(pod.spec, pod.status), most=4096)
+
+
+def _host_ports(spec: served.PodSpec) -> list[HostPort]:
+    sidecars = [each for each in spec.init_containers if each.restart_policy == "Always"]
+    return [
+        HostPort(port.host_port or port.container_port, port.protocol or "TCP", port.host_ip)
+        for container in sidecars + spec.containers
+        for port in container.ports
+        if port.host_port or spec.host_network
+    ]
+
+
+def _required_features(spec: served.PodSpec) -> list[str]:
+    """What the scheduler looks for in a node's `declaredFeatures`."""
+    features = set()
+    for container in spec.init_containers + spec.containers:
+        for rule in container.restart_policy_rules:
+            if rule.action == "RestartAllContainers":
+                features.add("RestartAllContainersOnContainerExits")
+        for mount in container.volume_mounts:
+            if mount.bind_mount_options:
+                features.add("VolumeBindMountOptions")
+    if spec.host_network and not spec.host_users:
+        features.add("UserNamespacesHostNetworkSupport")
+    return sorted(features)
+
+
+def _merge_keys(
+    selector: LabelSelector | None, keys: list[str], operator: str, labels: dict[str, str]
+) -> None:
+    if selector:
+        named = {requirement.key for requirement in selector.match_expressions}
+        selector.match_expressions += [
+            Requirement(key, operator, [labels[key]])
+            for key in keys
+            if key in labels and key not in named
+        ]
+    keys.clear()

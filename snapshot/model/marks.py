@@ -1,0 +1,140 @@
+"""A mark says what a field means. Redaction and the twin each have their rules for the marks."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from types import NoneType, UnionType
+from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin
+
+import msgspec
+from msgspec.structs import astuple
+
+from ghostgpu.snapshot.memo import cache_by
+
+Rule = Callable[[Any], Any]
+
+
+class Mark(NamedTuple):
+    """A rule takes a value that is not empty or, if `is_derived`, the struct that has the field."""
+
+    rule: str
+    arguments: tuple[Any, ...] = ()
+    is_derived: bool = False
+
+
+def hook(rule: str, *arguments: Any) -> Mark:
+    return Mark(rule, arguments)
+
+
+def derived(rule: str) -> Mark:
+    return Mark(rule, is_derived=True)
+
+
+def one_of(*words: str) -> Mark:
+    return hook("one_of", words)
+
+
+def name_of(family: str, listed: str = "") -> Mark:
+    """Its alias is `family-N`, unless it is in the part of the keep list that `listed` names."""
+    return hook("name", family, listed)
+
+
+KEPT = hook("kept")
+DROPPED = hook("dropped")
+# Many objects hold the very same struct here, and it is rewritten once.
+SHARED = hook("shared")
+# It stands for the `alias` of the kind.
+OWN = hook("own")
+NAMESPACE = hook("namespace")
+NODE = hook("node")
+NODE_KEY = hook("node_key")
+NODE_LABELS = hook("node_labels")
+NODE_SELECTOR = hook("node_selector")
+NODE_TERM = hook("node_term")
+
+Count = Annotated[int, KEPT]
+Flag = Annotated[bool, KEPT]
+OwnName = Annotated[str, OWN]
+NamespaceName = Annotated[str, NAMESPACE]
+NodeName = Annotated[str, NODE]
+Quantities = Annotated[dict[str, str], hook("quantities")]
+Labels = Annotated[dict[str, str], hook("labels")]
+
+
+class UnmarkedError(TypeError):
+    pass
+
+
+class _Field(NamedTuple):
+    """Either `mark` or `struct` says what it holds."""
+
+    is_list: bool
+    mark: Mark | None
+    struct: type | None
+
+
+@cache
+def _fields(struct: type) -> list[_Field]:
+    return [
+        _field(each.type, f"{struct.__name__}.{each.name}")
+        for each in msgspec.structs.fields(struct)
+    ]
+
+
+def _field(declared: Any, where: str, *, is_list: bool = False) -> _Field:
+    origin, parts = get_origin(declared), [p for p in get_args(declared) if p is not NoneType]
+    if origin is Annotated:
+        if parts[-1] == SHARED:
+            return _Field(is_list, SHARED, parts[0])
+        if parts[-1] != KEPT or {*(get_args(parts[0]) or parts[:1])} <= {int, bool, NoneType}:
+            return _Field(is_list, parts[-1], None)
+    elif (
+        origin in (Union, UnionType, list) and len(parts) == 1 and not (is_list and origin is list)
+    ):
+        return _field(parts[0], where, is_list=is_list or origin is list)
+    elif isinstance(declared, type) and issubclass(declared, msgspec.Struct):
+        return _Field(is_list, None, declared)
+    raise UnmarkedError(f"{where} has no rule: give it a mark, and keep only numbers as they are")
+
+
+def marks_in(struct: type, within: tuple[type, ...] = ()) -> Iterator[Mark]:
+    """At any depth. It raises for a field that has none."""
+    for field in _fields(struct) if struct not in within else ():
+        if field.struct:
+            yield from marks_in(field.struct, (*within, struct))
+        elif field.mark:
+            yield field.mark
+
+
+def rewriter(choose: Callable[[Mark], Rule | None]) -> Rule:
+    """It gives a copy of a struct in which each field has been through the rule for its mark."""
+
+    def rule_for(field: _Field) -> Rule | None:
+        if field.struct is None:
+            rule = field.mark and choose(field.mark)
+        elif any(map(choose, marks_in(field.struct))):
+            rule = cache_by(id, rewrite) if field.mark == SHARED else rewrite
+        else:
+            return None
+        if rule and field.is_list:
+            return lambda items: [item and rule(item) for item in items]
+        return rule or None
+
+    @cache
+    def steps(struct: type) -> list[tuple[int, Rule, bool]]:
+        return [
+            (place, rule, bool(field.mark and field.mark.is_derived))
+            for place, field in enumerate(_fields(struct))
+            if (rule := rule_for(field))
+        ]
+
+    def rewrite(given: Any) -> Any:
+        struct: type = type(given)
+        values = list(astuple(given))
+        for place, rule, is_derived in steps(struct):
+            if is_derived:
+                values[place] = rule(given)
+            elif values[place]:
+                values[place] = rule(values[place])
+        return struct(*values)
+
+    return rewrite

@@ -1,0 +1,162 @@
+"""A pod as a case holds it. Where a part has a name in Kubernetes, it keeps that name and form."""
+
+from typing import Annotated
+
+from msgspec import field
+
+from ghostgpu.snapshot.model.core import PriorityName
+from ghostgpu.snapshot.model.dra import RequestName
+from ghostgpu.snapshot.model.marks import (
+    DROPPED,
+    KEPT,
+    NODE_KEY,
+    NODE_LABELS,
+    NODE_TERM,
+    SHARED,
+    Count,
+    Flag,
+    Labels,
+    NamespaceName,
+    NodeName,
+    OwnName,
+    Quantities,
+    derived,
+    hook,
+    name_of,
+    one_of,
+)
+from ghostgpu.snapshot.model.objects import NodeSelection, Selection, Stored, Tolerations
+from ghostgpu.snapshot.structs import Fields, Term
+
+DEFAULT_SCHEDULER = "default-scheduler"
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+
+# Merged into the selector when the pod is cut, as an API server does.
+_MergedKeys = Annotated[list[str], DROPPED]
+_Policy = Annotated[str, one_of("Honor", "Ignore")]
+
+
+class PreferredNodes(Fields):
+    weight: Count
+    preference: Annotated[Term, NODE_TERM]
+
+
+class NodeAffinity(Fields):
+    required: NodeSelection | None = field(default=None, name=_REQUIRED)
+    preferred: list[PreferredNodes] = field(default_factory=list, name=_PREFERRED)
+
+
+class PodTerm(Fields):
+    topology_key: Annotated[str, NODE_KEY]
+    label_selector: Selection | None = None
+    namespaces: list[NamespaceName] = []
+    namespace_selector: Selection | None = None
+    match_label_keys: _MergedKeys = []
+    mismatch_label_keys: _MergedKeys = []
+
+
+class PreferredPods(Fields):
+    weight: Count
+    pod_affinity_term: PodTerm
+
+
+class PodAffinity(Fields):
+    required: list[PodTerm] = field(default_factory=list, name=_REQUIRED)
+    preferred: list[PreferredPods] = field(default_factory=list, name=_PREFERRED)
+
+
+class Affinity(Fields):
+    node_affinity: NodeAffinity | None = None
+    pod_affinity: PodAffinity | None = None
+    pod_anti_affinity: PodAffinity | None = None
+
+
+class Spread(Fields):
+    max_skew: Count
+    topology_key: Annotated[str, NODE_KEY]
+    when_unsatisfiable: Annotated[str, one_of("DoNotSchedule", "ScheduleAnyway")]
+    label_selector: Selection | None = None
+    min_domains: Annotated[int | None, KEPT] = None
+    node_affinity_policy: _Policy = ""
+    node_taints_policy: _Policy = ""
+    match_label_keys: _MergedKeys = []
+
+
+class HostPort(Fields):
+    host_port: Count = 0
+    protocol: Annotated[str, one_of("TCP", "UDP", "SCTP")] = ""
+    host_ip: Annotated[str, hook("address")] = field(default="", name="hostIP")
+
+
+class PodSpec(Fields):
+    """Like pods share one. `requests` are the whole pod's, as the scheduler adds them up."""
+
+    requests: Quantities = {}
+    scheduler_name: Annotated[str, name_of("scheduler", "schedulers")] = DEFAULT_SCHEDULER
+    gates: list[Annotated[str, name_of("gate", "gates")]] = []
+    priority: Count = 0
+    priority_class_name: PriorityName = ""
+    never_preempts: Flag = False
+    node_selector: Annotated[dict[str, str], NODE_LABELS] = {}
+    affinity: Affinity | None = None
+    tolerations: Tolerations = []
+    spread: list[Spread] = []
+    host_ports: list[HostPort] = []
+    has_volume_claims: Flag = False
+    is_in_pod_group: Flag = False
+    required_features: list[Annotated[str, name_of("condition", "features")]] = []
+
+    @property
+    def node_affinity(self) -> NodeAffinity:
+        return (self.affinity and self.affinity.node_affinity) or NodeAffinity()
+
+    @property
+    def pod_affinity(self) -> PodAffinity:
+        return (self.affinity and self.affinity.pod_affinity) or PodAffinity()
+
+    @property
+    def pod_anti_affinity(self) -> PodAffinity:
+        return (self.affinity and self.affinity.pod_anti_affinity) or PodAffinity()
+
+    @property
+    def pod_terms(self) -> list[PodTerm]:
+        """Of affinity and anti-affinity, required and preferred."""
+        return [
+            term
+            for part in (self.pod_affinity, self.pod_anti_affinity)
+            for term in (*part.required, *(each.pod_affinity_term for each in part.preferred))
+        ]
+
+
+class PodClaim(Fields):
+    """`claim` is empty until one has been made from `template`."""
+
+    name: RequestName
+    claim: Annotated[str, name_of("claim")] = ""
+    template: Annotated[str, name_of("template")] = ""
+
+
+class Pod(Stored):
+    """`created` and `started` only give an order. A redacted pod has `reasons` and no `message`."""
+
+    namespace: NamespaceName
+    name: OwnName
+    spec: Annotated[PodSpec, SHARED]
+    labels: Labels = {}
+    controller_kind: Annotated[str, name_of("value", "controllers")] = ""
+    controller: Annotated[str, name_of("controller")] = ""
+    created: Annotated[int, hook("order", "created")] = 0
+    started: Annotated[int, hook("order", "started")] = 0
+    node: NodeName = ""
+    nominated_node: NodeName = ""
+    is_terminating: Flag = False
+    is_preempted: Flag = False
+    claims: list[PodClaim] = []
+    reason: Annotated[str, hook("reason")] = ""
+    message: Annotated[str, DROPPED] = ""
+    reasons: Annotated[dict[str, int], derived("counted_phrases")] = {}
+
+    @property
+    def is_pending(self) -> bool:
+        return not self.node and not self.is_terminating

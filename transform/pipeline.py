@@ -1,0 +1,76 @@
+"""Stage two, end to end: redact first, infer second."""
+
+from collections.abc import Sequence
+
+from ghostgpu.snapshot.errors import GhostgpuError
+from ghostgpu.snapshot.findings import gap_findings
+from ghostgpu.snapshot.format import Snapshot
+from ghostgpu.transform.cluster.reading import read_cluster
+from ghostgpu.transform.collector import paused_gc
+from ghostgpu.transform.inference.database import engine
+from ghostgpu.transform.inference.fleet import Fleet, Redacted, infer
+from ghostgpu.transform.privacy.globs import Globs
+from ghostgpu.transform.privacy.redaction import redact_clusters, redact_with_question
+from ghostgpu.transform.workloads import questions
+from ghostgpu.transform.workloads.pins import node_renamer
+
+
+def load_fleet(
+    snapshot: Snapshot,
+    *,
+    keep: Sequence[str] = (),
+    all_nodes: bool = False,
+    gpus_per_node: int | None = None,
+) -> Fleet:
+    """Redact a snapshot and group its nodes into pools."""
+    with paused_gc():
+        redacted = redacted_cluster(snapshot, keep)
+        return _with_pools(infer(redacted, all_nodes=all_nodes, gpus_per_node=gpus_per_node))
+
+
+def load_case(snapshot: Snapshot, question: Snapshot | None, keep: Sequence[str]) -> Fleet:
+    """With every node, since a scheduler counts them all."""
+    with paused_gc():
+        fleet = _with_pools(infer(redacted_cluster(snapshot, keep, question), all_nodes=True))
+    if fleet.asked:
+        # Reports give nodes their names in the twin, so a workload may pin itself by one.
+        values = fleet.aliases.of_kind("value")
+        meant = {values[name]: [node] for node, name in fleet.twin_names.items() if name in values}
+        renamed = node_renamer(meant)
+        for pod in fleet.questions if meant else ():
+            pod.spec = renamed(pod.spec)
+    return fleet
+
+
+def redacted_cluster(
+    snapshot: Snapshot, keep: Sequence[str], question: Snapshot | None = None
+) -> Redacted:
+    engine()
+    source, globs = read_cluster(snapshot), Globs(keep)
+    given, findings, asked = source.metadata, [], set()
+    if question is None:
+        [cluster], aliases = redact_clusters([source], globs)
+    else:
+        workloads = read_cluster(question)
+        findings = questions.admit(workloads, source)
+        (cluster, workloads), aliases = redact_with_question(source, workloads, globs)
+        questions.add_question(cluster, workloads)
+        asked = {pod.key for pod in workloads.pods}
+    findings += gap_findings(cluster.metadata.gaps) + globs.findings(given)
+    return Redacted(cluster, aliases, findings + questions.withheld_findings(cluster), asked)
+
+
+def _with_pools(fleet: Fleet) -> Fleet:
+    if fleet.pools:
+        return fleet
+    reasons = "".join(f" {finding.message}" for finding in fleet.findings)
+    if not fleet.cluster.nodes:
+        raise GhostgpuError(
+            f"no GPU nodes: the input holds no Nodes at all.{reasons}",
+            "Check the context and any -l selector, or dump with `kubectl get nodes -o json`.",
+        )
+    raise GhostgpuError(
+        f"no GPU nodes: none of the {len(fleet.cluster.nodes)} node(s) shows an accelerator "
+        f"in its labels, capacity or ResourceSlices.{reasons}",
+        "Check that this is the right cluster, or pass --all-nodes to take them anyway.",
+    )

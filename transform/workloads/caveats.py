@@ -1,0 +1,115 @@
+"""What an answer about a pod leaves open, and how each command says so."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ghostgpu.snapshot.model import phrases
+from ghostgpu.snapshot.model.pods import Pod
+from ghostgpu.transform.cluster.gates import RESTARTS_ALL
+from ghostgpu.transform.cluster.objects import Cluster
+from ghostgpu.transform.workloads.questions import (
+    Claims,
+    is_for_another_scheduler,
+    served_by_classes,
+)
+
+
+class Caveat(NamedTuple):
+    """`undecided` is what `fit` cannot settle, and the others are what a command adds.
+
+    What `applies` gives fills their blank. With `is_last`, a pod is replayed after the rest,
+    because it may bind where it could not in the source.
+    """
+
+    applies: Callable[[Pod, "Caveats"], object]
+    undecided: str = ""
+    fit: str = ""
+    replay: str = ""
+    twin: str = ""
+    is_last: bool = False
+
+
+_CAVEATS = (
+    Caveat(lambda pod, c: pod.claims or served_by_classes(pod.spec, c.cluster), "claims"),
+    Caveat(lambda pod, _: pod.spec.pod_affinity.required, "pod affinity"),
+    Caveat(lambda pod, _: pod.spec.pod_anti_affinity.required, "pod anti-affinity"),
+    Caveat(lambda pod, c: c.is_repelled(pod), "anti-affinity of running pods"),
+    Caveat(
+        lambda pod, _: any(each.when_unsatisfiable != "ScheduleAnyway" for each in pod.spec.spread),
+        "topology spread",
+    ),
+    Caveat(
+        lambda pod, _: pod.spec.has_volume_claims,
+        "volumes",
+        replay="its volumes are not reproduced",
+        twin="volumes are left out",
+    ),
+    Caveat(
+        lambda pod, _: any(each.startswith("volume") for each in phrases.meanings(pod.reasons)),
+        is_last=True,
+    ),
+    Caveat(lambda pod, c: pod.spec.host_ports and c.has_only_sums, "host ports"),
+    Caveat(lambda pod, _: pod.spec.required_features, "node features"),
+    Caveat(
+        lambda pod, c: c.claims.is_short_of(pod),
+        fit="one of its claims is not in the input, and without it no scheduler tries the pod",
+    ),
+    Caveat(
+        lambda pod, _: ", ".join(pod.spec.gates),
+        fit="it waits at the gate {}",
+        replay="nothing here lifts its gate {}",
+    ),
+    Caveat(
+        lambda pod, _: is_for_another_scheduler(pod) and pod.spec.scheduler_name,
+        fit="it is for another scheduler, {}, which may have more rules",
+        replay="it is for another scheduler, {}",
+        is_last=True,
+    ),
+    Caveat(
+        lambda pod, _: pod.spec.is_in_pod_group,
+        "pod group",
+        replay="its pod group is not reproduced",
+        is_last=True,
+    ),
+    Caveat(
+        lambda pod, _: ", ".join(sorted(set(pod.spec.required_features) - {RESTARTS_ALL.name})),
+        replay="its need for {} is not reproduced",
+    ),
+)
+BEYOND_REPLAY = {each.undecided for each in _CAVEATS if each.replay}
+
+
+class Caveats:
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster: Cluster = cluster
+        self.claims: Claims = Claims(cluster)
+        self.has_only_sums: bool = cluster.has_only_sums
+        placed = (
+            pod for pod in cluster.pods if pod.spec.affinity and (pod.node or pod.nominated_node)
+        )
+        distinct = {(pod.namespace, id(pod.spec)): pod for pod in placed}.values()
+        self._repelling = [
+            (
+                term.label_selector,
+                None if term.namespace_selector else term.namespaces or [pod.namespace],
+            )
+            for pod in distinct
+            for term in pod.spec.pod_anti_affinity.required
+            if term.label_selector
+        ]
+
+    def is_repelled(self, pod: Pod) -> bool:
+        return any(
+            (namespaces is None or pod.namespace in namespaces) and selector.selects(pod.labels)
+            for selector, namespaces in self._repelling
+        )
+
+    def of(self, pod: Pod, column: str) -> list[str]:
+        return [
+            text.format(found)
+            for each in _CAVEATS
+            if (text := getattr(each, column)) and (found := each.applies(pod, self))
+        ]
+
+    def is_last(self, pod: Pod) -> bool:
+        return any(each.is_last and each.applies(pod, self) for each in _CAVEATS)
