@@ -23,6 +23,8 @@ from ghostgpu.snapshot.model.registry import Depth, listed_kinds
 from ghostgpu.transform.kinds import ENTRIES
 from support.control_plane import ControlPlane, find_programs
 
+_NOT_SERVED = ("DeviceTaintRule", "NodePool", "NodeClaim")
+
 
 class Plane(ControlPlane):
     close = ControlPlane.stop
@@ -84,7 +86,7 @@ def live(nodes, repeats):
         everything = workloads(items, nodes * 10)
         plane.load(list(islice(everything, len(pods.NAMESPACES))))
         plane.load(list(everything))
-        kinds = [k.plural for k in listed_kinds(Depth.WORKLOADS) if k.name != "DeviceTaintRule"]
+        kinds = [k.plural for k in listed_kinds(Depth.WORKLOADS) if k.name not in _NOT_SERVED]
         commands = {
             "kubectl": [*plane.kubectl_command, "get", ",".join(kinds), "-A", "-o", "json"],
             "snapshot": [*snapshot, "--workloads"],

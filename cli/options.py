@@ -82,7 +82,7 @@ usage = click.option(
 workloads = click.option(
     "--workloads",
     is_flag=True,
-    help="Also keep pods, claims and their surroundings, cut to what a scheduler reads.",
+    help="Also keep pods and their surroundings, cut to what decides or explains their start.",
 )
 workload_files = click.option(
     "-f",

@@ -41,24 +41,32 @@ def check(output: str | None, map_path: str | None = None, *, inputs: Iterable[s
             pass
 
 
-def write_redacted(redaction: "Redaction", output: str, map_path: str | None) -> "Written":
+def write_redacted(
+    redaction: "Redaction", output: str | None, map_path: str | None
+) -> "Written | None":
     from ghostgpu.snapshot import write_snapshot
+    from ghostgpu.snapshot.output import explained_write_errors, publish
+    from ghostgpu.transform.privacy.translation import with_earlier_map
 
-    written = write_snapshot(redaction.snapshot(), output)
-    write_map(redaction, map_path)
+    names = redaction.real_names() if map_path else {}
+    if (
+        map_path
+        and redaction.was_redacted
+        and Path(map_path).is_file()
+        and Path(map_path).stat().st_size
+    ):
+        names = with_earlier_map(names, map_path)
+    written = write_snapshot(redaction.snapshot(), output) if output else None
+    if map_path:
+        table = json.dumps(names, indent=2).encode() + b"\n"
+        with explained_write_errors(map_path):
+            publish(io.BytesIO(table), map_path, private=True)
     return written
 
 
-def write_map(redaction: "Redaction", path: str | None) -> None:
-    from ghostgpu.snapshot.output import explained_write_errors, publish
-
-    if path:
-        table = json.dumps(redaction.real_names(), indent=2).encode() + b"\n"
-        with explained_write_errors(path):
-            publish(io.BytesIO(table), path, private=True)
-
-
-def say_written(written: "Written", output: str) -> None:
+def say_written(written: "Written | None", output: str | None) -> None:
+    if not (written and output):
+        return
     metadata, counts = written.metadata, written.counts
     if metadata.redacted and written.size_bytes > GITHUB_ATTACHMENT_BYTES:
         console.say("warning: GitHub takes attachments of up to 25 MB. Read fewer nodes with -l.")

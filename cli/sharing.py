@@ -45,17 +45,13 @@ def redact(
     outputs.check(output, map_path, inputs=[file, *workload_files])
     given = read_case(file) if workload_files else read_snapshot(file)
     redaction = Redaction(given, keep, read_question(file, workload_files))
-    account, written = redaction.account(), None
-    if output:
-        written = outputs.write_redacted(redaction, output, map_path)
-    else:
-        outputs.write_map(redaction, map_path)
+    account = redaction.account()
+    written = outputs.write_redacted(redaction, output, map_path)
     if review:
         console.emit(f"{printable(text)}\n" for text in redaction.strings())
     console.say_findings(redaction.findings)
     _say_account(account)
-    if written and output:
-        outputs.say_written(written, output)
+    outputs.say_written(written, output)
 
 
 def _say_account(account: "Account") -> None:
@@ -63,12 +59,14 @@ def _say_account(account: "Account") -> None:
 
     console.say(f"Aliased: {', '.join(f'{n:,} {kind}' for kind, n in account.aliased.items())}.")
     console.say(
-        "Dropped: addresses, provider and machine IDs, images, object metadata, version suffixes, "
-        "and all annotations but HAMi's and Volcano's card lists."
+        "Dropped: addresses, provider and machine IDs, images, times, version suffixes, messages "
+        "but for known phrases, and annotations but for those on shares of a card and on volumes."
     )
     console.say("Still shown:")
     for topic, values in account.shown.items():
-        console.say(f"  {topic}: {some(values, _VALUES_SHOWN)}")
+        console.say(
+            f"  {topic}: {some(values, len(values) if topic == 'other objects' else _VALUES_SHOWN)}"
+        )
 
 
 @click.command()
@@ -89,4 +87,6 @@ def translate(map_path: str) -> None:
     translator = Translator(map_path)
     with opened("-") as file:
         text = file.read()
-    console.emit([translator(text.decode(json.detect_encoding(text), errors="replace"))])
+    translated, findings = translator(text.decode(json.detect_encoding(text), errors="replace"))
+    console.say_findings(findings)
+    console.emit([translated])

@@ -36,12 +36,12 @@ def snapshot(output: str, is_redacted: bool, map_path: str | None, **rest: Any) 
         findings = redaction.findings
     else:
         if origin.files:
-            written = write_snapshot(origin.read(), output)
+            raw = write_snapshot(origin.read(), output)
         else:
             depth = Depth.of(usage=origin.usage, workloads=origin.workloads)
             with console.activity(verbose=origin.verbose) as progress:
-                written = capture_cluster_to(output, origin.cluster, depth=depth, progress=progress)
-        findings = gap_findings(written.metadata.gaps)
+                raw = capture_cluster_to(output, origin.cluster, depth=depth, progress=progress)
+        written, findings = raw, gap_findings(raw.metadata.gaps)
     console.say_findings(findings)
     outputs.say_written(written, output)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from ghostgpu.snapshot.model import phrases
@@ -16,6 +17,7 @@ from ghostgpu.transform.cluster.gates import RESTARTS_ALL
 from ghostgpu.transform.cluster.marks import HIGHEST_USER_PRIORITY
 from ghostgpu.transform.cluster.objects import NAMESPACE_NAME, Cluster
 from ghostgpu.transform.workloads.questions import Claims
+from ghostgpu.transform.workloads.volumes import Mount, Volumes
 
 # These would have the server refuse a pod, and mean nothing to a scheduler.
 _ADMISSION_LABELS = "pod-security.kubernetes.io/"
@@ -50,6 +52,8 @@ class Workloads:
         ]
         for pod in self.pods:
             self._class_name(pod.spec)
+        self._volumes = Volumes(cluster)
+        self._cluster = self._volumes.in_use(self.pods)
 
     def _with_claims_made(self, pod: Pod) -> Pod:
         """As the controller would, unless the source's verdict is that it had not."""
@@ -115,6 +119,12 @@ class Workloads:
             else {"name": each.name, "resourceClaimTemplateName": each.template}
             for each in pod.claims
         ]
+        # A claim that is missing keeps a pod from being placed, and not from running.
+        mounts = [
+            each
+            for each in self._volumes.of(pod)
+            if each.state != "unseen" and (each.claim or not pod.node)
+        ]
         body = filled(
             nodeName=pod.node,
             schedulerName=spec.scheduler_name != DEFAULT_SCHEDULER and spec.scheduler_name,
@@ -125,10 +135,23 @@ class Workloads:
             topologySpreadConstraints=spec.spread,
             tolerations=spec.tolerations,
             resourceClaims=claims,
+            volumes=[_volume(n, each) for n, each in enumerate(mounts)],
             containers=[container(spec.requests, ports=ports, **_needing(spec))],
         )
-        metadata = {"namespace": pod.namespace, "labels": pod.labels}
+        metadata = {
+            "namespace": pod.namespace,
+            "labels": pod.labels,
+            "annotations": to_builtins(pod.shares),
+        }
         return manifest("v1", "Pod", pod.name, **metadata, spec=body | more_spec)
+
+
+def _volume(number: int, mount: Mount) -> dict[str, Any]:
+    source: dict[str, Any] = {"persistentVolumeClaim": {"claimName": mount.name}}
+    if mount.state == "volume-claim-not-made":
+        spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1"}}}
+        source = {"ephemeral": {"volumeClaimTemplate": {"spec": spec}}}
+    return {"name": f"volume-{number}", **source}
 
 
 def _needing(spec: PodSpec) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from http import HTTPStatus
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -15,7 +16,7 @@ from ghostgpu.replay.plane import WRITERS, ControlPlane, Refused
 from ghostgpu.snapshot.model.dra import Claim, Request
 from ghostgpu.snapshot.model.objects import Key, Manifest, filled
 from ghostgpu.snapshot.model.pods import Pod
-from ghostgpu.snapshot.model.registry import KINDS, Load
+from ghostgpu.snapshot.model.registry import KINDS, STORED, Kind, Load
 from ghostgpu.transform.cluster.manifests import node_manifest
 from ghostgpu.transform.cluster.marks import OCCUPANT, schedulable_nodes
 from ghostgpu.transform.cluster.objects import Cluster
@@ -61,6 +62,9 @@ class Loader:
         self._each("running pods", self._pod, (pod for pod in workloads.pods if pod.node))
 
     def load_others(self, when: Load) -> None:
+        for stored, kind in STORED.items():
+            if kind.load == when and self._cluster.objects.get(stored):
+                self._define(kind)
         self._each("other objects", self._with_status, self.workloads.others(when))
 
     def load_pending(self, pods: Iterable[Pod], *, in_order: bool = False) -> None:
@@ -117,9 +121,35 @@ class Loader:
             del self.refused["Namespace", ("", manifest["metadata"]["name"])]
             self._call("PATCH", manifest, manifest)
 
+    def _define(self, kind: Kind) -> None:
+        """A custom kind gets a definition that takes any fields."""
+
+        def is_served() -> bool:
+            return self._plane.send("GET", f"{kind.path()}?limit=1").status == HTTPStatus.OK
+
+        if is_served():
+            return
+        schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+        version = {"name": kind.versions[0], "served": True, "storage": True}
+        version |= {"schema": {"openAPIV3Schema": schema}, "subresources": {"status": {}}}
+        spec = {
+            "group": kind.group,
+            "names": {"kind": kind.name, "plural": kind.plural},
+            "scope": "Namespaced" if kind.is_namespaced else "Cluster",
+            "versions": [version],
+        }
+        body = {"metadata": {"name": f"{kind.plural}.{kind.group}"}, "spec": spec}
+        self._plane.call("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", body)
+        self._plane.wait_for(is_served, "kube-apiserver", f"did not serve {kind.plural}")
+
     def _with_status(self, manifest: Manifest) -> None:
-        if self._create(manifest) and manifest.get("status"):
+        if not self._create(manifest):
+            return
+        if manifest.get("status"):
             self._set_status(manifest, **manifest["status"])
+        if manifest["metadata"].get("deletionTimestamp"):
+            # Its finalizer then holds it, as in the source.
+            self._call("DELETE", manifest, None)
 
     def _pod(self, pod: Pod) -> None:
         manifest = self.workloads.pod_manifest(pod)

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
-from ghostgpu.render.reports.text import pods_named, wrapped
+from ghostgpu.render.reports.text import alias_line, pods_named, wrapped
 from ghostgpu.replay.verdicts import Replay, Verdict
 from ghostgpu.snapshot.model.phrases import spelled
 from ghostgpu.snapshot.wording import some
@@ -26,6 +26,7 @@ def write(replay: Replay) -> str:
         )
     else:
         lines.append(f"kube-scheduler {replay.release} was asked about {others:,} pod(s).")
+    lines += alias_line(replay.aliases)
     if replay.kubeconfig:
         lines.append(f"export KUBECONFIG={shlex.quote(replay.kubeconfig)}")
     return "\n".join(lines) + "\n"

@@ -78,7 +78,11 @@ def replaying(
         findings += [finding for finding in fleet.findings if finding.pool is None]
         findings += _findings(twin, release, loader, verdicts)
         kubeconfig = str(plane.kubeconfig) if settings.is_held else None
-        yield Replay(verdicts, one_per_pool_and_code(findings), str(release), kubeconfig), plane
+        tag = fleet.alias_tag(real_names=settings.real_names)
+        yield (
+            Replay(verdicts, one_per_pool_and_code(findings), str(release), kubeconfig, tag),
+            plane,
+        )
 
 
 def _ask(

@@ -32,6 +32,7 @@ class Replay(msgspec.Struct, omit_defaults=True):
     findings: list[Finding]
     release: str
     kubeconfig: str | None = None
+    aliases: str | None = None
 
 
 class Judge:

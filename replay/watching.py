@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 
 from ghostgpu.replay.loading import ASKED, PREEMPTED
 from ghostgpu.replay.plane import ControlPlane
+from ghostgpu.replay.provisioning import provision
 from ghostgpu.snapshot.model import phrases
 from ghostgpu.snapshot.model.objects import Key
 
@@ -29,6 +30,7 @@ def wait_for_answers(plane: ControlPlane, asked: set[Key]) -> dict[Key, Answer]:
     seen: dict[Key, Answer] = {}
 
     def changed_answers() -> list[dict[Key, Answer]]:
+        provision(plane)
         found = _answers(plane, asked)
         return [found] if found != seen else []
 

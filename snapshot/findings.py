@@ -1,5 +1,6 @@
 """What ghostgpu guessed, could not reproduce, or thinks worth knowing."""
 
+import re
 from collections.abc import Iterable
 from typing import Literal
 
@@ -63,7 +64,7 @@ GAPS = {
         warning(
             "class-dropped",
             "{count} DeviceClass(es) select in a way that cannot be aliased and are left out "
-            "({subject}), so claims for them will not schedule. Pass {keep} with the raw input.",
+            "({subject}), so claims for them will not schedule. {keep}",
         ),
         warning(
             "usage-no-pods",
@@ -115,10 +116,26 @@ GAPS = {
             "kinds-ignored",
             "{count} object(s) of other kinds, or other files or text, were ignored.{pods}",
         ),
+        note(
+            "not-seen",
+            "The snapshot could not list {subject}, so nothing that they would explain is seen. "
+            "`ghostgpu rbac --workloads` prints a role that may list them.",
+        ),
+        note(
+            "kinds-skipped",
+            "{count} object(s) are of kinds that this ghostgpu does not know, and are skipped: "
+            "{subject}. Upgrade ghostgpu to use them.",
+        ),
         note("selector-used", "The snapshot holds only the nodes that matched its -l selector."),
     )
 }
 _PODS_IGNORED = " Pods are among them; `ghostgpu snapshot --from FILE --workloads` keeps those."
+
+
+def keep_advice(names: Iterable[str]) -> str:
+    flags = " ".join(f"--keep '{name or 'NAME'}'" for name in sorted(names))
+    real = ", in real names as the map has them" if re.search(r"[-_]\d{4}", flags) else ""
+    return f"Pass {flags} with the raw input{real}."
 
 
 def gap_findings(gaps: Iterable[Gap]) -> list[Finding]:
@@ -129,12 +146,12 @@ def gap_findings(gaps: Iterable[Gap]) -> list[Finding]:
     findings = []
     for code, alike in by_code.items():
         subjects = sorted({gap.subject for gap in alike})
-        globs = [f"--keep {each}" for each in subjects if each and "redacted." not in each]
         depths = [kind.depth for kind in KINDS.values() if kind.plural in subjects]
         message = GAPS[code].message.format(
             count=sum(gap.count for gap in alike),
             subject=" or ".join(filter(None, subjects)) or "some",
-            keep=" ".join(globs) if len(globs) == len(subjects) else "--keep '*', or each name,",
+            keep=keep_advice(subjects)
+            + " Keep any private driver or attribute that they name too.",
             pods=_PODS_IGNORED * ("pods" in subjects),
             depth=max(depths, default=Depth.FLEET).flag,
         )

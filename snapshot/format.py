@@ -1,6 +1,7 @@
 """The snapshot file: a Parquet row per object, and the facts of the capture as metadata."""
 
 import io
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -19,6 +20,7 @@ FORMAT_VERSION = 1
 
 _PREFIX = "ghostgpu."
 _VERSION_KEY = f"{_PREFIX}format_version"
+_KIND = re.compile(r"[A-Z][A-Za-z]{1,40}")
 _ROW_GROUP_BYTES = 4 * limits.MIB
 
 
@@ -53,6 +55,9 @@ class Metadata(msgspec.Struct):
     usage: bool = False
     gaps: list[Gap] = []
     workloads: bool = False
+    # The plurals of the kinds that only explain, where a cluster was asked for all of them.
+    listed: list[str] = []
+    aliases: str | None = None
 
 
 class Rows(Iterator[Row]):
@@ -164,7 +169,19 @@ def read_parquet(file: IO[bytes]) -> Snapshot:
             "Make one with `ghostgpu snapshot`. Saving a snapshot again from another tool "
             "loses the metadata that marks it, so use the original.",
         )
-    return Snapshot(_read_metadata(stored), Rows(lambda: _read_rows(parquet)))
+    metadata = _read_metadata(stored)
+    return Snapshot(metadata, Rows(lambda: _known(_read_rows(parquet), metadata)))
+
+
+def _known(rows: Iterator[Row], metadata: Metadata) -> Iterator[Row]:
+    skipped: Counter[str] = Counter()
+    for row in rows:
+        if row.declared:
+            yield row
+        else:
+            skipped[row.kind if _KIND.fullmatch(row.kind) else ""] += 1
+    gaps = [Gap("kinds-skipped", kind, count) for kind, count in skipped.most_common(20)]
+    metadata.gaps += [gap for gap in gaps if gap not in metadata.gaps]
 
 
 def _read_metadata(stored: dict[str, bytes]) -> Metadata:
@@ -181,7 +198,12 @@ def _read_metadata(stored: dict[str, bytes]) -> Metadata:
             for name in Metadata.__struct_fields__
             if _PREFIX + name in stored
         }
-        return msgspec.convert(fields, Metadata)
+        metadata = msgspec.convert(fields, Metadata)
+        # Only this reader may name a kind as skipped.
+        metadata.gaps = [
+            Gap(g.code, count=g.count) if g.code == "kinds-skipped" else g for g in metadata.gaps
+        ]
+        return metadata
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise _damaged() from error
 
@@ -199,8 +221,7 @@ def _read_rows(parquet: Any) -> Iterator[Row]:
                     raise limits.object_too_large()
                 if total > limits.TOTAL_BYTES:
                     raise limits.too_large()
-                if row.declared:
-                    yield row
+                yield row
     except (pa.ArrowException, OSError, ValueError) as error:
         raise error if isinstance(error, MemoryError) else _damaged() from error
 

@@ -1,5 +1,6 @@
 """The manual says what the product does, and its commands run."""
 
+import json
 import re
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import ghostgpu.render
 import ghostgpu.snapshot
 import ghostgpu.transform
 from ghostgpu.cli import main
+from ghostgpu.snapshot.model.registry import KINDS, Depth, listed_kinds
 from ghostgpu.transform.inference.database import layer
 from ghostgpu.transform.synthesis.description import MigDescription, PoolDescription
 from support.builders import DEMO, EXAMPLES, ROOT, inspected, node, run
@@ -18,6 +20,7 @@ from support.control_plane import wait_for, write_kubeconfig
 from support.manual import Shell, blocks, commands, load_demo
 from support.probes import verdicts
 from support.reference import reference
+from support.scenario import bound_volume, thing
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -79,6 +82,27 @@ def test_the_example_case_is_its_dumps_redacted():
     run("snapshot", *dumps, "--workloads", "--redact", "-o", "case.zip")
     made, kept = (ghostgpu.snapshot.read_snapshot(path / "case.zip") for path in (Path(), EXAMPLES))
     assert list(made.rows) == list(kept.rows)
+
+
+def test_kubectl_alone_makes_the_same_case(shell, source):
+    source.create([thing("v1", "Namespace", "acme-ml"), *bound_volume("a")])
+    [line] = [each for each in commands(ROOT / "docs" / "case.md") if "api-resources" in each]
+    assert sorted(re.search(r"'\^\((.*?)\)", line)[1].split("|")) == sorted(
+        kind.plural for kind in listed_kinds(Depth.WORKLOADS)
+    )
+    shell(line)
+    shell("ghostgpu snapshot --from dump.json --workloads -o dumped")
+    shell("ghostgpu snapshot --workloads -o listed")
+    dumped, listed = (
+        sorted(row for row in ghostgpu.snapshot.read_snapshot(name).rows if row.is_workload)
+        for name in ("dumped", "listed")
+    )
+    assert {"Pod", "PersistentVolume", "Event"} <= {row.kind for row in listed}
+    assert [json.loads(row.object) for row in dumped] == [json.loads(row.object) for row in listed]
+
+
+def test_a_reviewer_is_told_of_every_kind():
+    assert [k.name for k in KINDS.values() if k.plural and k.name not in page("security")] == []
 
 
 def test_the_python_and_yaml_examples_run(tmp_path):

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from ghostgpu.snapshot import Snapshot, read_snapshot, write_snapshot
-from ghostgpu.snapshot.format import Gap, Metadata
+from ghostgpu.snapshot.format import Gap, Metadata, Row
 from support.builders import (
     DEMO,
     H100,
@@ -85,8 +85,16 @@ def interleaved():
 
 
 def with_gaps(folder):
-    gaps = [Gap("list-forbidden"), Gap("dra-version-unknown"), Gap("selector-used")]
-    write_snapshot(Snapshot(Metadata(gaps=gaps), read_snapshot(DEMO).rows), "gaps.parquet")
+    gaps = [
+        Gap("list-forbidden"),
+        Gap("dra-version-unknown"),
+        Gap("selector-used"),
+        Gap("not-seen"),
+    ]
+    write_snapshot(
+        Snapshot(Metadata(gaps=gaps), [*read_snapshot(DEMO).rows, Row("Later", "v1", "a", b"{}")]),
+        "gaps.parquet",
+    )
     return run("render", "gaps.parquet", "--keep=nothing")
 
 
@@ -96,6 +104,11 @@ def redacted_then(first, second):
         return run("render", "safe.zip", *second)
 
     return both
+
+
+def older_map(folder):
+    (folder / "map").write_text(json.dumps({"node": {}, "value": {"value-0001": "a"}}))
+    return run("translate", "--map=map", input="value-0001 of table-0000-0000")
 
 
 def occupied(folder):
@@ -152,7 +165,10 @@ RAISED = {
         "cluster-a", "dra-pods-no-claims"
     ),
     "device-order-changed": render(interleaved()),
-    "list-forbidden dra-version-unknown selector-used keep-unmatched": with_gaps,
+    "list-forbidden dra-version-unknown selector-used keep-unmatched "
+    "not-seen kinds-skipped": with_gaps,
+    "keep-everything": lambda _: run("redact", DEMO, "--review", "--keep=*"),
+    "map-older": older_map,
     "keep-too-late": redacted_then([], ["--keep=*"]),
     "keep-not-repeated": redacted_then(["--keep=*"], []),
     "classes-not-compared": lambda folder: run(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ghostgpu.snapshot.arguments import strings
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.findings import gap_findings
 from ghostgpu.snapshot.format import Snapshot
@@ -10,6 +11,7 @@ from ghostgpu.transform.collector import paused_gc
 from ghostgpu.transform.inference.database import engine
 from ghostgpu.transform.inference.fleet import Fleet, Redacted, infer
 from ghostgpu.transform.privacy.globs import Globs
+from ghostgpu.transform.privacy.keeping import keep_findings, kept_for_selectors
 from ghostgpu.transform.privacy.redaction import redact_clusters, redact_with_question
 from ghostgpu.transform.workloads import questions
 from ghostgpu.transform.workloads.pins import node_renamer
@@ -46,7 +48,9 @@ def redacted_cluster(
     snapshot: Snapshot, keep: Sequence[str], question: Snapshot | None = None
 ) -> Redacted:
     engine()
-    source, globs = read_cluster(snapshot), Globs(keep)
+    source, keep = read_cluster(snapshot), strings(keep)
+    repeated = kept_for_selectors(source)
+    globs = Globs([*keep, *repeated])
     given, findings, asked = source.metadata, [], set()
     if question is None:
         [cluster], aliases = redact_clusters([source], globs)
@@ -56,7 +60,12 @@ def redacted_cluster(
         (cluster, workloads), aliases = redact_with_question(source, workloads, globs)
         questions.add_question(cluster, workloads)
         asked = {pod.key for pod in workloads.pods}
-    findings += gap_findings(cluster.metadata.gaps) + globs.findings(given)
+    # The names of skipped kinds are told, but go into no redacted file.
+    skipped = [gap for gap in given.gaps if gap.code == "kinds-skipped"]
+    findings += gap_findings(
+        [g for g in cluster.metadata.gaps if g.code != "kinds-skipped"] + skipped
+    )
+    findings += keep_findings(keep, globs, given, set(repeated.values()))
     return Redacted(cluster, aliases, findings + questions.withheld_findings(cluster), asked)
 
 

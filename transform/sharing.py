@@ -7,8 +7,11 @@ from typing import Any
 
 import msgspec
 
+from ghostgpu.snapshot.arguments import strings
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.format import Snapshot
+from ghostgpu.snapshot.model.pods import Pod
+from ghostgpu.snapshot.model.registry import STORED
 from ghostgpu.transform.cluster.objects import INSTANCE_TYPE, MACHINE, ZONE, Cluster
 from ghostgpu.transform.cluster.reading import as_snapshot
 from ghostgpu.transform.collector import paused_gc
@@ -17,6 +20,8 @@ from ghostgpu.transform.inference.pools import Pool
 from ghostgpu.transform.pipeline import load_fleet, redacted_cluster
 from ghostgpu.transform.privacy.aliases import is_aliased
 from ghostgpu.transform.privacy.findings import aliased_names
+from ghostgpu.transform.privacy.keeping import TOO_WIDE
+from ghostgpu.transform.privacy.translation import as_map
 
 _KINDS = {
     "key": "label and taint key(s)",
@@ -51,6 +56,8 @@ class Redaction:
             self._redacted = redacted_cluster(snapshot, keep, question)
         self.cluster = self._redacted.cluster
         self.findings = self._redacted.findings + aliased_names(self.cluster)
+        self.findings += [TOO_WIDE] * any(not glob.strip("*?/.") for glob in strings(keep))
+        self.was_redacted = snapshot.metadata.redacted
         if not self.cluster.nodes:
             raise GhostgpuError(
                 "the input holds no Nodes, so there is nothing to share.",
@@ -81,7 +88,7 @@ class Redaction:
                 names[kind] = names.get(kind, {}) | kept
         nodes = names["node"]
         in_twin = {name: nodes[node] for each in fleets for node, name in each.twin_names.items()}
-        return names | {"twin-node": in_twin}
+        return as_map(names | {"twin-node": in_twin}, self.cluster.metadata.aliases)
 
     def _shown(self, pools: list[Pool]) -> dict[str, list[str]]:
         nodes = self.cluster.nodes
@@ -101,6 +108,11 @@ class Redaction:
                 "requests per node, allocated devices" if self.cluster.metadata.usage else None
             },
             "workloads": {_workloads(self.cluster)},
+            "other objects": {
+                f"{len(items):,} {STORED[stored].name}"
+                for stored, items in self.cluster.objects.items()
+                if items and STORED[stored].is_workload and stored is not Pod
+            },
             "whatever matches --keep": set(self.cluster.metadata.keep),
         }
         listed = {topic: sorted(filter(None, values)) for topic, values in shown.items()}
@@ -120,7 +132,7 @@ def _workloads(cluster: Cluster) -> str | None:
         return None
     return (
         f"{len(cluster.pods):,} pod(s), {sum(pod.is_pending for pod in cluster.pods):,} of them "
-        "Pending, with their sizes, priorities, host ports and placement rules"
+        "Pending, with their sizes, priorities, host ports, placement rules and container states"
     )
 
 

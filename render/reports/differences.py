@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from operator import attrgetter
 
-from ghostgpu.render.reports.text import wrapped
+from ghostgpu.render.reports.text import alias_line, wrapped
 from ghostgpu.snapshot.errors import printable
 from ghostgpu.snapshot.wording import counted
 from ghostgpu.transform.comparison.by_node import NodeChange
@@ -31,7 +31,7 @@ def write(comparison: Comparison) -> str:
         lines.append(
             "One side is redacted or a twin, so aliases were compared by the groups they form."
         )
-    return "".join(f"{printable(line)}\n" for line in lines)
+    return "".join(f"{printable(line)}\n" for line in lines + alias_line(comparison.aliases))
 
 
 def _difference(each: Difference) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ghostgpu.render.reports.text import pods_named, wrapped
+from ghostgpu.render.reports.text import alias_line, pods_named, wrapped
 from ghostgpu.snapshot.model.phrases import spelled
 from ghostgpu.snapshot.wording import counted, some
 from ghostgpu.transform.fitting.answers import Fit, Miss, PodFit, PoolFit
@@ -22,7 +22,7 @@ def write(fit: Fit) -> str:
         groups.setdefault(pod.group, []).append(pod)
     lines = [line for pods in groups.values() for line in (*_group(pods, fit.within), "")]
     lines.append(f"Each is judged alone, without preemption, against {_BASES[fit.basis]}.")
-    return "\n".join(lines) + "\n"
+    return "\n".join(lines + alias_line(fit.aliases)) + "\n"
 
 
 def _group(pods: list[PodFit], within: str | None) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from ghostgpu.render.reports import phrases
-from ghostgpu.render.reports.text import markdown
+from ghostgpu.render.reports.text import alias_line, markdown
 from ghostgpu.transform.inference.inventory import Inventory
 
 
@@ -41,6 +41,7 @@ def write(inventory: Inventory) -> str:
     if inventory.findings:
         rows = [(f.severity, f.code, phrases.concerning(f), f.message) for f in inventory.findings]
         lines += ["", "### Findings", "", *_table(("SEVERITY", "CODE", "WHERE", "MESSAGE"), rows)]
+    lines += (f"\n{line}" for line in alias_line(inventory.aliases))
     return "\n".join(lines) + "\n"
 
 

@@ -8,6 +8,7 @@ from importlib.resources import files
 from itertools import groupby
 
 from ghostgpu.render.reports import phrases
+from ghostgpu.render.reports.text import alias_line
 from ghostgpu.snapshot.errors import printable
 from ghostgpu.snapshot.findings import Finding
 from ghostgpu.snapshot.wording import counted, some
@@ -60,6 +61,7 @@ def write(inventory: Inventory) -> str:
         *(_pool(inventory, pool, nodes[pool.name], len(pools) <= _FEW_POOLS) for pool in pools),
         _findings(inventory.findings),
         _section("Evidence", phrases.EVIDENCE_COLUMNS, phrases.evidence(inventory)),
+        *(f"<p>{line}</p>" for line in alias_line(inventory.aliases)),
         "</body></html>",
     ]
     return "\n".join(parts).encode("ascii", "xmlcharrefreplace").decode() + "\n"

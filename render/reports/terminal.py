@@ -5,7 +5,7 @@ from itertools import groupby
 from operator import itemgetter
 
 from ghostgpu.render.reports import phrases
-from ghostgpu.render.reports.text import columns, wrapped
+from ghostgpu.render.reports.text import alias_line, columns, wrapped
 from ghostgpu.snapshot.errors import printable
 from ghostgpu.transform.inference.inventory import Inventory, PoolReport
 
@@ -21,6 +21,7 @@ def write(inventory: Inventory) -> str:
         *([pool.name, *_details(inventory, pool)] for pool in pools),
         _totals(inventory) if inventory.evidence is None else _evidence(inventory),
         _titled("Findings", _findings(inventory)),
+        alias_line(inventory.aliases),
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
 

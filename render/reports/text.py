@@ -33,3 +33,8 @@ def wrapped(lead: str, text: str) -> list[str]:
 def pods_named(namespace: str, names: Sequence[str]) -> str:
     more = f" and {len(names) - 1:,} like it" if len(names) > 1 else ""
     return f"{namespace}/{names[0]}{more}"
+
+
+def alias_line(tag: str | None) -> list[str]:
+    """`translate` looks for it, to know that it has the right map."""
+    return [f"Aliases are from {tag}."] if tag else []

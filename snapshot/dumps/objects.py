@@ -49,8 +49,10 @@ class Found(NamedTuple):
 class TextReader:
     """Yields the objects of the wanted kinds, and counts in `ignored` whatever else there is."""
 
-    def __init__(self, wanted: Collection[str]) -> None:
+    def __init__(self, wanted: Collection[str], optional: Collection[str] = ()) -> None:
+        """Text of the `optional` kinds is passed over where it is damaged."""
         self.ignored = 0
+        self._needed = set(wanted) - set(optional)
         self._wanted = wanted
         self._seen: Counter[str] = Counter()
         self._promised: Counter[str] = Counter()
@@ -64,7 +66,7 @@ class TextReader:
         return [
             kind
             for kind, promised in sorted(self._promised.items())
-            if kind in self._wanted
+            if kind in self._needed
             and (self._seen[kind] < promised or not self._is_last_page[kind])
         ]
 
@@ -79,7 +81,7 @@ class TextReader:
                     for found in self._piece(head, text, is_member):
                         has_read = True
                         if self._is_wanted(found, is_member):
-                            is_ours = True
+                            is_ours |= found.item["kind"] in self._needed
                             yield found
                         else:
                             self.ignored += 1
@@ -98,7 +100,7 @@ class TextReader:
 
     def _looks_ours(self, head: str) -> bool:
         if kinds := set(_OWN_KIND.findall(head)) - {"List"}:
-            return not kinds.isdisjoint(self._wanted)
+            return not kinds.isdisjoint(self._needed)
         is_data = _JSON.match(head) or _YAML_OBJECT.match(head)
         return bool(is_data and _FLEET_FIELD.search(head))
 

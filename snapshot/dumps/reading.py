@@ -15,7 +15,7 @@ from ghostgpu.snapshot.dumps.objects import Found, TextReader
 from ghostgpu.snapshot.dumps.opening import Source, seekable
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.format import Gap, Metadata, Row, Rows, Snapshot, read_parquet
-from ghostgpu.snapshot.model.registry import Depth, find_kind, listed_kinds
+from ghostgpu.snapshot.model.registry import Depth, Kind, find_kind, listed_kinds
 from ghostgpu.snapshot.quantity import amount
 from ghostgpu.snapshot.workloads.intake import Intake
 
@@ -48,7 +48,9 @@ def _snapshot(sources: tuple[Source, ...], depth: Depth, *, needs_pods: bool) ->
         was_read = True
         yield from _Reader(metadata, depth).rows(sources)
         if needs_pods and Depth.of(usage=metadata.usage, workloads=metadata.workloads) < depth:
-            plurals = ",".join(k.plural for k in listed_kinds(depth) if k.is_workload)
+            plurals = ",".join(
+                k.plural for k in listed_kinds(depth) if k.is_workload and k.is_essential
+            )
             raise GhostgpuError(
                 f"{depth.flag.strip()} needs Pods, and the input holds none.",
                 f"Add `--from pods.json`, made with `kubectl get {plurals} -A -o json`.",
@@ -69,12 +71,15 @@ class _Reader:
         self._intake = Intake(depth)
         self._has_pods_or_claims = False
         self._parts: list[Metadata] = []
-        self._texts = TextReader({kind.name for kind in listed_kinds(depth)})
+        kinds = listed_kinds(depth)
+        self._texts = TextReader(
+            {kind.name for kind in kinds}, {kind.name for kind in kinds if not kind.is_essential}
+        )
         self._unpacker = Unpacker(self._file_rows)
         self._described: dict[str, Described] = {}
         self._stand_ins = self._unnamed = 0
         self._nodes: set[str] = set()
-        self._seen: set[tuple[str, ...]] = set()
+        self._seen: set[tuple[Kind, str, str]] = set()
         self._total_bytes = 0
 
     def rows(self, sources: tuple[Source, ...]) -> Iterator[Row]:
@@ -88,6 +93,7 @@ class _Reader:
                 yield row
         self._merge_metadata()
         yield from self._described_rows()
+        yield from self._intake.newest()
         is_summed = self._take_described_sums()
         if self._has_pods_or_claims or is_summed:
             self.metadata.gaps += [] if is_summed else self._intake.doubts(self._nodes)
@@ -133,6 +139,8 @@ class _Reader:
         merged.redacted = bool(parts) and all(part.redacted for part in parts)
         merged.usage = any(part.usage for part in parts)
         merged.workloads = any(part.workloads for part in parts)
+        merged.listed = sorted({plural for p in parts if p.workloads for plural in p.listed})
+        merged.aliases = tables.pop() if len(tables := {p.aliases for p in parts}) == 1 else None
         merged.keep = sorted({glob for part in parts for glob in part.keep})
         merged.gaps = sorted(gap for part in parts for gap in part.gaps)
         if ignored := self._texts.ignored + self._unpacker.passed_over:
@@ -160,7 +168,7 @@ class _Reader:
         item, kind = found.item, find_kind(found.item["kind"], found.item["apiVersion"])
         if kind and kind.is_workload:
             self._has_pods_or_claims |= kind.depth == Depth.USAGE
-            return self._intake.take(kind, _encode(item)) if self._is_new(item) else None
+            return self._intake.take(kind, _encode(item)) if self._is_new(kind, item) else None
         if item["kind"] == "Node":
             self._stand_ins += self._name_if_unnamed(item) or found.is_guessed
         if text := found.described:
@@ -180,12 +188,12 @@ class _Reader:
         node["metadata"] = metadata | {"name": host or f"stand-in-{self._unnamed:04}"}
         return True
 
-    def _is_new(self, item: dict[str, Any]) -> bool:
+    def _is_new(self, kind: Kind, item: dict[str, Any]) -> bool:
         """Several files may hold one object, which must be summed once."""
         metadata = item.get("metadata")
         if not isinstance(metadata, dict) or "name" not in metadata:
             return True
-        key = item["kind"], str(metadata.get("namespace")), str(metadata["name"])
+        key = kind, str(metadata.get("namespace")), str(metadata["name"])
         is_new = key not in self._seen
         self._seen.add(key)
         return is_new

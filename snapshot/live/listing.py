@@ -15,13 +15,18 @@ from ghostgpu.snapshot.format import Gap, Metadata, ParquetSink, Row
 from ghostgpu.snapshot.live.client import ReadOnlyCluster, StatusError
 from ghostgpu.snapshot.model.fleet import NODES, SLICES, TAINT_RULES
 from ghostgpu.snapshot.model.objects import Named
-from ghostgpu.snapshot.model.registry import DRA_GROUP, Depth, Kind, listed_kinds
+from ghostgpu.snapshot.model.pods import Pod, RejectedPod
+from ghostgpu.snapshot.model.registry import DRA_GROUP, STORED, Depth, Kind, listed_kinds
 from ghostgpu.snapshot.selection import no_node_matches
 from ghostgpu.snapshot.workloads.intake import Intake
 
 Progress = Callable[[str, int], None]
 
-_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+_PODS = {
+    Depth.USAGE: "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed",
+    # A pod that the kubelet rejected has failed.
+    Depth.WORKLOADS: "status.phase!=Succeeded",
+}
 _RESTARTS = 3
 
 _Item = TypeVar("_Item")
@@ -68,10 +73,13 @@ class Listing:
     def run(self) -> Metadata:
         self._metadata.server_version = self._server_version()
         for kind in listed_kinds(self._depth):
-            if kind is not TAINT_RULES or self._sink.counts["ResourceSlice"]:
+            if not kind.is_essential:
+                self._try(kind)
+            elif kind is not TAINT_RULES or self._sink.counts["ResourceSlice"]:
                 self._capture(kind)
             if self._selected == set():
                 raise no_node_matches()
+        self._sink.add(self._intake.newest())
         if self._depth >= Depth.USAGE and Gap("list-forbidden", "pods") not in self._metadata.gaps:
             self._sink.add(self._intake.finish(self._metadata))
         if self._selector:
@@ -102,10 +110,21 @@ class Listing:
             self._metadata.gaps.append(Gap("dra-version-unknown"))
         return tuple(version for version in known if version in served)
 
+    def _try(self, kind: Kind) -> None:
+        """Whatever keeps such a kind from being listed costs only a note."""
+        try:
+            self._capture(kind)
+        except GhostgpuError:
+            self._discard(kind)
+            self._metadata.gaps.append(Gap("not-seen", kind.plural))
+        if Gap("not-seen", kind.plural) not in self._metadata.gaps:
+            self._metadata.listed.append(kind.plural)
+
     def _capture(self, kind: Kind) -> None:
         for version in self._versions(kind.group, kind.versions):
             try:
-                self._list(kind, version)
+                for query in self._queries(kind):
+                    self._list(kind, version, query)
                 return
             except StatusError as error:
                 is_forbidden = error.status == HTTPStatus.FORBIDDEN
@@ -121,7 +140,8 @@ class Listing:
                     raise
                 self._discard(kind)
                 if is_forbidden and self._is_served(kind, version):
-                    self._metadata.gaps.append(Gap("list-forbidden", kind.plural))
+                    code = "list-forbidden" if kind.is_essential else "not-seen"
+                    self._metadata.gaps.append(Gap(code, kind.plural))
                     return
 
     def _is_served(self, kind: Kind, version: str) -> bool:
@@ -132,14 +152,14 @@ class Listing:
             return error.status != HTTPStatus.NOT_FOUND
         return any(each.name == kind.plural for each in found.resources)
 
-    def _query(self, kind: Kind) -> dict[str, str]:
+    def _queries(self, kind: Kind) -> list[dict[str, str]]:
         if kind is NODES and self._selector:
-            return {"labelSelector": self._selector}
-        only_bound = "spec.nodeName!=," if self._depth == Depth.USAGE else ""
-        return {"fieldSelector": only_bound + _UNFINISHED} if kind.name == "Pod" else {}
+            return [{"labelSelector": self._selector}]
+        selectors = [_PODS[self._depth]] if kind.stored is Pod else kind.selectors()
+        return [{"fieldSelector": each} if each else {} for each in selectors]
 
-    def _list(self, kind: Kind, version: str) -> None:
-        plural, query = kind.plural, self._query(kind)
+    def _list(self, kind: Kind, version: str, query: dict[str, str]) -> None:
+        plural = kind.plural
         path, api_version = kind.path(version), f"{kind.group}/{version}".lstrip("/")
         for _ in range(1 + _RESTARTS):
             count = 0
@@ -162,6 +182,8 @@ class Listing:
     def _discard(self, kind: Kind) -> None:
         self._intake.discard(kind)
         self._sink.discard(kind)
+        if kind.stored is Pod:
+            self._sink.discard(STORED[RejectedPod])
         if kind is NODES and self._selected:
             self._selected.clear()
 

@@ -1,5 +1,6 @@
 """Kubernetes' own kinds that surround a pod."""
 
+from functools import partial
 from typing import Annotated
 
 from msgspec import field
@@ -22,6 +23,7 @@ SYSTEM_PRIORITIES = {
     "system-cluster-critical": 2_000_000_000,
     "system-node-critical": 2_000_001_000,
 }
+_kind = partial(kind, is_essential=True)
 PriorityName = Annotated[str, PRIORITY]
 
 
@@ -30,7 +32,7 @@ class Space(Stored):
     labels: Labels = {}
 
 
-@kind("v1", "namespaces", alias=NAMESPACE, stored=Space)
+@_kind("v1", "namespaces", alias=NAMESPACE, stored=Space)
 class Namespace(Served):
     def cut(self) -> Space:
         return Space(self.key[1], self.metadata.labels)
@@ -48,7 +50,7 @@ class Priority(Stored):
         return None if self.name in SYSTEM_PRIORITIES else made | {"value": self.value}
 
 
-@kind(
+@_kind(
     "scheduling.k8s.io/v1",
     "priorityclasses",
     alias=PRIORITY,
@@ -87,7 +89,7 @@ class _BudgetPart(Fields):
     disruptions_allowed: int = 0
 
 
-@kind(
+@_kind(
     "policy/v1",
     "poddisruptionbudgets",
     alias="budget",

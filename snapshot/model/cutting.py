@@ -1,13 +1,11 @@
 """From a served pod to what a case keeps of it."""
 
-from datetime import datetime
-
 import msgspec
 from msgspec import field
 
 from ghostgpu.snapshot.memo import cache_by
-from ghostgpu.snapshot.model import pods, served
-from ghostgpu.snapshot.model.objects import Owner, Served
+from ghostgpu.snapshot.model import phrases, pods, served
+from ghostgpu.snapshot.model.objects import Owner, Served, ServedMetadata, seconds
 from ghostgpu.snapshot.model.pods import (
     DEFAULT_SCHEDULER,
     HostPort,
@@ -16,11 +14,22 @@ from ghostgpu.snapshot.model.pods import (
     PodSpec,
 )
 from ghostgpu.snapshot.model.registry import Depth, kind
-from ghostgpu.snapshot.model.requests import is_resize_refused, pod_requests
+from ghostgpu.snapshot.model.requests import (
+    extended_by_container,
+    is_resize_refused,
+    pod_limits,
+    pod_requests,
+)
+from ghostgpu.snapshot.model.shares import NO_SHARES, Shares
+from ghostgpu.snapshot.model.stack import part_of
 from ghostgpu.snapshot.structs import LabelSelector, NodeSelector, Requirement, Term
 
 _NO_CONDITION = served.Condition()
 _NO_OWNER = Owner()
+
+
+class _Metadata(ServedMetadata):
+    annotations: Shares | None = None
 
 
 @kind(
@@ -31,28 +40,37 @@ _NO_OWNER = Owner()
     depth=Depth.USAGE,
     is_namespaced=True,
     is_required=True,
+    is_essential=True,
 )
 class Pod(Served):
+    metadata: _Metadata = field(default_factory=_Metadata)
     spec: served.PodSpec = field(default_factory=served.PodSpec)
     status: served.PodStatus = field(default_factory=served.PodStatus)
 
     def cut(self) -> pods.Pod | None:
         """None for a pod that has finished."""
-        metadata, status, node = self.metadata, self.status, self.spec.node_name
-        if status.phase in ("Succeeded", "Failed"):
-            return None
+        status = self.status
+        if status.phase == "Failed" and phrases.is_rejection(status.reason, status.message):
+            rejected = pods.RejectedPod(*msgspec.structs.astuple(self.kept()))
+            rejected.reason, rejected.message = status.reason, status.message
+            return rejected
+        return None if status.phase in ("Succeeded", "Failed") else self.kept()
+
+    def kept(self) -> pods.Pod:
+        metadata, spec, status, node = self.metadata, self.spec, self.status, self.spec.node_name
         conditions = {condition.type: condition for condition in status.conditions}
         verdict = _NO_CONDITION if node else conditions.get("PodScheduled", _NO_CONDITION)
         disruption = conditions.get("DisruptionTarget", _NO_CONDITION)
         owner = next((each for each in metadata.owner_references if each.controller), _NO_OWNER)
+        names = [each.name for each in spec.containers + spec.init_containers]
         return pods.Pod(
             *self.key,
             spec=_spec(self),
             labels=metadata.labels,
             controller_kind=owner.kind,
             controller=owner.name,
-            created=_seconds(metadata.creation_timestamp),
-            started=_seconds(status.start_time),
+            created=seconds(metadata.creation_timestamp),
+            started=seconds(status.start_time),
             node=node,
             nominated_node="" if node else status.nominated_node_name,
             is_terminating=bool(metadata.deletion_timestamp),
@@ -61,14 +79,47 @@ class Pod(Served):
             claims=_claims(self),
             reason=verdict.reason,
             message=verdict.message,
+            volumes=_volumes(self),
+            shares=None if metadata.annotations == NO_SHARES else metadata.annotations,
+            limits={} if node else pod_limits(spec),
+            has_deadline=spec.active_deadline_seconds is not None,
+            is_starting=bool(node) and status.phase == "Pending",
+            containers=_states(status),
+            part=part_of(names, metadata.labels, owner.name * (owner.kind == "DaemonSet")),
         )
 
 
-def _seconds(timestamp: str | None) -> int:
-    try:
-        return int(datetime.fromisoformat(timestamp).timestamp()) if timestamp else 0
-    except (ValueError, OverflowError):
-        return 0
+def _volumes(pod: Pod) -> list[pods.PodVolume]:
+    return [
+        pods.PodVolume(source.claim_name)
+        if (source := each.persistent_volume_claim)
+        else pods.PodVolume(f"{pod.metadata.name}-{each.name}", is_ephemeral=True)
+        for each in pod.spec.volumes
+        if each.persistent_volume_claim or each.ephemeral
+    ]
+
+
+def _states(status: served.PodStatus) -> list[pods.ContainerState]:
+    """Empty where all is well."""
+    first, then = status.init_container_statuses, status.container_statuses
+    if all(each.ready for each in then) and (then or not first):
+        return []
+    return [_state(each, is_init=True) for each in first] + [_state(each) for each in then]
+
+
+def _state(given: served.ContainerStatus, *, is_init: bool = False) -> pods.ContainerState:
+    now = given.state
+    ended = now.terminated or given.last_state.terminated or served.State()
+    return pods.ContainerState(
+        given.name,
+        "terminated" if now.terminated else "running" if now.running else "waiting",
+        (now.waiting or now.terminated or served.State()).reason,
+        is_init,
+        given.ready,
+        given.restart_count,
+        ended.exit_code,
+        ended.reason,
+    )
 
 
 def _claims(given: Pod) -> list[PodClaim]:
@@ -101,6 +152,8 @@ def _spec(pod: Pod) -> PodSpec:
         host_ports=_host_ports(given),
         has_volume_claims=any(v.persistent_volume_claim or v.ephemeral for v in given.volumes),
         is_in_pod_group=given.scheduling_group is not None,
+        runtime_class=given.runtime_class_name,
+        containers=extended_by_container(given),
         required_features=_required_features(given),
     )
     for spread in spec.spread:
@@ -127,7 +180,10 @@ def _what_is_summed(pod: Pod) -> bytes:
         (spec.resources, spec.overhead, is_resize_refused(status)),
         (status.resources, status.allocated_resources),
         status.node_allocatable_resource_claim_statuses,
-        (status.container_statuses, status.init_container_statuses),
+        [
+            (each.name, each.resources, each.allocated_resources)
+            for each in status.container_statuses + status.init_container_statuses
+        ],
     )
     return msgspec.msgpack.encode(inputs)
 

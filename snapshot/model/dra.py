@@ -24,7 +24,9 @@ from ghostgpu.snapshot.structs import Fields
 RequestName = Annotated[str, hook("request_name")]
 _AttributeName = Annotated[str, hook("attribute_name")]
 _Claim = TypeVar("_Claim", bound="Claim")
-_kind = partial(kind, DRA_API_VERSION, older_versions=DRA_VERSIONS, is_namespaced=True)
+_kind = partial(
+    kind, DRA_API_VERSION, older_versions=DRA_VERSIONS, is_namespaced=True, is_essential=True
+)
 
 
 class Cel(Fields):

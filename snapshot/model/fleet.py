@@ -14,9 +14,9 @@ from ghostgpu.snapshot.model.registry import (
     register,
 )
 
-NODES = register(Kind("Node", "v1", "nodes", Depth.FLEET, is_required=True))
+NODES = register(Kind("Node", "v1", "nodes", Depth.FLEET, is_required=True, is_essential=True))
 SLICES, CLASSES, TAINT_RULES = (
-    register(Kind(name, DRA_API_VERSION, plural, Depth.FLEET, DRA_VERSIONS))
+    register(Kind(name, DRA_API_VERSION, plural, Depth.FLEET, DRA_VERSIONS, is_essential=True))
     for name, plural in (
         ("ResourceSlice", "resourceslices"),
         ("DeviceClass", "deviceclasses"),
@@ -39,4 +39,6 @@ class DeviceUsage(OnDevice, omit_defaults=False):
 
 
 for _sums in (NodeUsage, DeviceUsage):
-    register(Kind(_sums.__name__, OWN_API_VERSION, depth=Depth.FLEET, stored=_sums))
+    register(
+        Kind(_sums.__name__, OWN_API_VERSION, depth=Depth.FLEET, stored=_sums, is_essential=True)
+    )

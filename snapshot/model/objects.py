@@ -1,11 +1,24 @@
 """What all kinds have in common."""
 
-from typing import Annotated, Any
+from datetime import datetime
+from typing import Annotated, Any, Self
 
-from msgspec import field
+from msgspec import field, to_builtins
 
 from ghostgpu.snapshot import structs
-from ghostgpu.snapshot.model.marks import NODE_SELECTOR, hook
+from ghostgpu.snapshot.model.marks import (
+    DROPPED,
+    NODE_SELECTOR,
+    Flag,
+    NamespaceName,
+    OwnName,
+    derived,
+    hook,
+    name_of,
+    one_of,
+)
+from ghostgpu.snapshot.model.phrases import storable
+from ghostgpu.snapshot.model.registry import STORED
 from ghostgpu.snapshot.structs import Fields
 
 Key = tuple[str, str]
@@ -18,6 +31,11 @@ Taints = Annotated[list[structs.Taint], hook("taints")]
 Tolerations = Annotated[list[structs.Toleration], hook("tolerations")]
 
 
+KindName = Annotated[str, name_of("value", "kinds")]
+Reason = Annotated[str, hook("reason")]
+Phrases = Annotated[list[str], derived("phrases")]
+
+
 class Stored(Fields):
     """What a case keeps of an object. A field that is not declared is in no file."""
 
@@ -25,9 +43,69 @@ class Stored(Fields):
     def key(self) -> Key:
         return getattr(self, "namespace", ""), getattr(self, "name", "")
 
+    @property
+    def recency(self) -> int | None:
+        """Where there is one, only the most recent of the objects with one key is kept."""
+        return None
+
     def manifest(self) -> Manifest | None:
         """With its status. None if a twin should not have it."""
         return None
+
+
+class Reference(Fields):
+    kind: KindName = ""
+    name: Annotated[str, derived("referred_name")] = ""
+    controller: Flag = False
+
+
+class Meta(Fields):
+    name: OwnName = ""
+    namespace: NamespaceName = ""
+    owner_references: list[Reference] = []
+    deletion_timestamp: Annotated[str | None, hook("moment")] = None
+
+    @property
+    def controller(self) -> Reference | None:
+        return next((each for each in self.owner_references if each.controller), None)
+
+
+class Object(Stored):
+    """It is stored in Kubernetes' own form: decoding cuts it, and encoding is its manifest."""
+
+    metadata: Meta = field(default_factory=Meta)
+
+    @property
+    def key(self) -> Key:
+        return self.metadata.namespace, self.metadata.name
+
+    def cut(self) -> Self | None:
+        """None for one that a case has no use for."""
+        is_namespaced = STORED[type(self)].is_namespaced
+        self.metadata.namespace = (self.metadata.namespace or "default") * is_namespaced
+        return self
+
+    def manifest(self) -> Manifest:
+        kind, body = STORED[type(self)], to_builtins(self)
+        # A reference needs its owner's UID.
+        body["metadata"].pop("ownerReferences", None)
+        return {"apiVersion": kind.api_version, "kind": kind.name, **body}
+
+
+class Said(Fields):
+    """Another program's words. Redaction leaves only the known `phrases` of the `message`."""
+
+    reason: Reason = ""
+    message: Annotated[str, DROPPED] = ""
+    phrases: Phrases = []
+
+    def __post_init__(self) -> None:
+        self.message = self.message and storable(self.reason, self.message)
+
+
+class Condition(Said):
+    type: Reason = ""
+    status: Annotated[str, one_of("True", "False", "Unknown")] = ""
 
 
 class Named(Fields):
@@ -68,3 +146,10 @@ def manifest(api_version: str, kind: str, name: str, /, **body: Any) -> Manifest
 
 def filled(**fields: Any) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if value}
+
+
+def seconds(timestamp: str | None) -> int:
+    try:
+        return int(datetime.fromisoformat(timestamp).timestamp()) if timestamp else 0
+    except (ValueError, OverflowError):
+        return 0

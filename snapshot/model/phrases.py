@@ -10,7 +10,21 @@ from typing import NamedTuple
 
 OTHER = "other"
 GATED = "SchedulingGated"
+OUT_OF = "OutOf"
 
+_LONGEST = 4096
+_NAME = r"[\w][\w./-]{0,320}(?<![.])"
+_FILLINGS = {
+    "n": r"\d{1,13}(?:\.\d{1,3})?(?:[KMGTPE]i|[mkMG])?(?!\w)",
+    "amounts": rf"{_NAME}=[\w.]+(?<![.])(?:,{_NAME}=[\w.]+(?<![.])){{0,30}}",
+    "taint": r"[^{}\s]{1,320} [^{}\s]{0,64}",
+}
+_QUOTED = re.compile(
+    r"""(?<=Invalid\ value:\ )"[^"]*"
+      | (?<![\w./:-])[\w.-]+(?::\d+)?(?:/[\w.-]+)+(?::(?!No[SE]|PreferNo)\w[\w.-]*|@sha256:\w+)+
+      | (?:(?<=[Ii]mage\ )|(?<=[Ii]mage:\ ))(?:"[^"]*"|'[^']*'|\S*[/:]\S+)""",
+    re.VERBOSE,
+)
 _BLANK = re.compile(r"<(\w+)>")
 _VERDICT = re.compile(r"0/(\d{1,9}) nodes are available: (.*?)(?:\.+(?: .*)?)?", re.DOTALL)
 _COUNTED = re.compile(r"(\d{1,9}) (.*?)(?:, (?=\d)|$)", re.DOTALL)
@@ -32,27 +46,84 @@ class Phrase(NamedTuple):
 
     meaning: str
     form: str
-    names: dict[str, str]
+    names: tuple[str, ...] = ()
 
     def renamed(self, rename: Callable[[str, str], str]) -> str:
-        return _BLANK.sub(lambda blank: rename(blank[1], self.names[blank[1]]), self.form)
+        names = iter(self.names)
+        return _BLANK.sub(lambda blank: rename(blank[1], next(names)), self.form)
+
+    @property
+    def text(self) -> str:
+        return self.renamed(lambda _, name: name)
 
 
 @cache
-def spellings(speaker: str) -> dict[str, list[str]]:
-    """By meaning."""
-    text = (files(__package__) / "phrases.toml").read_text(encoding="utf-8")
-    return dict(tomllib.loads(text)[speaker])
+def table() -> dict[str, dict[str, list[str]]]:
+    return tomllib.loads((files(__package__) / "phrases.toml").read_text(encoding="utf-8"))
+
+
+@cache
+def _patterns(section: str) -> list[tuple[str, str, re.Pattern[str]]]:
+    def blank(found: re.Match[str]) -> str:
+        return f"({_FILLINGS.get(found[1], _NAME)})"
+
+    return [
+        (meaning, form, re.compile(_BLANK.sub(blank, re.escape(form)), re.ASCII))
+        for meaning, forms in table()[section].items()
+        for form in forms
+    ]
 
 
 @lru_cache(4096)
 def scheduler_phrase(text: str) -> Phrase:
-    for meaning, forms in spellings("scheduler").items():
-        for form in forms:
-            pattern = _BLANK.sub(r'(?P<\1>[^\\s"]+(?:\\ [^\\s"]*)?)', re.escape(form))
-            if found := re.fullmatch(pattern, text):
-                return Phrase(meaning, form, found.groupdict())
-    return Phrase(OTHER, OTHER, {})
+    for meaning, form, pattern in _patterns("scheduler"):
+        if found := pattern.fullmatch(text):
+            return Phrase(meaning, form, found.groups())
+    return Phrase(OTHER, OTHER)
+
+
+@lru_cache(4096)
+def phrases_in(message: str) -> list[Phrase]:
+    """Whoever said them. What a scheduler adds about preemption is passed over."""
+    said = message[:_LONGEST].partition("preemption: ")[0]
+    found = (
+        Phrase(meaning, form, each.groups())
+        for meaning, form, pattern in _patterns("scheduler") + _patterns("others")
+        for each in pattern.finditer(said)
+    )
+    return list(dict.fromkeys(found))
+
+
+def is_verdict(message: str) -> bool:
+    return _VERDICT.fullmatch(message) is not None
+
+
+def is_rejection(reason: str, message: str = "") -> bool:
+    is_listed = reason in table()["reasons"]["rejections"] or reason.startswith(OUT_OF)
+    return is_listed or message.startswith("Pod was rejected")
+
+
+def is_event_reason(reason: str) -> bool:
+    reasons = table()["reasons"]
+    return reason in reasons["worded"] or reason in reasons["wordless"] or is_rejection(reason)
+
+
+def is_known_reason(reason: str) -> bool:
+    return any(reason in each for each in table()["reasons"].values())
+
+
+def event_selectors() -> list[str]:
+    """A field selector has no OR."""
+    reasons = table()["reasons"]
+    warnings = ",".join(["type=Warning", *(f"reason!={each}" for each in reasons["noise"])])
+    return [warnings, *(f"type=Normal,reason={each}" for each in reasons["normal"])]
+
+
+def storable(reason: str, message: str) -> str:
+    """What even a raw file may hold of a message. A refusal may quote an image or a value."""
+    if reason in table()["reasons"]["worded"] or is_rejection(reason):
+        return _QUOTED.sub("[withheld]", message[:_LONGEST])
+    return "; ".join(each.text for each in phrases_in(message))
 
 
 def meanings(reasons: dict[str, int]) -> set[str]:

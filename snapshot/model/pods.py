@@ -4,6 +4,7 @@ from typing import Annotated
 
 from msgspec import field
 
+from ghostgpu.snapshot.model.admission import RUNTIME
 from ghostgpu.snapshot.model.core import PriorityName
 from ghostgpu.snapshot.model.dra import RequestName
 from ghostgpu.snapshot.model.marks import (
@@ -25,7 +26,18 @@ from ghostgpu.snapshot.model.marks import (
     name_of,
     one_of,
 )
-from ghostgpu.snapshot.model.objects import NodeSelection, Selection, Stored, Tolerations
+from ghostgpu.snapshot.model.objects import (
+    KindName,
+    NodeSelection,
+    Phrases,
+    Reason,
+    Selection,
+    Stored,
+    Tolerations,
+)
+from ghostgpu.snapshot.model.registry import OWN_API_VERSION, Kind, register
+from ghostgpu.snapshot.model.shares import Shares
+from ghostgpu.snapshot.model.storage import VolumeClaimName
 from ghostgpu.snapshot.structs import Fields, Term
 
 DEFAULT_SCHEDULER = "default-scheduler"
@@ -105,6 +117,9 @@ class PodSpec(Fields):
     host_ports: list[HostPort] = []
     has_volume_claims: Flag = False
     is_in_pod_group: Flag = False
+    runtime_class: Annotated[str, RUNTIME] = ""
+    # The extended resources of each container, where several ask for some.
+    containers: list[Quantities] = []
     required_features: list[Annotated[str, name_of("condition", "features")]] = []
 
     @property
@@ -137,14 +152,38 @@ class PodClaim(Fields):
     template: Annotated[str, name_of("template")] = ""
 
 
+class PodVolume(Fields):
+    """An ephemeral volume's claim is made for the pod, and named after it."""
+
+    claim: VolumeClaimName = ""
+    is_ephemeral: Flag = False
+
+
+class ContainerState(Fields):
+    """`exit_code` and `exit_reason` are of the last time that it ended."""
+
+    name: Annotated[str, hook("container")] = ""
+    state: Annotated[str, one_of("waiting", "running", "terminated")] = ""
+    reason: Reason = ""
+    is_init: Flag = False
+    is_ready: Flag = False
+    restarts: Count = 0
+    exit_code: Annotated[int | None, KEPT] = None
+    exit_reason: Reason = ""
+
+
 class Pod(Stored):
-    """`created` and `started` only give an order. A redacted pod has `reasons` and no `message`."""
+    """`created` and `started` only give an order. A redacted pod has `reasons` and no `message`.
+
+    Only a pod that is not simply running has `containers` and an `age`, in seconds. Only one with
+    no node has `limits`, for quotas. `part` says what it is of the GPU stack.
+    """
 
     namespace: NamespaceName
     name: OwnName
     spec: Annotated[PodSpec, SHARED]
     labels: Labels = {}
-    controller_kind: Annotated[str, name_of("value", "controllers")] = ""
+    controller_kind: KindName = ""
     controller: Annotated[str, name_of("controller")] = ""
     created: Annotated[int, hook("order", "created")] = 0
     started: Annotated[int, hook("order", "started")] = 0
@@ -153,10 +192,26 @@ class Pod(Stored):
     is_terminating: Flag = False
     is_preempted: Flag = False
     claims: list[PodClaim] = []
-    reason: Annotated[str, hook("reason")] = ""
+    reason: Reason = ""
     message: Annotated[str, DROPPED] = ""
     reasons: Annotated[dict[str, int], derived("counted_phrases")] = {}
+    phrases: Phrases = []
+    volumes: list[PodVolume] = []
+    shares: Shares | None = None
+    limits: Quantities = {}
+    has_deadline: Flag = False
+    is_starting: Flag = False
+    containers: list[ContainerState] = []
+    part: Annotated[str, hook("part")] = ""
+    age: Annotated[int, hook("age")] = 0
 
     @property
     def is_pending(self) -> bool:
         return not self.node and not self.is_terminating
+
+
+class RejectedPod(Pod):
+    """The kubelet refused it, for its `reason`, so it has a node and holds nothing there."""
+
+
+register(Kind("RejectedPod", OWN_API_VERSION, stored=RejectedPod, alias=name_of("pod")))

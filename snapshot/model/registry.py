@@ -46,6 +46,9 @@ class Kind:
 
     `served` is the struct that is read from a server, and its `cut()` gives a `stored` one. The
     fleet's kinds have neither, because they are stored as a server gives them.
+
+    A kind that is not `is_essential` only explains, so a case is whole without it. `selectors`
+    gives field selectors, and each of them is a list of its own.
     """
 
     name: str
@@ -55,6 +58,9 @@ class Kind:
     older_versions: tuple[str, ...] = ()
     is_namespaced: bool = False
     is_required: bool = False
+    is_essential: bool = False
+    other_groups: tuple[str, ...] = ()
+    selectors: Callable[[], list[str]] = lambda: [""]
     served: Any = None
     stored: Any = None
     alias: Mark | None = None
@@ -72,6 +78,11 @@ class Kind:
     def is_workload(self) -> bool:
         return self.depth > Depth.FLEET
 
+    @property
+    def row_version(self) -> str:
+        """The `api_version` of its rows, once they are cut."""
+        return OWN_API_VERSION if self.is_essential else self.api_version
+
     def path(self, version: str = "", namespace: str = "") -> str:
         root = f"/apis/{self.group}" if self.group else "/api"
         within = (
@@ -82,6 +93,7 @@ class Kind:
 
 KINDS: dict[tuple[str, str], Kind] = {}
 """By group and name, since projects use the same names."""
+_NAMESAKES: dict[str, list[Kind]] = {}
 STORED: dict[type, Kind] = {}
 FAMILIES: set[str] = set()
 """Of the aliases that the marks name."""
@@ -93,6 +105,7 @@ def register(declared: Kind) -> Kind:
         FAMILIES.update(mark.arguments[0] for mark in marks if mark.rule == "name")
         STORED[declared.stored] = declared
     KINDS[declared.group, declared.name] = declared
+    _NAMESAKES.setdefault(declared.name, []).append(declared)
     return declared
 
 
@@ -113,10 +126,10 @@ def kind(
 def find_kind(name: str, api_version: str = "") -> Kind | None:
     """Where no group is given, the name alone decides."""
     group = api_version.rpartition("/")[0]
-    found = KINDS.get((group, name))
-    if found or (group and api_version != OWN_API_VERSION):
-        return found
-    return next((each for each in KINDS.values() if each.name == name), None)
+    is_any = not group or api_version == OWN_API_VERSION
+    return KINDS.get((group, name)) or next(
+        (k for k in _NAMESAKES.get(name, ()) if is_any or group in k.other_groups), None
+    )
 
 
 def listed_kinds(depth: Depth) -> list[Kind]:

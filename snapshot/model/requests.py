@@ -32,6 +32,35 @@ def pod_requests(spec: served.PodSpec, status: served.PodStatus) -> dict[str, st
     return texts(added(amounts(spec.resources.limits) | total, amounts(spec.overhead)))
 
 
+def pod_limits(spec: served.PodSpec) -> dict[str, str]:
+    """Added up in the same way. An extended resource's limit is its request, so it is left out."""
+
+    def limits(given: served.Resources) -> served.Resources:
+        return served.Resources({name: n for name, n in given.limits.items() if "/" not in name})
+
+    first, then = (
+        [
+            served.Container(resources=limits(c.resources), restart_policy=c.restart_policy)
+            for c in each
+        ]
+        for each in (spec.init_containers, spec.containers)
+    )
+    summed = served.PodSpec(
+        init_containers=first, containers=then, resources=limits(spec.resources)
+    )
+    return pod_requests(summed, served.PodStatus())
+
+
+def extended_by_container(spec: served.PodSpec) -> list[dict[str, str]]:
+    if len(spec.containers) < 2:
+        return []
+    asked = (
+        {name: n for name, n in (c.resources.limits | c.resources.requests).items() if "/" in name}
+        for c in spec.containers
+    )
+    return found if len(found := list(filter(None, asked))) > 1 else []
+
+
 def is_resize_refused(status: served.PodStatus) -> bool:
     return any(
         each.type == "PodResizePending" and each.reason == "Infeasible"

@@ -39,8 +39,13 @@ class Container(Fields):
     volume_mounts: list[Mount] = []
 
 
+class ClaimSource(Fields):
+    claim_name: str = ""
+
+
 class Volume(Fields):
-    persistent_volume_claim: Unread | None = None
+    name: str = ""
+    persistent_volume_claim: ClaimSource | None = None
     ephemeral: Unread | None = None
 
 
@@ -66,6 +71,8 @@ class PodSpec(Fields):
     affinity: Affinity | None = None
     tolerations: list[Toleration] = []
     topology_spread_constraints: list[Spread] = []
+    runtime_class_name: str = ""
+    active_deadline_seconds: int | None = None
     host_network: bool = False
     host_users: bool = True
     volumes: list[Volume] = []
@@ -78,6 +85,26 @@ class Held(Fields):
     name: str = ""
     resources: Resources | None = None
     allocated_resources: Quantities = {}
+
+
+class State(Fields):
+    """Its message is never read."""
+
+    reason: str = ""
+    exit_code: int | None = None
+
+
+class States(Fields):
+    waiting: State | None = None
+    running: Unread | None = None
+    terminated: State | None = None
+
+
+class ContainerStatus(Held):
+    ready: bool = False
+    restart_count: int = 0
+    state: States = field(default_factory=States)
+    last_state: States = field(default_factory=States)
 
 
 class Condition(Fields):
@@ -104,9 +131,11 @@ class ClaimCost(Fields):
 
 class PodStatus(Held):
     phase: str = ""
+    reason: str = ""
+    message: str = ""
     conditions: list[Condition] = []
-    container_statuses: list[Held] = []
-    init_container_statuses: list[Held] = []
+    container_statuses: list[ContainerStatus] = []
+    init_container_statuses: list[ContainerStatus] = []
     start_time: str | None = None
     nominated_node_name: str = ""
     resource_claim_statuses: list[ClaimReference] = []

@@ -14,7 +14,7 @@ from ghostgpu.snapshot.model import served
 from ghostgpu.snapshot.model.cutting import Pod, pin_to
 from ghostgpu.snapshot.model.dra import Claim
 from ghostgpu.snapshot.model.pods import Affinity
-from ghostgpu.snapshot.model.registry import STORED, find_kind
+from ghostgpu.snapshot.model.registry import STORED, Kind, find_kind
 from ghostgpu.snapshot.quantity import parse_quantity
 from ghostgpu.snapshot.repair import Parser
 from ghostgpu.snapshot.structs import Toleration
@@ -35,7 +35,9 @@ _Item = dict[str, Any]
 def read_workloads(*sources: Source) -> Snapshot:
     """Every pod is Pending, and every claim unallocated, even if exported from a cluster."""
     rows: list[Row] = []
-    texts = TextReader({*(kind.name for kind in STORED.values() if kind.served), *_CONTROLLERS})
+    texts = TextReader(
+        {*(kind.name for kind in STORED.values() if _surrounds(kind)), *_CONTROLLERS}
+    )
     for source in sources:
         with opened(source) as file:
             for number, found in enumerate(texts.objects(file), len(rows) + 1):
@@ -48,6 +50,10 @@ def read_workloads(*sources: Source) -> Snapshot:
         )
     gaps = [Gap("kinds-ignored", count=texts.ignored)] if texts.ignored else []
     return Snapshot(Metadata(workloads=True, gaps=gaps), rows)
+
+
+def _surrounds(kind: Kind) -> bool:
+    return bool(kind.served) and (kind.is_essential or bool(kind.load))
 
 
 def _rows(item: _Item, number: int, room: int) -> Iterator[Row]:
@@ -123,7 +129,8 @@ def _expanded(item: _Item, what: str, room: int) -> Iterator[_Item]:
     template, name = _part(spec, "template"), metadata["name"]
     pod_spec = _part(template, "spec")
     if spec.get("volumeClaimTemplates"):
-        pod_spec = pod_spec | {"volumes": [{"persistentVolumeClaim": {}}]}
+        volumes = given if isinstance(given := pod_spec.get("volumes"), list) else []
+        pod_spec = pod_spec | {"volumes": [*volumes, {"persistentVolumeClaim": {}}]}
     revision = hashlib.sha256(msgspec.json.encode([name, template])).hexdigest()[:10]
     for index in range(count):
         added = _controller_labels(item["kind"], spec, name, index, revision)
@@ -133,6 +140,7 @@ def _expanded(item: _Item, what: str, room: int) -> Iterator[_Item]:
                 "namespace": metadata.get("namespace") or "",
                 "name": f"{name}-{index}",
                 "labels": added | _part(template, "metadata", "labels"),
+                "annotations": _part(template, "metadata", "annotations"),
                 "ownerReferences": [{"kind": kind, "name": name, "controller": True}],
             },
             "spec": pod_spec,

@@ -1,14 +1,15 @@
 """Takes the objects beyond the fleet, from a cluster or a dump, at the depth that was asked."""
 
 from collections.abc import Container, Iterator
+from operator import attrgetter
 
 import msgspec
 
 from ghostgpu.snapshot.format import Gap, Metadata, Row
 from ghostgpu.snapshot.model.dra import Claim
-from ghostgpu.snapshot.model.objects import Stored
-from ghostgpu.snapshot.model.pods import Pod
-from ghostgpu.snapshot.model.registry import OWN_API_VERSION, STORED, Depth, Kind
+from ghostgpu.snapshot.model.objects import Key, Stored
+from ghostgpu.snapshot.model.pods import Pod, RejectedPod
+from ghostgpu.snapshot.model.registry import STORED, Depth, Kind
 from ghostgpu.snapshot.repair import Parser
 from ghostgpu.snapshot.workloads.usage import Usage
 
@@ -17,7 +18,8 @@ _encode = msgspec.json.Encoder().encode
 
 def workload_row(item: Stored) -> Row:
     name = "/".join(filter(None, item.key))
-    return Row(STORED[type(item)].name, OWN_API_VERSION, name, _encode(item))
+    kind = STORED[type(item)]
+    return Row(kind.name, kind.row_version, name, _encode(item))
 
 
 class Intake:
@@ -30,6 +32,7 @@ class Intake:
         self._parse = Parser()
         self._namespaces: set[str] = set()
         self._claimants = 0
+        self._newest: dict[tuple[type, Key], Stored] = {}
 
     def take(self, kind: Kind, body: bytes | msgspec.Raw) -> Row | None:
         """The row to store, if there is one."""
@@ -42,14 +45,23 @@ class Intake:
         if isinstance(item, Pod):
             if item.node and self._only_nodes is not None and item.node not in self._only_nodes:
                 return None
-            self.usage.add_pod(item)
-            self._claimants += bool(item.node and item.claims)
+            if not isinstance(item, RejectedPod):
+                self.usage.add_pod(item)
+                self._claimants += bool(item.node and item.claims)
         elif isinstance(item, Claim):
             self.usage.add_claim(item)
+        elif item.recency is not None:
+            rival = self._newest.setdefault((type(item), item.key), item)
+            self._newest[type(item), item.key] = max(item, rival, key=attrgetter("recency"))
+            return None
         return workload_row(item) if self.depth >= Depth.WORKLOADS else None
 
     def discard(self, kind: Kind) -> None:
         self.usage.discard(kind.stored)
+
+    def newest(self) -> Iterator[Row]:
+        """Of the kinds whose objects replace one another, once all have been taken."""
+        return map(workload_row, self._newest.values())
 
     def doubts(self, nodes: set[str]) -> Iterator[Gap]:
         """Signs that a dump with these nodes lacks some of its workloads."""

@@ -16,6 +16,13 @@ from pinned_elsewhere
 
 union all by name
 
+select ask, node, -1 as stage, refusal, true as is_hopeless
+from src_asks
+cross join src_nodes
+where refusal is not null
+
+union all by name
+
 select ask, node, 1 as stage, 'cordon' as meaning, 'uncordoning' as lack
 from src_asks
 cross join (select node from src_nodes where is_cordoned)
@@ -39,9 +46,10 @@ union all by name
 select
     ask,
     node,
-    3 as stage,
-    'selector' as meaning,
+    case meaning when 'selector' then 3 when 'volume-elsewhere' then 6 else 7 end as stage,
+    meaning,
     case
+        when meaning <> 'selector' then 'access to its volume'
         when operator = 'Never' then 'a term of node affinity that is not empty'
         when key is null or key = 'kubernetes.io/hostname' then 'a name that the pod asks for'
         when operator = 'In' then format('the label {}={}', key, array_to_string("values", ' or '))

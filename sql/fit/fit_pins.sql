@@ -2,7 +2,7 @@
 with terms as (
     select ask, term, list(distinct "values"[1]) filter (key is null and operator = 'In') as names
     from src_ask_requirements
-    where term > 0
+    where need = 1
     group by ask, term
 )
 

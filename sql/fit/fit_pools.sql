@@ -3,11 +3,11 @@ with counted_reasons as (
     select
         ask,
         pool,
-        replace(phrase, '<resource>', coalesce(resource, '')) as reason,
+        coalesce(refusal, replace(phrase, '<resource>', coalesce(resource, ''))) as reason,
         count(distinct node) as nodes
     from fit_nodes
     inner join fit_obstacles using (ask, node, stage)
-    inner join ref_phrases using (meaning)
+    left join ref_phrases using (meaning)
     group by ask, pool, reason
 ),
 

@@ -1,9 +1,11 @@
 -- One row per ask, node and requirement that keeps the pod off it.
--- Terms of node affinity are alternatives, so only the one that is nearest to being met is given.
+-- Terms are alternatives, so only the one that is nearest to being met is given.
 with tested as (
     select
         ask,
         node,
+        need,
+        meaning,
         term,
         key,
         operator,
@@ -22,15 +24,15 @@ with tested as (
 ),
 
 nearest_terms as (
-    select ask, node, term
+    select ask, node, need, term
     from tested
-    group by ask, node, term
+    group by ask, node, need, term
     qualify row_number() over (
-        partition by ask, node, term = 0 order by count(*) filter (not is_met), term
+        partition by ask, node, need order by count(*) filter (not is_met), term
     ) = 1
 )
 
-select distinct ask, node, key, operator, "values"
+select distinct ask, node, meaning, key, operator, "values"
 from tested
-inner join nearest_terms using (ask, node, term)
+inner join nearest_terms using (ask, node, need, term)
 where not is_met

@@ -1,7 +1,10 @@
--- One row per ask and thing that it requires of a node. Term 0 is its nodeSelector.
+-- One row per ask and thing that it requires of a node. Need 0 is its nodeSelector, 1 its node
+-- affinity, and the rest come from its volumes. One term of each need must be met.
 -- The key of a requirement on the node's name is null.
 select unnest(from_json($rows, '[{
     "ask": "int",
+    "need": "int",
+    "meaning": "varchar",
     "term": "int",
     "key": "varchar",
     "operator": "varchar",

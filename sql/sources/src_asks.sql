@@ -5,6 +5,7 @@ select unnest(from_json($rows, '[{
     "requests": "map(varchar, hugeint)",
     "ports": [{"port": "bigint", "protocol": "varchar", "address": "varchar"}],
     "nominated_node": "int",
+    "refusal": "varchar",
     "tolerations": [{"key": "varchar", "operator": "varchar", "value": "varchar", "effect": "varchar"}],
     "dra_resources": ["varchar"]
 }]'), max_depth := 2)

@@ -5,7 +5,7 @@ import pytest
 from ghostgpu.cli import main, options
 from ghostgpu.snapshot import read_snapshot, write_snapshot
 from support.builders import DEMO, PRIVATE, all_cases, run, saved
-from support.planting import every_field, every_workload_field
+from support.planting import every_explaining_field, every_field, every_workload_field
 
 FORMATS = ("table", "json", "markdown", "html")
 VIEWS = ("nodes", "pools", "cards", "devices", "units", "findings", "pods")
@@ -40,7 +40,10 @@ def test_every_command_and_target_is_tried():
     ("command", "arguments"), [(name, use) for name, uses in USES.items() for use in uses]
 )
 def test_a_command_prints_nothing_private(command, arguments, tmp_path):
-    dump = saved(tmp_path, all_cases() + every_field()[-4:] + every_workload_field())
+    dump = saved(
+        tmp_path,
+        all_cases() + every_field()[-4:] + every_workload_field() + every_explaining_field(),
+    )
     write_snapshot(read_snapshot(dump, workloads=True), "FILE")
     saved(tmp_path, every_workload_field(), "WORKLOAD")
     said = run(command, *arguments, code=int(command == "diff")).output

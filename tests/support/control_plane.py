@@ -159,15 +159,15 @@ class ControlPlane(plane.ControlPlane):
         query = f"?gracePeriodSeconds=0&labelSelector={selector}"
         for path in {path_of(item | {"kind": kind}) for item in self.list(kind)}:
             self.call("DELETE", path + query)
+        # With no controller manager, nothing else lifts a finalizer.
+        for item in self.list(kind):
+            if item["metadata"].get("deletionTimestamp") and item["metadata"].get("finalizers"):
+                path = f"{path_of(item | {'kind': kind})}/{item['metadata']['name']}"
+                self.call("PATCH", path, {"metadata": {"finalizers": []}})
 
     def remove_workloads(self, selector=""):
         self.remove("Pod", selector)
         self.remove("ResourceClaim", selector)
-        # With no controller manager, nothing else lifts the scheduler's finalizer.
-        for claim in self.list("ResourceClaim"):
-            if claim["metadata"].get("deletionTimestamp"):
-                path = f"{path_of(claim | {'kind': 'ResourceClaim'})}/{claim['metadata']['name']}"
-                self.call("PATCH", path, {"metadata": {"finalizers": []}})
 
     def clear(self):
         self.remove_workloads()

@@ -8,6 +8,18 @@ from support.builders import case, device, device_class, gpus, node, resource_sl
 from support.scenario import REQUIRED, ZONE
 
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+SHORT = (
+    "Pod was rejected: Node didn't have enough resource: acme.io/fpga, "
+    "requested: 2, used: 0, capacity: 1"
+)
+OVER_QUOTA = (
+    'pods "acme-j-x" is forbidden: exceeded quota: acme-q, requested: requests.acme.io/fpga=1, '
+    "used: requests.acme.io/fpga=1, limited: requests.acme.io/fpga=1"
+)
+DENIED = (
+    'admission webhook "acme.io" denied the request: registry.acme.io/secret-image:1 is unsigned; '
+    'env[0].value: Invalid value: "secret-value"'
+)
 
 
 def selector(key, operator, *values, part="matchExpressions"):
@@ -121,9 +133,129 @@ def every_workload_field():
     return json.loads(json.dumps([waiting, running, claim, *others]))
 
 
+def every_explaining_field():
+    """Objects that explain a stuck pod. What no file may hold says `secret`."""
+    thing, pod = scenario.thing, scenario.pod
+    held = "GPU-deadbeef-0000-0000-0000-000000000001,NVIDIA,3000,30:;"
+    shares = {"gpu-fraction": "0.5", "gpu-memory": "2000", "gpu-fraction-num-devices": "2"}
+    shares |= {f"nvidia.com/{no}use-gputype": "A100,acme" for no in ("", "no")}
+    shares |= {f"nvidia.com/{no}use-gpuuuid": "acme-card" for no in ("", "no")}
+    shares |= {"hami.io/vgpu-devices-allocated": held, "volcano.sh/vgpu-ids-new": held}
+    shares |= {"hami.io/vgpu-node": "n1", "volcano.sh/vgpu-node": "n1"}
+    shares |= {"volcano.sh/vgpu-mode": "mig", "nvidia.com/numa-bind": "true"}
+    sharing = pod(
+        "sharing",
+        {"nvidia.com/gpu": "1", "cpu": "1"},
+        {"runai-gpu-group/acme-card": "acme-card", "app": "acme-app"},
+        runtimeClassName="acme-runtime",
+        volumes=[
+            {"name": "acme-a", "persistentVolumeClaim": {"claimName": "acme-data"}},
+            {"name": "acme-b", "ephemeral": {}},
+        ],
+    )
+    sharing["spec"]["containers"] *= 2
+    sharing["metadata"]["annotations"] |= shares
+    ended = {"terminated": {"reason": "OOMKilled", "exitCode": 137, "message": "secret-log"}}
+    state = {"name": "acme-main", "image": "secret-image", "restartCount": 3, "lastState": ended}
+    state["state"] = {"waiting": {"reason": "CrashLoopBackOff", "message": "secret-back-off"}}
+    crashing = pod("crashing", nodeName="n1")
+    crashing["spec"]["containers"][0]["name"] = "nvidia-driver-ctr"
+    crashing["status"] = {"containerStatuses": [state], "initContainerStatuses": [state]}
+    rejected = pod("rejected", nodeName="n1")
+    rejected["status"] = {"phase": "Failed", "reason": "OutOfacme.io/fpga", "message": SHORT}
+
+    condition = {"type": "ReplicaFailure", "status": "True", "reason": "FailedCreate"}
+    status = {"replicas": 1, "conditions": [condition | {"message": OVER_QUOTA}]}
+    strategy = {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": "25%", "maxUnavailable": 0}}
+    spec = {"template": {"metadata": sharing["metadata"], "spec": sharing["spec"]}}
+    controllers = [
+        thing("apps/v1", "Deployment", "acme-d", "acme-ml", spec={"strategy": strategy}),
+        thing("apps/v1", "ReplicaSet", "acme-r", "acme-ml", {"a": "x"}, status=status),
+        thing("batch/v1", "Job", "acme-j", "acme-ml", spec=spec),
+        thing("apps/v1", "StatefulSet", "acme-s", "acme-ml"),
+        thing("apps/v1", "DaemonSet", "acme-e", "acme-ml"),
+    ]
+    owner = {"kind": "Deployment", "name": "acme-d", "controller": True}
+    controllers[1]["metadata"]["ownerReferences"] = [owner]
+
+    def event(reason, message, kind="Pod", name="acme-sharing"):
+        subject = {"kind": kind, "name": name, "namespace": "acme-ml"}
+        said = {"reason": reason, "message": message, "source": {"component": "acme-agent"}}
+        return thing("v1", "Event", f"acme-{reason}", "acme-ml", involvedObject=subject, **said)
+
+    events = [
+        event("FailedScheduling", "0/2 nodes are available: 2 Insufficient acme.io/fpga."),
+        event("FailedCreate", OVER_QUOTA, "Job", "acme-j"),
+        event("FailedCreate", DENIED, "ReplicaSet", "acme-r") | {"metadata": {"name": "acme-2"}},
+        event("FailedMount", "MountVolume.SetUp failed for secret-handle: Multi-Attach error"),
+        event("Failed", 'Failed to pull image "secret-image"'),
+        event("Pulled", "secret-image"),
+        event("Nominated", "Pod should schedule on: nodeclaim/acme-claim"),
+    ]
+
+    hard = {"requests.acme.io/fpga": "1", "acme.deviceclass.resource.k8s.io/devices": "1"}
+    scope = {"scopeName": "PriorityClass", "operator": "In", "values": ["acme-high"]}
+    limits = {
+        "hard": hard,
+        "scopes": ["BestEffort"],
+        "scopeSelector": {"matchExpressions": [scope]},
+    }
+    toleration = {"key": "acme.io/t", "value": "acme"}
+    size = {"storage": "1Gi"}
+    common = {"accessModes": ["ReadWriteOnce"], "volumeMode": "Block", "storageClassName": "acme-c"}
+    volume = common | {
+        "capacity": size,
+        "csi": {"driver": "secret-driver", "volumeHandle": "secret-handle"},
+        "nodeAffinity": {"required": selector(ZONE, "In", "acme-a")},
+        "claimRef": {"namespace": "acme-ml", "name": "acme-data"},
+    }
+    wanted = {"resources": {"requests": size}, "selector": {"matchLabels": {ZONE: "acme-a"}}}
+    claim = thing("v1", "PersistentVolumeClaim", "acme-data", "acme-ml", status={"phase": "Bound"})
+    claim["spec"] = common | wanted | {"volumeName": "acme-v"}
+    claim["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
+    claim["metadata"]["annotations"] |= {
+        "pv.kubernetes.io/bind-completed": "yes",
+        "volume.kubernetes.io/selected-node": "n1",
+        "volume.beta.kubernetes.io/storage-class": "acme-c",
+    }
+    storage = thing("storage.k8s.io/v1", "StorageClass", "acme-c", provisioner="acme.io/disk")
+    storage["metadata"]["annotations"]["storageclass.kubernetes.io/is-default-class"] = "true"
+    storage |= {"volumeBindingMode": "Immediate", "parameters": {"key": "secret-key"}}
+    storage["allowedTopologies"] = [{"matchLabelExpressions": [{"key": ZONE, "values": ["acme"]}]}]
+    machine = {
+        "requirements": [{"key": "acme.io/k", "operator": "In", "values": ["acme"]}],
+        "taints": [scenario.taint("acme.io/t", "acme")],
+        "startupTaints": [scenario.taint("acme.io/u")],
+        "resources": {"requests": {"acme.io/fpga": "1"}},
+    }
+    launched = {"type": "Launched", "status": "Unknown", "reason": "LaunchFailed"}
+    made = {"nodeName": "n1", "conditions": [launched | {"message": "secret VcpuLimitExceeded"}]}
+    template = {"metadata": {"labels": {"acme.io/k": "acme"}}, "spec": machine}
+    pool = {"karpenter.sh/nodepool": "acme-pool"}
+    others = [
+        thing("v1", "ResourceQuota", "acme-q", "acme-ml", spec=limits, status={"used": hard}),
+        thing(
+            "node.k8s.io/v1",
+            "RuntimeClass",
+            "acme-runtime",
+            handler="acme",
+            overhead={"podFixed": {"cpu": "1"}},
+            scheduling={"nodeSelector": {"acme.io/k": "acme"}, "tolerations": [toleration]},
+        ),
+        thing("v1", "PersistentVolume", "acme-v", None, {ZONE: "acme-a__acme-b"}, spec=volume),
+        claim,
+        storage,
+        thing(
+            "karpenter.sh/v1", "NodePool", "acme-pool", spec={"template": template, "limits": size}
+        ),
+        thing("karpenter.sh/v1", "NodeClaim", "acme-claim", None, pool, spec=machine, status=made),
+    ]
+    return json.loads(json.dumps([sharing, crashing, rejected, *controllers, *events, *others]))
+
+
 def whole_snapshot(folder):
     """With an object of every kind, and a gap."""
-    items = [*every_field(), *every_workload_field(), {"kind": "Other"}]
+    items = [*every_field(), *every_workload_field(), *every_explaining_field(), {"kind": "Other"}]
     return read_snapshot(saved(folder, items), workloads=True)
 
 

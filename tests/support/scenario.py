@@ -58,6 +58,24 @@ def taint(key, value="", effect="NoSchedule"):
     return {"key": key, "value": value, "effect": effect}
 
 
+def mounting(name):
+    return [{"name": "data", "persistentVolumeClaim": {"claimName": f"acme-{name}"}}]
+
+
+def volume_claim(name, **spec):
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}} | spec
+    return thing("v1", "PersistentVolumeClaim", f"acme-{name}", "acme-ml", spec=spec)
+
+
+def bound_volume(name, labels=None, **spec):
+    """A volume, and the claim that is bound to it."""
+    source = {"csi": {"driver": "disk.acme.io", "volumeHandle": f"secret-{name}"}}
+    spec = {"accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Gi"}} | source | spec
+    claim = volume_claim(name, volumeName=f"acme-pv-{name}", accessModes=spec["accessModes"])
+    claim["metadata"]["annotations"]["pv.kubernetes.io/bind-completed"] = "yes"
+    return [thing("v1", "PersistentVolume", f"acme-pv-{name}", None, labels, spec=spec), claim]
+
+
 def fleet():
     def gpu_node(name, zone, rank, **more):
         labels = {ZONE: f"acme-{zone}", CLIQUE: f"acme-{zone}", RANK: str(rank), TEAM: "acme-ml"}

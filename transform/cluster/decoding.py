@@ -23,6 +23,7 @@ class Decoding:
         self.is_twin = False
         self.load: Literal["occupancy", "workloads"] | None = None
         self.class_created: dict[str, str] = {}
+        self.heartbeats: set[str | None] = set()
         self.parse = parse = Parser()
         self.pod_specs = cache(lambda body: parse(body, PodSpec))
         self._bare_devices = lru_cache(_REMEMBERED)(self._bare_device)

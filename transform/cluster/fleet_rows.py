@@ -19,6 +19,7 @@ from ghostgpu.transform.cluster.objects import MACHINE, REGISTRATIONS, DeviceCla
 
 class ServedMetadata(Fields):
     name: str
+    uid: str = ""
     resource_version: str = ""
     creation_timestamp: str | None = None
     labels: dict[str, str] = {}
@@ -33,6 +34,7 @@ class _NodeSpec(Fields):
 class _Condition(Fields):
     type: str = ""
     status: str = ""
+    last_heartbeat_time: str | None = None
 
 
 class _NodeInfo(Fields):
@@ -97,8 +99,10 @@ def decode_node(served: ServedNode, decoding: Decoding) -> Node:
         allocatable=decoding.shared(status.allocatable or status.capacity),
         info=decoding.shared(msgspec.to_builtins(status.node_info)),
         declared_features=status.declared_features,
+        uid=metadata.uid,
         twin_index=marks.twin_index(metadata.name, metadata.labels, metadata.annotations),
     )
+    decoding.heartbeats.update(each.last_heartbeat_time for each in status.conditions[-1:])
     if MACHINE in node.labels:
         node.host_names = [each.address for each in status.addresses if each.type[-2:] != "IP"]
     if (taken := marks.take_back(node, metadata.annotations)) is not None:

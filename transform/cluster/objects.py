@@ -22,7 +22,8 @@ from ghostgpu.snapshot.model.marks import (
     hook,
 )
 from ghostgpu.snapshot.model.objects import NodeSelection, Stored, Taints
-from ghostgpu.snapshot.model.pods import Pod
+from ghostgpu.snapshot.model.pods import Pod, RejectedPod
+from ghostgpu.snapshot.model.registry import STORED
 from ghostgpu.snapshot.structs import Fields, Value
 
 HOSTNAME = "kubernetes.io/hostname"
@@ -62,6 +63,7 @@ class Node(Fields):
     twin_index: Annotated[int | None, KEPT] = None
     # From its addresses, and read only to recognise them elsewhere.
     host_names: Annotated[list[str], DROPPED] = []
+    uid: Annotated[str, DROPPED] = ""
 
     @property
     def in_service(self) -> bool:
@@ -200,6 +202,14 @@ class Cluster(msgspec.Struct):
     @property
     def pods(self) -> list[Pod]:
         return self[Pod]
+
+    @property
+    def all_pods(self) -> list[Pod]:
+        return [*self[Pod], *self[RejectedPod]]
+
+    def was_listed(self, stored: type) -> bool:
+        """If so, an object of that kind that is not here did not exist."""
+        return STORED[stored].plural in self.metadata.listed
 
     @property
     def claims_and_templates(self) -> list[Claim]:

@@ -9,7 +9,7 @@ import msgspec
 from ghostgpu.snapshot.errors import unredactable
 from ghostgpu.snapshot.format import Gap, Metadata, Row, Rows, Snapshot
 from ghostgpu.snapshot.model.fleet import TAINT_RULES, DeviceUsage, NodeUsage
-from ghostgpu.snapshot.model.pods import Pod
+from ghostgpu.snapshot.model.pods import Pod, RejectedPod
 from ghostgpu.snapshot.model.registry import Kind
 from ghostgpu.snapshot.workloads.intake import workload_row
 from ghostgpu.transform.cluster import resolving
@@ -19,6 +19,7 @@ from ghostgpu.transform.cluster.decoding import Decoding, StoredPod, decode_pod
 from ghostgpu.transform.cluster.fleet_rows import FLEET_KINDS
 from ghostgpu.transform.cluster.objects import Cluster, Slice
 from ghostgpu.transform.cluster.resolving import TaintRule
+from ghostgpu.transform.cluster.times import read_the_clock
 
 
 def read_cluster(snapshot: Snapshot) -> Cluster:
@@ -94,6 +95,7 @@ class _Reader:
         )
         self.gaps["node-stand-in"] += complete_nodes(cluster, has_stand_ins=has_stand_ins)
         self.gaps["annotation-cut"] += sum(map(mend_annotations, cluster.nodes))
+        read_the_clock(cluster, metadata.captured_at, decoding.heartbeats)
         resolving.declare_node_costs(cluster)
         self.gaps.update(_drop_unreachable(cluster))
         self.gaps["field-dropped"] += resolving.apply_taint_rules(cluster, self._taint_rules)
@@ -114,7 +116,8 @@ def _drop_unreachable(cluster: Cluster) -> dict[str, int]:
     cluster.slices = [piece for piece in current if not piece.node_name or piece.node_name in nodes]
     orphaned_usage = sum(used.node not in nodes for used in cluster[NodeUsage])
     cluster.objects[NodeUsage] = [used for used in cluster[NodeUsage] if used.node in nodes]
-    cluster.objects[Pod] = [pod for pod in cluster.pods if not pod.node or pod.node in nodes]
+    for stored in (Pod, RejectedPod):
+        cluster.objects[stored] = [p for p in cluster[stored] if not p.node or p.node in nodes]
     if cluster[DeviceUsage]:
         known = {(s.driver, s.slice_pool.name, d.name) for s in cluster.slices for d in s.devices}
         cluster.objects[DeviceUsage] = [

@@ -28,6 +28,7 @@ class Comparison(msgspec.Struct, omit_defaults=True):
     differences: list[Difference]
     findings: list[Finding]
     nodes: list[NodeChange] | None = None
+    aliases: str | None = None
 
 
 def diff(
@@ -56,7 +57,9 @@ def diff(
         names = {name for fleet in narrowed for name in fleet.twin_names}
         nodes = list(node_changes(names, fleets, comparer.facts, shown)) if by_node else None
     compared_by = "groups" if sides.by_groups else "values"
-    return Comparison(not (differences or nodes), compared_by, differences, sides.findings(), nodes)
+    is_same = not (differences or nodes)
+    tag = None if is_same else fleets[0].alias_tag(real_names=real_names)
+    return Comparison(is_same, compared_by, differences, sides.findings(), nodes, tag)
 
 
 class _Sides:

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from functools import cache
 
 from ghostgpu.transform.comparison.facts import Fact, Subject
-from ghostgpu.transform.privacy.aliases import ALIAS
+from ghostgpu.transform.privacy.aliases import alias_pattern
 
 _ROUNDS = 3
 
 
 def _blank(text: str) -> str:
-    return ALIAS.sub("<alias>", text)
+    return alias_pattern().sub("<alias>", text)
 
 
 def _blank_subject(subject: Subject) -> Subject:
@@ -23,7 +23,7 @@ def _blanked(fact: Fact) -> Fact:
 
 
 def _aliases(fact: Fact) -> list[str]:
-    return ALIAS.findall(" ".join([*fact.subject, fact.item, fact.value]))
+    return alias_pattern().findall(" ".join([*fact.subject, fact.item, fact.value]))
 
 
 class Groups:

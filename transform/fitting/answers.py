@@ -61,8 +61,9 @@ class PodFit(msgspec.Struct):
     domains: list[Domain]
 
 
-class Fit(msgspec.Struct):
+class Fit(msgspec.Struct, omit_defaults=True):
     pods: list[PodFit]
     findings: list[Finding]
     basis: Basis
     within: str | None
+    aliases: str | None = None

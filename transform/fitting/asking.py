@@ -13,7 +13,7 @@ from ghostgpu.snapshot.quantity import format_quantity
 from ghostgpu.snapshot.structs import Toleration
 from ghostgpu.transform.cluster.objects import HOSTNAME
 from ghostgpu.transform.fitting.answers import Basis, Domain, Fit, InTheWay, Miss, PodFit, PoolFit
-from ghostgpu.transform.fitting.inputs import providers
+from ghostgpu.transform.fitting.inputs import Ask, providers
 from ghostgpu.transform.inference.fleet import Fleet
 from ghostgpu.transform.workloads.caveats import Caveats
 from ghostgpu.transform.workloads.questions import EMPTY_FLEET, group_numbers
@@ -45,13 +45,16 @@ def fit(fleet: Fleet, pods: list[Pod], *, within: str | None, real_names: bool) 
             "In a redacted file, give its alias. `ghostgpu query FILE 'select distinct "
             "unnest(map_keys(labels)) from nodes'` lists them.",
         )
-    asks = list({_ask(pod): pod for pod in pods}.values())
+    caveats = Caveats(cluster)
+    asked = {id(pod): Ask.of(pod, caveats.volumes) for pod in pods}
+    asks = list({ask.key: ask for ask in asked.values()}.values())
     fleet.database.provide(providers(cluster, asks, label))
     answers = _Answers(fleet, real_names, label)
-    by_ask = {_ask(pod): answers.of(number) for number, pod in enumerate(asks)}
-    caveats, shown, judged = Caveats(cluster), answers.pod_names, []
-    for pod, group in zip(pods, group_numbers(pods), strict=True):
-        found, open_points = by_ask[_ask(pod)], caveats.of(pod, "undecided")
+    by_ask = {ask.key: answers.of(number) for number, ask in enumerate(asks)}
+    groups = group_numbers(pods, lambda pod: asked[id(pod)][2:])
+    shown, judged = answers.pod_names, []
+    for pod, group in zip(pods, groups, strict=True):
+        found, open_points = by_ask[asked[id(pod)].key], caveats.of(pod, "undecided")
         fits = bool(found["copies"]) and (None if open_points else True)
         namespace, name = shown(pod)
         said = f"at its last attempt the source refused it: {spelled(pod.reasons)}"
@@ -69,12 +72,8 @@ def fit(fleet: Fleet, pods: list[Pod], *, within: str | None, real_names: bool) 
         )
     basis = _basis(fleet)
     findings = [finding for finding in fleet.findings if finding.pool is None]
-    return Fit(judged, findings + [EMPTY_FLEET] * (basis == "empty"), basis, label)
-
-
-def _ask(pod: Pod) -> tuple[int, str]:
-    """All of a pod that a node looks at."""
-    return id(pod.spec), pod.nominated_node
+    findings += [EMPTY_FLEET] * (basis == "empty")
+    return Fit(judged, findings, basis, label, fleet.alias_tag(real_names=real_names))
 
 
 def _basis(fleet: Fleet) -> Basis:

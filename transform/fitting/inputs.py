@@ -1,37 +1,59 @@
 """The rows that `sql/fit/` reads. Nothing is decided here."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Hashable, Iterator
+from typing import Any, NamedTuple
 
 import msgspec
 
-from ghostgpu.snapshot.model.phrases import spellings
+from ghostgpu.snapshot.model.phrases import table
 from ghostgpu.snapshot.model.pods import Pod, PodSpec
-from ghostgpu.snapshot.structs import Term
+from ghostgpu.snapshot.structs import Requirement, Term
 from ghostgpu.transform.cluster.objects import Cluster
 from ghostgpu.transform.inference.database import Provider
 from ghostgpu.transform.inference.holders import spec_row
 from ghostgpu.transform.workloads.questions import served_by_classes
+from ghostgpu.transform.workloads.volumes import Volumes
 
 _Row = dict[str, Any]
 
 
-def providers(cluster: Cluster, asks: list[Pod], within: str | None) -> dict[str, Provider]:
+class Ask(NamedTuple):
+    """All of a pod that a node looks at. With a `refusal`, no node is tried."""
+
+    spec: PodSpec
+    nominated_node: str
+    refusal: str | None
+    of_volumes: list[tuple[str, list[Term]]]
+
+    @classmethod
+    def of(cls, pod: Pod, volumes: Volumes) -> "Ask":
+        mounts = volumes.of(pod)
+        refusal = next(filter(None, (each.refusal for each in mounts)), None)
+        needs = [each for mount in mounts for each in mount.requirements()]
+        return cls(pod.spec, pod.nominated_node, refusal, needs)
+
+    @property
+    def key(self) -> Hashable:
+        return id(self.spec), repr(self[1:])
+
+
+def providers(cluster: Cluster, asks: list[Ask], within: str | None) -> dict[str, Provider]:
     """An ask's number is its place in `asks`."""
     numbers = cluster.node_numbers()
     ask_rows = [
-        spec_row(number, pod.spec)
+        spec_row(number, ask.spec)
         | {
             "ask": number,
-            "nominated_node": numbers.get(pod.nominated_node),
-            "tolerations": list(map(msgspec.structs.asdict, pod.spec.tolerations)),
-            "dra_resources": served_by_classes(pod.spec, cluster),
+            "nominated_node": numbers.get(ask.nominated_node),
+            "refusal": ask.refusal,
+            "tolerations": list(map(msgspec.structs.asdict, ask.spec.tolerations)),
+            "dra_resources": served_by_classes(ask.spec, cluster),
         }
-        for number, pod in enumerate(asks)
+        for number, ask in enumerate(asks)
     ]
-    requirements = [row for n, pod in enumerate(asks) for row in _requirements(n, pod.spec)]
-    keys = {row["key"] for row in requirements}
-    said = spellings("scheduler").items()
+    requirements = [row | {"ask": n} for n, ask in enumerate(asks) for row in _requirements(ask)]
+    keys = {str(row["key"]) for row in requirements}
+    said = table()["scheduler"].items()
     return {
         "src_asks": lambda _: ask_rows,
         "src_ask_requirements": lambda _: requirements,
@@ -40,17 +62,22 @@ def providers(cluster: Cluster, asks: list[Pod], within: str | None) -> dict[str
     }
 
 
-def _requirements(ask: int, spec: PodSpec) -> Iterator[_Row]:
-    def row(term: int, key: str | None, operator: str, values: list[str]) -> _Row:
-        return {"ask": ask, "term": term, "key": key, "operator": operator, "values": values}
-
-    yield from (row(0, key, "In", [value]) for key, value in spec.node_selector.items())
-    if required := spec.node_affinity.required:
-        for number, term in enumerate(required.node_selector_terms or [Term()], 1):
-            yield from (row(number, r.key, r.operator, r.values) for r in term.match_expressions)
-            yield from (row(number, None, r.operator, r.values) for r in term.match_fields)
-            if term == Term():
-                yield row(number, "", "Never", [])
+def _requirements(ask: Ask) -> Iterator[_Row]:
+    labels = [Requirement(key, "In", [value]) for key, value in ask.spec.node_selector.items()]
+    required = ask.spec.node_affinity.required
+    needs = [
+        ("selector", [Term(labels)] * bool(labels)),
+        ("selector", (required.node_selector_terms or [Term()]) if required else []),
+        *ask.of_volumes,
+    ]
+    for need, (meaning, terms) in enumerate(needs):
+        for number, term in enumerate(terms):
+            where = {"need": need, "meaning": meaning, "term": number}
+            on_labels = term.match_expressions or [Requirement("", "Never")] * (term == Term())
+            yield from (where | msgspec.structs.asdict(each) for each in on_labels)
+            yield from (
+                where | msgspec.structs.asdict(f) | {"key": None} for f in term.match_fields
+            )
 
 
 def _offers(cluster: Cluster, keys: set[str], within: str | None) -> Iterator[_Row]:

@@ -63,6 +63,13 @@ class Fleet:
             table = {alias: name for name, alias in self.aliases.of_kind(kind).items()}
         return lambda alias: table.get(alias, alias)
 
+    def alias_tag(self, *, real_names: bool) -> str | None:
+        """Of the table of aliases that a report uses, if it uses any."""
+        metadata = self.cluster.metadata
+        return (
+            None if real_names and "*" in metadata.keep and self.aliases.hides else metadata.aliases
+        )
+
     def node_names(self, *, real: bool = False) -> dict[int, str]:
         """By a node's number in SQL: its name in the twin, or in the source."""
         shown = self.names("node", real=real)

@@ -110,6 +110,7 @@ class Inventory(msgspec.Struct, omit_defaults=True):
     pending: list[PendingPods] | None = None
     explained: str | None = None
     evidence: list[Evidence] | None = None
+    aliases: str | None = None
 
     @property
     def shown_pools(self) -> list[PoolReport]:
@@ -132,6 +133,7 @@ def inventory(fleet: Fleet, *, real_names: bool = False, explain: str | None = N
         fleet.findings,
         msgspec.convert(_named(fleet.database.rows("stranded_units"), names), list[Stranded]),
         _pending(fleet, real_names) if metadata.workloads else None,
+        aliases=fleet.alias_tag(real_names=real_names),
     )
     if explain is not None:
         report.explained = explain

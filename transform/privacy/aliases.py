@@ -5,13 +5,18 @@ A `Survey` learns which values need one. Numbering it gives `Aliases`, which kno
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from functools import cache
+from itertools import pairwise
 from types import MappingProxyType
+from typing import NamedTuple
 
 from ghostgpu.snapshot.errors import unredactable
+from ghostgpu.snapshot.model.registry import FAMILIES
 
-Alias = Callable[[str, str], str]
-"""From a kind and a real value to its alias."""
+Chain = tuple[bool, str]
+"""The key that a value stands under, and before that whether the key is private."""
+NO_CHAIN: Chain = True, ""
 
 UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 NUMBER_PREFIX = "number-"
@@ -39,22 +44,18 @@ _NAMES = {
     "condition": "Condition{}",
     "expression": "expression-{}",
     "namespace": "namespace-{}",
-    "pod": "pod-{}",
-    "controller": "controller-{}",
-    "claim": "claim-{}",
-    "template": "template-{}",
     "request": "request-{}",
-    "priority": "priority-{}",
-    "budget": "budget-{}",
-    "scheduler": "scheduler-{}",
+    "container": "container-{}",
     "gate": "redacted.example/gate-{}",
     "address": "2001:db8::{}",
     "integer": f"{NUMBER_PREFIX}{{}}",
 }
-_SPELLINGS = _NAMES | {kind: spelling for kind, (spelling, _) in _IDENTIFIERS.items()}
-_KINDS, _IDENTIFIER_KINDS = list(_SPELLINGS), list(_IDENTIFIERS)
+_IDENTIFIER_KINDS = list(_IDENTIFIERS)
 _LEAST_WIDTH = 4
-_UNNUMBERED = {kind: spelling.format("0" * _LEAST_WIDTH) for kind, spelling in _SPELLINGS.items()}
+
+
+def _spelling(kind: str) -> str:
+    return _IDENTIFIERS[kind][0] if kind in _IDENTIFIERS else _NAMES.get(kind, f"{kind}-{{}}")
 
 
 def _pattern(spelling: str, ordinal: str) -> str:
@@ -63,34 +64,68 @@ def _pattern(spelling: str, ordinal: str) -> str:
 
 
 _IDENTIFIER = re.compile("|".join(f"({pattern})" for _, pattern in _IDENTIFIERS.values()))
-# No file holds ten million names of a kind, so a longer number is somebody's data.
-_WHOLE_ALIAS = re.compile(
-    "|".join(
-        _pattern(spelling, r"(\d{4,7})" if kind in _NAMES else r"00000(\d{7})")
-        for kind, spelling in _SPELLINGS.items()
-    ),
-    re.ASCII,
-)
-# Within any text, and with what scaling makes of an alias.
-ALIAS = re.compile(
-    r"(?:GPU-|MIG-)?[0-9a-f]{8}-0000-0000-0000-\d{12}(?:\.0)?|\b(?:"
-    + "|".join(_pattern(spelling, r"\d{4,}") for spelling in _NAMES.values())
-    + r")(?:-copy\d+)?"
-)
+
+
+class _Patterns(NamedTuple):
+    kinds: list[str]
+    whole: re.Pattern[str]
+    within: re.Pattern[str]
+
+
+@cache
+def _compiled(_families: int) -> _Patterns:
+    names = sorted({*_NAMES, *FAMILIES})
+    kinds = [*names, *_IDENTIFIERS]
+    # No file holds ten million names of a kind, so a longer number is somebody's data.
+    ordinals = (r"00000(\d{7})" if kind in _IDENTIFIERS else r"(\d{4,7})" for kind in kinds)
+    whole = "|".join(map(_pattern, map(_spelling, kinds), ordinals))
+    named = "|".join(_pattern(_spelling(kind), r"\d{4,}") for kind in names)
+    uuid = r"(?:GPU-|MIG-)?[0-9a-f]{8}-0000-0000-0000-\d{12}(?:\.0)?"
+    within = rf"{uuid}|\b(?:{named})(?:-copy\d+)?"
+    return _Patterns(kinds, re.compile(whole, re.ASCII), re.compile(within))
+
+
+def alias_pattern() -> re.Pattern[str]:
+    """Within any text, and with what scaling makes of an alias."""
+    return _compiled(len(FAMILIES)).within
 
 
 def is_aliased(text: str) -> bool:
-    return ALIAS.search(text) is not None
+    return alias_pattern().search(text) is not None
 
 
 def is_whole_alias(text: str) -> bool:
-    return _WHOLE_ALIAS.fullmatch(text) is not None
+    return _compiled(len(FAMILIES)).whole.fullmatch(text) is not None
 
 
 def _kind_of(kind: str, real: str) -> str:
     """A UUID gets an alias that is one too, because some readers parse it."""
     found = _IDENTIFIER.fullmatch(real) if kind == "value" else None
     return _IDENTIFIER_KINDS[found.lastindex - 1] if found and found.lastindex else kind
+
+
+@cache
+def _unnumbered(kind: str) -> str:
+    return _spelling(kind).format("0" * _LEAST_WIDTH)
+
+
+def _in_order(chains: list[list[str]]) -> list[str]:
+    """Each chain keeps its order, and nothing else depends on the values.
+
+    In one sorted list, random values such as UIDs would give away the first letters of the rest.
+    """
+    earlier: dict[str, list[str]] = defaultdict(list)
+    for chain in chains:
+        for before, after in pairwise(chain):
+            earlier[after].append(before)
+    placed: dict[str, None] = {}
+    waiting = [real for chain in chains for real in chain][::-1]
+    while waiting:
+        if unplaced := [real for real in earlier.pop(waiting[-1], ()) if real not in placed]:
+            waiting += unplaced
+        else:
+            placed[waiting.pop()] = None
+    return list(placed)
 
 
 class Aliases:
@@ -101,12 +136,17 @@ class Aliases:
             {kind: MappingProxyType(dict(names)) for kind, names in table.items()}
         )
 
-    def __call__(self, kind: str, real: str) -> str:
+    def __call__(self, kind: str, real: str, chain: Chain = NO_CHAIN) -> str:
         try:
             return self.table[_kind_of(kind, real)][real]
         except KeyError:
             # Without its cause, which holds the value.
             raise unredactable(f"a {kind} name was missed by the survey") from None
+
+    @property
+    def hides(self) -> bool:
+        """If not, the input was redacted already, and its real names are not known."""
+        return any(real != alias for real, alias in self.of_kind("node").items())
 
     def of_kind(self, kind: str) -> Mapping[str, str]:
         return self.table.get(kind) or {}
@@ -124,31 +164,35 @@ class Survey:
 
     def __init__(self, *, is_redacted: bool) -> None:
         self._is_redacted = is_redacted
-        self._found: dict[str, set[str]] = defaultdict(set)
+        self._found: dict[str, dict[Chain, set[str]]] = defaultdict(lambda: defaultdict(set))
         self._table: dict[str, dict[str, str]] = defaultdict(dict)
         self._last: dict[str, int] = defaultdict(int)
 
-    def __call__(self, kind: str, real: str) -> str:
+    def __call__(self, kind: str, real: str, chain: Chain = NO_CHAIN) -> str:
         kind = _kind_of(kind, real)
-        self._found[kind].add(real)
-        return _UNNUMBERED[kind]
+        self._found[kind][chain if kind == "value" else NO_CHAIN].add(real)
+        return _unnumbered(kind)
 
-    def number(self) -> None:
-        """Number what has been found so far. Whatever is found later gets later numbers."""
-        for kind, reals in self._found.items() if self._is_redacted else ():
-            for final in filter(None, map(_WHOLE_ALIAS.fullmatch, reals)):
+    def number(self) -> dict[str, int]:
+        """Number what has been found so far, and count it. Later finds get later numbers."""
+        known, counts = _compiled(len(FAMILIES)), {}
+        for kind, chains in self._found.items() if self._is_redacted else ():
+            for final in filter(None, map(known.whole.fullmatch, set().union(*chains.values()))):
                 self._table[kind][final[0]] = final[0]
                 group = final.lastindex or 0
-                spelled_as = _KINDS[group - 1]
+                spelled_as = known.kinds[group - 1]
                 self._last[spelled_as] = max(self._last[spelled_as], int(final[group]))
-        for kind, reals in self._found.items():
+        for kind, chains in sorted(self._found.items()):
             names, first = self._table[kind], self._last[kind] + 1
-            fresh = sorted(reals - names.keys(), key=int if kind == "integer" else None)
+            order = int if kind == "integer" else None
+            fresh = _in_order([sorted(chains[c] - names.keys(), key=order) for c in sorted(chains)])
             self._last[kind] += len(fresh)
-            width = max(_LEAST_WIDTH, len(str(self._last[kind])))
+            counts[kind] = len(fresh)
+            width, spelling = max(_LEAST_WIDTH, len(str(self._last[kind]))), _spelling(kind)
             for ordinal, real in enumerate(fresh, first):
-                names[real] = _SPELLINGS[kind].format(str(ordinal).zfill(width))
+                names[real] = spelling.format(str(ordinal).zfill(width))
         self._found.clear()
+        return {kind: count for kind, count in counts.items() if count}
 
     def frozen(self) -> Aliases:
         self.number()

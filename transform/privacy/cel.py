@@ -6,11 +6,10 @@ an attribute, because no other test gives the same answer for an alias.
 
 import operator
 import re
+from collections.abc import Iterable
 from functools import partial
 
 from ghostgpu.transform.cluster.objects import Attribute
-from ghostgpu.transform.hardware.matching import listed_spelling
-from ghostgpu.transform.hardware.tables import cards
 from ghostgpu.transform.privacy import keep_list
 from ghostgpu.transform.privacy.index import Occurrence, qualified
 from ghostgpu.transform.privacy.keep_list import has_form, rules
@@ -42,14 +41,42 @@ _SMALL = 10**6
 
 
 class Unsafe(Exception):
-    """`keep` is a glob that would let the expression through, and is itself safe to show."""
+    """`keeps` are the names for --keep that let it through, as they are safe to show.
 
-    def __init__(self, keep: str = "*") -> None:
-        self.keep = keep
+    Where no attribute is to blame, the expression's owner has to be kept as well.
+    """
+
+    def __init__(self, keeps: Iterable[str] = (), *, needs_owner: bool = False) -> None:
+        self.keeps = set(keeps)
+        self.needs_owner = needs_owner or not self.keeps
 
 
 def rewritten(expression: str, policy: Policy) -> str:
-    return _TOKEN.sub(_Rewriter(policy).token, _without_bindings(expression))
+    rewriter, faults = _Rewriter(policy), []
+
+    def token(found: re.Match[str]) -> str:
+        try:
+            return rewriter.token(found)
+        except Unsafe as unsafe:
+            faults.append(unsafe)
+            return ""
+
+    safe = _TOKEN.sub(token, _without_bindings(expression))
+    if any(each.needs_owner for each in faults):
+        raise Unsafe(rewriter.changed, needs_owner=True)
+    if faults:
+        raise Unsafe(keep for each in faults for keep in each.keeps)
+    return safe
+
+
+def attributes_in(expression: str) -> list[tuple[str, str]]:
+    """The domain and bare name of each attribute or capacity that it reads."""
+    tokens = (each for each in _TOKEN.finditer(_without_bindings(expression)) if each["domain"])
+    return list(map(_domain_and_name, tokens))
+
+
+def _domain_and_name(token: re.Match[str]) -> tuple[str, str]:
+    return token["domain"].partition("[")[2][1:-2], token["name"] or token["quoted"][1:-1]
 
 
 def is_unchanged(expression: str, policy: Policy) -> bool:
@@ -118,7 +145,9 @@ class _Rewriter:
         self._policy = policy
         # These two hold from an attribute to the end of its clause.
         self._is_kept = False
-        self._keep = "*"
+        self._keep: list[str] = []
+        # What would have to be kept, for the expression to mean the same if it were left as it is.
+        self.changed: set[str] = set()
 
     def token(self, token: re.Match[str]) -> str:
         if token["driver"] or token["domain"]:
@@ -126,11 +155,15 @@ class _Rewriter:
         if token["member"]:
             return self._membership(token)
         if token["joint"]:
-            self._is_kept, self._keep = False, "*"
+            self._is_kept, self._keep = False, []
         text, word = token["text"], token["word"]
         is_word = not word or word in keep_list.table()["cel"]["words"].split()
-        is_safe = is_word and not token["other"] and (not text or self._is_generic(text[1:-1]))
-        if not (is_safe or (self._is_kept and text)):
+        if not is_word or token["other"]:
+            raise Unsafe
+        # A number with dots in it could as well be the start of an address.
+        is_amount = token.string[: token.start()].rstrip().endswith(("quantity(", "semver("))
+        is_amount = is_amount and has_form((text or "")[1:-1], "quantity")
+        if text and not (self._is_kept or is_amount or self._is_generic(text[1:-1])):
             raise Unsafe(self._keep)
         return token[0]
 
@@ -140,7 +173,7 @@ class _Rewriter:
             not text
             or text in rules("names.drivers", "names.domains")
             or any(has_form(text, form) for form in forms)
-            or any(listed_spelling(card, text) for card in cards().values())
+            or keep_list.is_card_pattern(text)
         )
 
     def _field(self, domain: str, bare: str) -> tuple[str, str]:
@@ -167,12 +200,15 @@ class _Rewriter:
         if token["driver"]:
             field, values = token["driver"], _Drivers(self._policy)
         else:
-            bare = token["name"] or token["quoted"][1:-1]
+            real_domain, bare = _domain_and_name(token)
             domain, name = self._field(token["domain"], bare)
             step = token["dot"] + name if token["name"] else f"[{_like(token['quoted'], name)}]"
             field = domain + step
-            values = _Attribute(token["domain"].partition("[")[2][1:-2], bare, self._policy)
+            values = _Attribute(
+                real_domain, bare, (domain.partition("[")[2][1:-2], name), self._policy
+            )
         self._is_kept, self._keep = values.is_kept, values.keep
+        self.changed.update(values.changed)
         literal = partial(self._literal, values)
         before = token["before"] and literal(token["before"]) + token["equals"]
         test = re.sub(_LITERAL, lambda each: literal(each[0]), token["equality"] or "")
@@ -208,11 +244,12 @@ class _Drivers:
     """What `device.driver` may be."""
 
     is_kept = are_plain_numbers = False
-    keep = "*"
+    keep: list[str] = []
     numbers: list[int] = []
 
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
+        self.changed = {policy.driver(each) for each in policy.index.drivers} - policy.index.drivers
 
     def are_unchanged(self) -> bool:
         return all(self.text(driver) == driver for driver in self._policy.index.drivers)
@@ -230,16 +267,21 @@ class _Drivers:
 class _Attribute:
     """What one attribute or capacity may be, before and after redaction."""
 
-    def __init__(self, domain: str, bare: str, policy: Policy) -> None:
+    def __init__(self, domain: str, bare: str, name: tuple[str, str], policy: Policy) -> None:
+        """`name` is its domain and bare name once it is redacted."""
         self._policy = policy
         self._found = policy.index.attributes.get((domain, bare), {})
         self._where = min(self._found, default=_as_absent(domain, bare))
         form = keep_list.attribute_form(*self._where)
         self.is_kept = policy.keep.has_on_device(*self._where)
-        self.keep = f"{domain}/{bare}" if form and domain in rules("names.drivers") else "*"
+        safe_domain, safe = name
+        self.keep = [f"{safe_domain}/{safe}"]
         self.are_plain_numbers = form == "int"
         self._values = set[Attribute]().union(*self._found.values())
         self.numbers = sorted({each.integer for each in self._values if each.integer is not None})
+        is_capacity = (domain, bare) in policy.index.capacities
+        is_same = self.is_kept or is_capacity or (safe == bare and self.are_unchanged())
+        self.changed = ({safe_domain} - {domain}) | set(() if is_same else self.keep)
 
     def are_unchanged(self) -> bool:
         return all(

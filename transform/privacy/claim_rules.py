@@ -1,11 +1,11 @@
 """What becomes of a claim's requests, whose selectors may have to be left out."""
 
-from ghostgpu.snapshot.model.dra import Claim, DeviceSelector, Request
+from ghostgpu.snapshot.model.dra import Claim, DeviceSelector, Request, Template
 from ghostgpu.snapshot.quantity import parse_quantity
 from ghostgpu.transform.privacy import cel, keep_list
+from ghostgpu.transform.privacy.aliases import is_whole_alias
 from ghostgpu.transform.privacy.fleet_rules import class_expressions, class_name
 from ghostgpu.transform.privacy.guard import rebuilt
-from ghostgpu.transform.privacy.index import qualified
 from ghostgpu.transform.privacy.policy import Policy
 from ghostgpu.transform.privacy.selectors import tolerations
 
@@ -17,39 +17,51 @@ def request_name(name: str, policy: Policy) -> str:
 
 def redacted_requests(given: Claim, policy: Policy) -> tuple[list[Request], str]:
     """With what is `withheld`."""
-    requests = _Requests(given.name in policy.keep, policy)
+    own = policy.named("template" if isinstance(given, Template) else "claim", given.name)
+    requests = _Requests(own, given.name in policy.keep, policy)
     safe = list(map(requests.redacted, given.requests))
-    withheld = requests.needs | ({_as_glob(given.withheld)} if given.withheld else set())
+    earlier = {each if _is_safe_keep(each) else own for each in given.withheld.split()}
     # Once it is allocated, a claim holds its devices whatever selected them.
-    return safe, "" if given.allocated else "*" if len(withheld) > 1 else "".join(withheld)
+    return safe, "" if given.allocated else " ".join(sorted(requests.needs | earlier))
 
 
-def _as_glob(text: str) -> str:
-    domain, bare = qualified("", text)
-    is_attribute = domain in keep_list.rules("names.drivers") and bare in keep_list.attributes()
-    return text if is_attribute or text in keep_list.rules("names.classes") else "*"
+def _is_safe_keep(text: str) -> bool:
+    public = keep_list.rules("names.drivers", "names.domains", "names.classes", "names.capacities")
+    return all(
+        part in public or part in keep_list.attributes() or is_whole_alias(part)
+        for part in text.split("/")
+    )
 
 
 class _Requests:
-    """`needs` collects the globs that would have let everything through."""
+    """`needs` collects the names for --keep that would have let everything through."""
 
-    def __init__(self, is_kept: bool, policy: Policy) -> None:
+    def __init__(self, own: str, is_kept: bool, policy: Policy) -> None:
         self.needs: set[str] = set()
+        self._own = own
         self._is_kept = is_kept
         self._policy = policy
+
+    def _rewritten(self, text: str, owner: str) -> str | None:
+        try:
+            return self._policy.once(cel.rewritten, text, str)
+        except cel.Unsafe as unsafe:
+            self.needs |= unsafe.keeps | ({owner} if unsafe.needs_owner else set())
+            return None
 
     def redacted(self, given: Request) -> Request:
         policy, wanted = self._policy, given.capacity
         of_class = policy.index.classes.get(given.device_class_name)
         if of_class and policy.once(class_expressions, of_class) is None:
-            self.needs.add(_as_glob(of_class.name))
+            for text in of_class.expressions:
+                self._rewritten(text, class_name(of_class.name, policy))
         derived = [
             rebuilt(each, name=each.name, expression=each.expression)
             for each in given.derived_attributes
         ]
         if derived and not self._is_kept:
             # They are computed from private values, and aliases would compute something else.
-            self.needs.add("*")
+            self.needs.add(self._own)
         return rebuilt(
             given,
             name=request_name(given.name, policy),
@@ -68,12 +80,8 @@ class _Requests:
 
     def _selector(self, given: DeviceSelector) -> DeviceSelector | None:
         text = given.cel.expression
-        try:
-            safe = text if self._is_kept else self._policy.once(cel.rewritten, text, str)
-        except cel.Unsafe as unsafe:
-            self.needs.add(unsafe.keep)
-            return None
-        return rebuilt(given, cel=rebuilt(given.cel, expression=safe))
+        safe = text if self._is_kept else self._rewritten(text, self._own)
+        return None if safe is None else rebuilt(given, cel=rebuilt(given.cel, expression=safe))
 
     def _capacities(self, requests: dict[str, str]) -> dict[str, str]:
         policy, safe = self._policy, {}

@@ -46,7 +46,7 @@ class Index:
             if holder.taints
         )
 
-        pods = [pod for each in both for pod in each.pods]
+        pods = [pod for each in both for pod in each.all_pods]
         self.selected_keys = _selected_keys(both)
         self.orders = {of: _ranks(set(map(attrgetter(of), pods))) for of in ("created", "started")}
 
@@ -93,10 +93,16 @@ def _selected_keys(clusters: list[Cluster]) -> set[str]:
         marks.NODE_KEY: keys.add,
         marks.NODE_LABELS: keys.update,
         marks.NODE_TERM: add_terms,
+        marks.hook("requirements"): lambda given: add_terms(Term(given)),
         marks.NODE_SELECTOR: lambda selector: add_terms(*selector.node_selector_terms),
     }
+
+    def choose(mark: marks.Mark) -> marks.Rule | None:
+        collect = collecting.get(mark)
+        return (lambda given: collect(given) or given) if collect else None
+
     lists = (items for cluster in clusters for items in cluster.objects.values())
-    deque(map(marks.rewriter(collecting.get), chain.from_iterable(lists)), maxlen=0)
+    deque(map(marks.rewriter(choose), chain.from_iterable(lists)), maxlen=0)
     return keys
 
 

@@ -7,6 +7,7 @@ from importlib.resources import files
 from typing import Any
 
 from ghostgpu.transform.hardware.profiles import PROFILE
+from ghostgpu.transform.hardware.tables import cards
 
 _PLACEHOLDER = re.compile(r"<(\w+)>")
 _ALTERNATIVES = re.compile(r"\{([^{}]*)\}")
@@ -106,3 +107,17 @@ def _form_pattern(form: str) -> re.Pattern[str]:
 @cache
 def _name_pattern(template: str) -> re.Pattern[str]:
     return re.compile(_expanded(re.escape(template)), re.ASCII)
+
+
+@cache
+def _card_words() -> set[str]:
+    names = (name for card in cards().values() for name in (card.id, *card.products))
+    return {word for name in names for word in re.findall(r"[a-z0-9]+", name.lower())}
+
+
+def is_card_pattern(text: str) -> bool:
+    """Whether it is only words of public card names, and the signs of a regular expression."""
+    words = re.split(r"[-_ ^$.*+?|()]+", text.lower().replace("(?i)", ""))
+    return text.isascii() and all(
+        not word or word in _card_words() or has_form(word, "model_word") for word in words
+    )

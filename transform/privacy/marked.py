@@ -4,18 +4,31 @@ from collections.abc import Callable
 from typing import Any
 
 from ghostgpu.snapshot.errors import unredactable
-from ghostgpu.snapshot.model import marks, phrases
+from ghostgpu.snapshot.model import marks
+from ghostgpu.snapshot.model.events import Subject
+from ghostgpu.snapshot.model.fleet import NODES
 from ghostgpu.snapshot.model.marks import Mark, Rule
-from ghostgpu.transform.privacy import cel, selectors, words
+from ghostgpu.snapshot.model.objects import Reference
+from ghostgpu.snapshot.model.registry import find_kind
+from ghostgpu.snapshot.model.stack import is_stack_container, stack
+from ghostgpu.snapshot.structs import Term
+from ghostgpu.transform.privacy import cel, registrations, selectors, words
 from ghostgpu.transform.privacy.claim_rules import redacted_requests, request_name
 from ghostgpu.transform.privacy.fleet_rules import capacity_amounts, device_rules, own_labels
 from ghostgpu.transform.privacy.keep_list import rules
 from ghostgpu.transform.privacy.policy import Policy
-from ghostgpu.transform.privacy.registrations import redact_registration
 
 
-def _name(given: str, policy: Policy, family: str, listed: str) -> str:
-    return policy.name(f"names.{listed}", family, given) if listed else policy.alias(family, given)
+def _referred_name(given: Reference | Subject, policy: Policy) -> str:
+    """An owner or an Event's subject has the alias that it has as an object."""
+    kind = find_kind(given.kind)
+    mark = marks.NODE if kind is NODES else (kind and kind.alias) or marks.name_of("controller")
+    return given.name and str(RULES[mark.rule](given.name, policy, *mark.arguments))
+
+
+def _roughly(seconds: int, _: Policy) -> int:
+    """In whole days, hours or minutes, so that no time of day is left."""
+    return next((seconds - seconds % unit for unit in (86400, 3600, 60) if seconds >= unit), 1)
 
 
 def _node_labels(given: dict[str, str], policy: Policy) -> dict[str, str]:
@@ -29,10 +42,15 @@ def _address(given: str, policy: Policy) -> str:
 RULES: dict[str, Callable[..., Any]] = {
     "dropped": lambda given, _: type(given)(),
     "one_of": lambda given, policy, allowed: policy.one_of(given, allowed),
-    "name": _name,
+    "name": lambda given, policy, family, listed: policy.named(family, given, listed),
+    "referred_name": _referred_name,
+    "form": lambda given, policy, form: policy.value(form, given) if type(given) is str else given,
+    "truth": lambda given, _: given if given in ("true", "yes") else "",
+    "moment": lambda *_: "1970-01-01T00:00:00Z",
+    "age": _roughly,
     "namespace": lambda given, policy: policy.namespace(given),
     "address": _address,
-    "order": lambda given, policy, of: policy.index.orders[of][given],
+    "order": lambda given, policy, of: policy.index.orders[of].get(given, 0),
     "quantities": lambda given, policy: policy.each(given, policy.resource),
     "labels": lambda given, policy: policy.each(given, policy.workload_label),
     "label_selector": selectors.label_selector,
@@ -46,13 +64,33 @@ RULES: dict[str, Callable[..., Any]] = {
     "registrations": lambda given, policy: {
         key: safe
         for key, text in sorted(given.items())
-        if (safe := redact_registration(text, policy)) is not None
+        if (safe := registrations.redact_registration(text, policy)) is not None
     },
     "taints": lambda given, policy: sorted(filter(None, map(policy.taint, given))),
     "node_info": lambda given, policy: policy.each(given, policy.node_info),
     "features": lambda given, policy: sorted(set(map(policy.feature, given))),
     "slice_pool_name": lambda given, policy: policy.slice_pool(given),
-    "reason": lambda given, _: given if given in rules("names.reasons") else phrases.OTHER,
+    "label_value": lambda given, policy, key: selectors.node_label(key, given, policy)[1],
+    "label_values": lambda among, policy: [
+        selectors.node_label(among.key, value, policy)[1] for value in among.values
+    ],
+    "requirements": lambda given, policy: (
+        selectors.node_term(Term(given), policy).match_expressions
+    ),
+    "volume_labels": lambda given, policy: policy.each(given, policy.volume_label),
+    "volume_selector": lambda given, policy: selectors.label_selector(
+        given, policy, policy.volume_label
+    ),
+    "quota_amounts": words.quota_amounts,
+    "container": lambda given, policy: (
+        given if is_stack_container(given) else policy.alias("container", given)
+    ),
+    "part": lambda given, policy: policy.one_of(given, tuple(each.name for each in stack().parts)),
+    "held_shares": registrations.held_shares,
+    "card_ids": registrations.card_ids,
+    "card_models": registrations.card_models,
+    "reason": words.reason,
+    "phrases": words.known_phrases,
     "counted_phrases": words.counted_phrases,
     "request_name": request_name,
     "attribute_name": cel.full_attribute_name,

@@ -11,6 +11,8 @@ from typing import TypeVar
 from msgspec.structs import astuple
 
 from ghostgpu.snapshot.memo import cache_by
+from ghostgpu.snapshot.model.shares import CARD_LABEL
+from ghostgpu.snapshot.model.storage import ZONE_LABELS
 from ghostgpu.snapshot.quantity import parse_quantity
 from ghostgpu.snapshot.structs import Taint
 from ghostgpu.transform.cluster.objects import (
@@ -22,7 +24,7 @@ from ghostgpu.transform.cluster.objects import (
 )
 from ghostgpu.transform.hardware.tables import is_companion_resource, is_health_taint
 from ghostgpu.transform.privacy import keep_list
-from ghostgpu.transform.privacy.aliases import NUMBER_PREFIX, Alias, Survey, is_aliased
+from ghostgpu.transform.privacy.aliases import NUMBER_PREFIX, Aliases, Survey, is_aliased
 from ghostgpu.transform.privacy.globs import Globs
 from ghostgpu.transform.privacy.guard import rebuilt
 from ghostgpu.transform.privacy.index import Index
@@ -47,7 +49,7 @@ class Policy:
     after redaction if they did before.
     """
 
-    def __init__(self, alias: Alias, keep: Globs, index: Index, *, exact: bool) -> None:
+    def __init__(self, alias: Survey | Aliases, keep: Globs, index: Index, *, exact: bool) -> None:
         self.alias = alias
         self.keep = keep
         self.index = index
@@ -90,16 +92,20 @@ class Policy:
     def malformed(self) -> None:
         self.gaps["field-dropped", ""] += 1
 
-    def value(self, form: str | None, value: str, *, exact: bool = False) -> str:
+    def value(self, form: str | None, value: str, under: str = "", *, exact: bool = False) -> str:
+        """Aliases keep the order of the values that stand `under` one key."""
+        chain = form is None, under
         if form == "version":
             numbers = version_numbers(value)
             if numbers == value or (numbers and not (exact or self.exact)):
                 return numbers
             form = "version_part"
         is_generic = not value or (form and has_form(value, form))
-        return value if is_generic else self.alias("value", value)
+        return value if is_generic else self.alias("value", value, chain)
 
     def key(self, key: str) -> str:
+        if (card := key.removeprefix(f"{CARD_LABEL}/")) != key and key not in self.keep:
+            return f"{CARD_LABEL}/{self.value('private', card, CARD_LABEL)}"
         is_known = key in keep_list.labels() or key in rules(*_OTHER_KEYS)
         if is_known or key in self.keep:
             return key
@@ -107,13 +113,20 @@ class Policy:
         is_health = key in self.index.taint_values and is_health_taint(key)
         return self.alias("health" if is_health else "key", key)
 
+    def named(self, family: str, name: str, listed: str = "") -> str:
+        """A claim keeps its name only where --keep spells it out, which the file then records."""
+        if listed:
+            return self.name(f"names.{listed}", family, name)
+        is_kept = family in ("claim", "template") and name in self.keep.globs
+        return name if is_kept else self.alias(family, name)
+
     def node_name(self, name: str) -> str:
         return name and self.alias("node" if name in self.index.node_names else "value", name)
 
     def host(self, name: str) -> str:
         """A hostname label holds the alias of its node."""
         node = self.index.node_of_host.get(name)
-        return self.alias("node", node) if node else self.alias("value", name)
+        return self.alias("node", node) if node else self.value("private", name, HOSTNAME)
 
     def namespace(self, name: str) -> str:
         return name if name in rules("names.namespaces") else self.alias("namespace", name)
@@ -150,7 +163,7 @@ class Policy:
             return None
         is_host = key == MACHINE and value in self.index.host_like_machines
         form = None if is_host else keep_list.labels().form_of(key)
-        return self.key(key), self.value(form, value, exact=is_selected)
+        return self.key(key), self.value(form, value, key, exact=is_selected)
 
     def workload_label(self, key: str, value: str) -> tuple[str, str]:
         """Of a pod or a namespace."""
@@ -158,7 +171,14 @@ class Policy:
             return key, self.namespace(value)
         if key in self.keep:
             return key, value
-        return self.key(key), self.value(rules("labels.workload").form_of(key), value)
+        return self.key(key), self.value(rules("labels.workload").form_of(key), value, key)
+
+    def volume_label(self, key: str, value: str) -> tuple[str, str]:
+        """A scheduler compares a volume's zones, which `__` joins, with a node's."""
+        if key not in ZONE_LABELS:
+            return self.workload_label(key, value)
+        zones = (self.label(key, zone) for zone in value.split("__"))
+        return key, "__".join(zone for _, zone in filter(None, zones))
 
     def _taint(self, taint: Taint) -> Taint | None:
         key, value = taint.key, taint.value
@@ -168,7 +188,7 @@ class Policy:
         if key not in self.keep:
             form = rules("taints").form_of(key) or keep_list.labels().form_of(key)
             form = form or ("marker" if key in rules("names.resources") else None)
-            key, value = self.key(key), self.value(form, value, exact=True)
+            key, value = self.key(key), self.value(form, value, key, exact=True)
         return rebuilt(taint, key=key, value=value, effect=taint.effect)
 
     def resource(self, name: str, quantity: str) -> Pair[str]:
@@ -261,7 +281,8 @@ class Policy:
 
     def attribute_text(self, driver: str, name: str, value: str) -> str:
         is_local = _is_nvlink_domain(name) and has_form(value, "local_domain")
-        return value if is_local else self.value(keep_list.attribute_form(driver, name), value)
+        form = keep_list.attribute_form(driver, name)
+        return value if is_local else self.value(form, value, name.rpartition("/")[2])
 
     def attribute_integer(self, driver: str, name: str, value: int) -> int:
         form = keep_list.attribute_form(driver, name)

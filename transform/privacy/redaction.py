@@ -19,12 +19,14 @@ from ghostgpu.transform.privacy.index import Index
 from ghostgpu.transform.privacy.keep_list import rules, version_numbers
 from ghostgpu.transform.privacy.marked import redactor
 from ghostgpu.transform.privacy.policy import Policy
+from ghostgpu.transform.privacy.tags import TAG, tag_of
 
 _Item = TypeVar("_Item")
 _Indexed = list[tuple[Cluster, Index]]
 _Take = Callable[[list[Any]], Iterable[Any]]
 _ORDERS = {"nodes": ["name"], "slices": ["driver", "slice_pool.name"], "classes": ["name"]}
-_ROUNDS = (0, 1)
+# The fleet, the essential workloads and the rest: each has the same aliases without the next.
+_ROUNDS = (0, 1, 2)
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", re.ASCII)
 
 
@@ -51,26 +53,44 @@ def _redact(turns: list[_Indexed], keep: Globs, exact: bool) -> tuple[list[Clust
     is_redacted = all(index.is_redacted for _, index in first)
     survey = Survey(is_redacted=is_redacted)
 
-    def learn(indexed: _Indexed, globs: Globs, *wanted: int) -> None:
+    def learn(indexed: _Indexed, globs: Globs, *wanted: int) -> dict[str, int]:
         for cluster, index in indexed:
             policy = Policy(survey, globs, index, exact=exact)
             for _, results in _walk(cluster, policy, iter, wanted):
                 deque(results, maxlen=0)
-        survey.number()
+        return survey.number()
 
     if keep.globs and any(cluster.metadata.keep for cluster, _ in first):
         # What a file kept is numbered whatever is kept now, so that its map holds for any --keep.
         learn(first, Globs(), *_ROUNDS)
-    # The fleet goes first, so that it has the same aliases with and without its workloads.
-    for indexed in turns:
-        for rounds in [_ROUNDS] if is_redacted else zip(_ROUNDS):
-            learn(indexed, keep, *rounds)
+    rounds = [_ROUNDS] if is_redacted else list(zip(_ROUNDS))
+    counts = [[learn(indexed, keep, *each) for each in rounds] for indexed in turns]
+    uids = sorted({node.uid for cluster, _ in first for node in cluster.nodes})
     aliases = survey.frozen()
-    return [
+    safe = [
         _redacted(cluster, Policy(aliases, keep, index, exact=exact))
         for indexed in turns
         for cluster, index in indexed
-    ], aliases
+    ]
+    if not is_redacted:
+        tag = _tag(safe[0], safe[len(first) :], counts, uids)
+        for cluster in safe:
+            cluster.metadata.aliases = tag
+    return safe, aliases
+
+
+def _tag(
+    cluster: Cluster, questions: list[Cluster], counts: list[list[dict[str, int]]], uids: list[str]
+) -> str:
+    def waiting(of: Cluster) -> list[object]:
+        return [(pod.key, pod.spec.requests) for pod in of.pods if pod.is_pending]
+
+    (fleet, *workloads), *later = counts
+    sizes = [node.capacity for node in cluster.nodes]
+    parts: list[object] = [(fleet.get("node"), uids), (fleet, cluster.metadata.captured_at, sizes)]
+    if any(workloads) or questions:
+        parts.append((workloads, waiting(cluster)))
+    return tag_of([*parts, *zip(later, map(waiting, questions), strict=True)])
 
 
 def _walk(
@@ -82,8 +102,9 @@ def _walk(
         yield "slices", (of_driver(piece.driver)(piece) for piece in take(cluster.slices))
         yield "classes", filter(None, (device_class(c, policy) for c in take(cluster.classes)))
     for stored, items in cluster.objects.items():
-        if STORED[stored].is_workload in rounds:
-            yield stored, map(redactor(policy, STORED[stored].alias), take(items))
+        kind = STORED[stored]
+        if kind.is_workload + (not kind.is_essential) in rounds:
+            yield stored, map(redactor(policy, kind.alias), take(items))
 
 
 def _redacted(cluster: Cluster, policy: Policy) -> Cluster:
@@ -124,5 +145,7 @@ def _metadata(given: Metadata, policy: Policy) -> Metadata:
         keep=policy.keep.globs,
         usage=given.usage,
         workloads=given.workloads,
+        listed=[plural for plural in given.listed if plural in plurals],
+        aliases=given.aliases if TAG.fullmatch(given.aliases or "") else None,
         gaps=[Gap(*key, count) for key, count in sorted(gaps.items())],
     )

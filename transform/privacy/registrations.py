@@ -1,8 +1,10 @@
-"""The node annotations from which HAMi and Volcano schedule, rebuilt with their UUIDs aliased."""
+"""The annotations from which HAMi and Volcano schedule, rebuilt with their UUIDs aliased."""
 
 import json
+import re
 from typing import Any
 
+from ghostgpu.transform.privacy.keep_list import is_card_pattern
 from ghostgpu.transform.privacy.policy import Policy
 
 _FIELDS = {
@@ -46,3 +48,26 @@ def _entry(entry: dict[str, Any], policy: Policy) -> dict[str, Any]:
         for name, form in _FIELDS.items()
         if isinstance(value := entry.get(name), str | int)
     }
+
+
+def held_shares(text: str, policy: Policy) -> str:
+    """A pod's `UUID,vendor,MiB,cores:` for each card, with `;` between containers."""
+
+    def record(found: re.Match[str]) -> str:
+        card, *rest = found[0].split(",")
+        forms = ["vendor", *["int"] * len(rest)]
+        safe = (policy.value(form, column) for form, column in zip(forms, rest, strict=False))
+        # A MIG instance is its card's UUID, and then its place in brackets.
+        return ",".join([policy.value("identity", card.partition("[")[0]), *safe])
+
+    return re.sub(r"[^:;]+", record, text)
+
+
+def card_ids(text: str, policy: Policy) -> str:
+    return ",".join(policy.value("identity", each.strip()) for each in text.split(","))
+
+
+def card_models(text: str, policy: Policy) -> str:
+    """Each is looked for within a card's name."""
+    models = (each.strip() for each in text.split(","))
+    return ",".join(m if is_card_pattern(m) else policy.value("private", m) for m in models)

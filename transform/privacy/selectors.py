@@ -1,6 +1,6 @@
 """Selectors, redacted so that they go on selecting the same objects."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from ghostgpu.snapshot.structs import (
     LabelSelector,
@@ -16,6 +16,7 @@ from ghostgpu.transform.privacy import keep_list
 from ghostgpu.transform.privacy.guard import rebuilt
 from ghostgpu.transform.privacy.policy import EFFECTS, Policy
 
+_LabelRule = Callable[[str, str], tuple[str, str]]
 _COMPARISONS = ("Gt", "Lt")
 _SET_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
 _OPERATORS = (*_SET_OPERATORS, *_COMPARISONS)
@@ -59,10 +60,13 @@ def node_label(key: str, value: str, policy: Policy) -> tuple[str, str]:
     """A label that a selector asks of a node."""
     if key == HOSTNAME:
         return key, policy.host(value)
-    safe_key, safe = policy.label(key, value) or (policy.key(key), policy.alias("value", value))
+    safe_key, safe = policy.label(key, value) or (
+        policy.key(key),
+        policy.value("private", value, key),
+    )
     is_shown = value in policy.index.label_values.get(key, ())
     if safe == value and not is_shown and key not in policy.keep and _is_free_text(key, value):
-        safe = policy.alias("value", value)
+        safe = policy.value("private", value, key)
     return safe_key, safe
 
 
@@ -99,17 +103,20 @@ def _passing(how: str, bounds: list[str], values: set[str]) -> list[str]:
     return sorted(value for value in values if comparison.is_met_by({"": value}))
 
 
-def label_selector(selector: LabelSelector | None, policy: Policy) -> LabelSelector | None:
-    """Of pods or namespaces."""
+def label_selector(
+    selector: LabelSelector | None, policy: Policy, label: _LabelRule | None = None
+) -> LabelSelector | None:
+    """Of pods or namespaces, unless the rule for another's `label` is given."""
+    label = label or policy.workload_label
     return selector and rebuilt(
         selector,
-        match_labels=policy.each(selector.match_labels, policy.workload_label),
+        match_labels=policy.each(selector.match_labels, label),
         match_expressions=[
             _with(
                 old,
                 policy.key(old.key),
                 old.operator,
-                (policy.workload_label(old.key, value)[1] for value in old.values),
+                (label(old.key, value)[1] for value in old.values),
             )
             for old in _legal(selector.match_expressions, _SET_OPERATORS, policy)
         ],
@@ -134,5 +141,5 @@ def _toleration(old: Toleration, policy: Policy) -> Iterator[Toleration]:
         key, safe = (taint.key, taint.value) if taint else ("", "")
         is_unproven = safe == value and value not in shown and old.key not in policy.keep
         if is_unproven and _is_free_text(old.key, value):
-            safe = policy.alias("value", value)
+            safe = policy.value("private", value, old.key)
         yield rebuilt(old, key=key, operator=how, value=safe, effect=effect)

@@ -38,6 +38,7 @@ def with_bystanders_merged(cluster: Cluster) -> Cluster:
         (p.spec.priority for p in waiting if not p.spec.never_preempts), default=None
     )
     selectors = _selectors(waiting)
+    mounted = {(pod.namespace, each.claim) for pod in waiting for each in pod.volumes}
     wants_ports = any(pod.spec.host_ports for pod in waiting)
 
     def is_bystander(pod: Pod) -> bool:
@@ -46,6 +47,7 @@ def with_bystanders_merged(cluster: Cluster) -> Cluster:
             not pod.node
             or pod.namespace == OCCUPANT
             or pod.claims
+            or any((pod.namespace, each.claim) in mounted for each in pod.volumes)
             or (preempts_below is not None and spec.priority < preempts_below)
             or (wants_ports and spec.host_ports)
             or (spec.affinity and spec.pod_terms)

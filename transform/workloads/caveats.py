@@ -12,6 +12,7 @@ from ghostgpu.transform.workloads.questions import (
     is_for_another_scheduler,
     served_by_classes,
 )
+from ghostgpu.transform.workloads.volumes import Volumes
 
 
 class Caveat(NamedTuple):
@@ -39,14 +40,30 @@ _CAVEATS = (
         "topology spread",
     ),
     Caveat(
-        lambda pod, _: pod.spec.has_volume_claims,
+        lambda pod, c: not c.volumes.are_reproduced(pod),
         "volumes",
         replay="its volumes are not reproduced",
-        twin="volumes are left out",
+        twin="volumes that the case does not show are left out",
     ),
     Caveat(
-        lambda pod, _: any(each.startswith("volume") for each in phrases.meanings(pod.reasons)),
+        lambda pod, c: (
+            not c.volumes.are_reproduced(pod)
+            and any(each.startswith("volume") for each in phrases.meanings(pod.reasons))
+        ),
         is_last=True,
+    ),
+    Caveat(
+        lambda pod, c: any(each.state == "waiting" for each in c.volumes.of(pod)),
+        "volume binding",
+        twin="nothing provisions a volume",
+    ),
+    Caveat(
+        lambda pod, c: any(each.state == "waiting" for each in c.volumes.of(pod)),
+        replay="a volume that it still needs is taken to be provisioned",
+    ),
+    Caveat(
+        lambda pod, c: any(each.is_for_one_pod for each in c.volumes.of(pod)),
+        "a volume for one pod",
     ),
     Caveat(lambda pod, c: pod.spec.host_ports and c.has_only_sums, "host ports"),
     Caveat(lambda pod, _: pod.spec.required_features, "node features"),
@@ -83,6 +100,7 @@ class Caveats:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster: Cluster = cluster
         self.claims: Claims = Claims(cluster)
+        self.volumes: Volumes = Volumes(cluster)
         self.has_only_sums: bool = cluster.has_only_sums
         placed = (
             pod for pod in cluster.pods if pod.spec.affinity and (pod.node or pod.nominated_node)

@@ -25,6 +25,9 @@ def node_renamer(names: Names, **more: marks.Rule) -> marks.Rule:
             [_term(term, names) for term in selector.node_selector_terms]
         ),
         marks.NODE_TERM.rule: lambda term: _term(term, names),
+        "label_values": lambda among: (
+            list(map(node, among.values)) if among.key == HOSTNAME else among.values
+        ),
         **more,
     }
     return marks.rewriter(lambda mark: rules.get(mark.rule))

@@ -1,16 +1,17 @@
 """The pods that are asked about, and what a stand-in for the cluster cannot settle for them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Literal
 
 import msgspec
 from msgspec.structs import replace
 
-from ghostgpu.snapshot.findings import Finding, note, warning
+from ghostgpu.snapshot.findings import Finding, keep_advice, note, warning
 from ghostgpu.snapshot.model.core import SYSTEM_PRIORITIES, Priority
 from ghostgpu.snapshot.model.dra import Claim, Template
-from ghostgpu.snapshot.model.objects import Key
+from ghostgpu.snapshot.model.objects import Key, Stored
 from ghostgpu.snapshot.model.pods import DEFAULT_SCHEDULER, Pod, PodSpec
+from ghostgpu.snapshot.model.storage import PersistentVolumeClaim
 from ghostgpu.snapshot.quantity import amount
 from ghostgpu.snapshot.wording import some
 from ghostgpu.transform.cluster.objects import Cluster
@@ -52,9 +53,9 @@ def admit(question: Cluster, cluster: Cluster) -> list[Finding]:
 
 
 def add_question(cluster: Cluster, question: Cluster) -> None:
-    """Where both have an object, the question's wins, but an allocated claim stays as it is."""
+    """Where both have an object, the question's wins, but a claim that is met stays as it is."""
     for stored, added in question.objects.items():
-        held = [claim for claim in cluster[Claim] if claim.allocated and stored is Claim]
+        held = filter(_holds_something, cluster.objects.get(stored, ()))
         by_key = {item.key: item for item in (*cluster[stored], *added, *held)}
         cluster.objects[stored] = [by_key[key] for key in sorted(by_key)]
     cluster.metadata = replace(
@@ -62,18 +63,23 @@ def add_question(cluster: Cluster, question: Cluster) -> None:
     )
 
 
+def _holds_something(item: Stored) -> bool:
+    is_allocated = isinstance(item, Claim) and bool(item.allocated)
+    return is_allocated or (isinstance(item, PersistentVolumeClaim) and item.is_bound)
+
+
 def in_queue_order(pods: Iterable[Pod]) -> list[Pod]:
     return sorted(pods, key=lambda pod: (-pod.spec.priority, pod.created, pod.key))
 
 
-def group_numbers(pods: Iterable[Pod]) -> list[int]:
+def group_numbers(pods: Iterable[Pod], more: Callable[[Pod], object] = lambda _: 0) -> list[int]:
     """The same for pods that one line of a report can speak for."""
     numbers: dict[bytes, int] = {}
 
     def likeness(pod: Pod) -> bytes:
         claims = [each.template or each.claim for each in pod.claims]
-        parts = pod.namespace, pod.controller or pod.labels, pod.spec, claims
-        return msgspec.json.encode([*parts, pod.reason, pod.reasons, pod.nominated_node])
+        parts = pod.namespace, pod.controller or pod.labels, pod.spec, claims, pod.shares
+        return msgspec.json.encode([*parts, pod.reason, pod.reasons, pod.nominated_node, more(pod)])
 
     return [numbers.setdefault(likeness(pod), len(numbers) + 1) for pod in pods]
 
@@ -130,11 +136,10 @@ def withheld_findings(cluster: Cluster) -> list[Finding]:
     if not needed:
         return []
     unsafe = [claim for each in needed.values() for claim in each]
-    globs = {claim.withheld for claim in unsafe}
-    keep = " ".join(f"--keep '{glob}'" for glob in (["*"] if "*" in globs else sorted(globs)))
+    keeps = {name for claim in unsafe for name in claim.withheld.split()}
     message = (
         f"The selectors of {some(sorted({claim.name for claim in unsafe}))} cannot be aliased and "
         f"are left out, so there is no verdict for {some([name for _, name in needed])}. "
-        f"Pass {keep} with the raw input."
+        f"{keep_advice(keeps)}"
     )
     return [warning("claim-withheld", message)]

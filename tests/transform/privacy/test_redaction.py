@@ -192,7 +192,7 @@ def test_a_class_survives_only_if_every_token_can_be_made_safe(expression, is_ke
     items = [node(), resource_slice("n1", gpus(1)), device_class("mig.nvidia.com", expression)]
     result = run("render", "-", input=items)
     assert len(documents(result.stdout, "DeviceClass")) == is_kept
-    assert ("--keep mig.nvidia.com" in result.stderr) != is_kept
+    assert ("--keep 'mig.nvidia.com'" in result.stderr) != is_kept
     [kept] = rendered(items, "--keep=mig.nvidia.com", kind="DeviceClass")
     assert kept["spec"]["selectors"][0]["cel"]["expression"] == expression
 

@@ -6,6 +6,7 @@ import json
 import pytest
 
 from ghostgpu.snapshot import read_snapshot
+from ghostgpu.snapshot.model.registry import STORED
 from ghostgpu.transform import redact
 from support import scenario
 from support.builders import (
@@ -19,7 +20,7 @@ from support.builders import (
     run,
     saved,
 )
-from support.planting import MARKERS, every_workload_field, plant, positions
+from support.planting import MARKERS, every_explaining_field, every_workload_field, plant, positions
 from support.scenario import NVIDIA, SITE, claiming, judged, pod, request
 
 
@@ -29,8 +30,9 @@ def redacted(items, folder, kind, keep=()):
 
 
 @pytest.mark.parametrize("marker", [*MARKERS, lambda _: "Zqxj"])
-def test_a_marker_in_any_one_position_does_not_survive(marker, tmp_path):
-    original = every_workload_field()
+@pytest.mark.parametrize("objects", [every_workload_field, every_explaining_field])
+def test_a_marker_in_any_one_position_does_not_survive(objects, marker, tmp_path):
+    original = objects()
     places = [place for place in positions(original) if place[0][1] != "kind"]
     assert len(places) > 500
     for path, is_key in places:
@@ -43,9 +45,13 @@ def test_a_marker_in_any_one_position_does_not_survive(marker, tmp_path):
 
 def test_a_stored_case_is_screened_in_every_position_too(tmp_path):
     whole = redact(
-        read_snapshot(saved(tmp_path, [node(), *every_workload_field()]), workloads=True)
+        read_snapshot(
+            saved(tmp_path, [node(), *every_workload_field(), *every_explaining_field()]),
+            workloads=True,
+        )
     )
     host, *rows = whole.rows
+    assert {row.kind for row in rows} == {kind.name for kind in STORED.values()} - {"DeviceUsage"}
     for row in rows:
         for path, is_key in positions([json.loads(row.object)]):
             [item] = items = [json.loads(row.object)]
@@ -55,7 +61,7 @@ def test_a_stored_case_is_screened_in_every_position_too(tmp_path):
 
 
 def test_no_raw_file_holds_what_a_pod_runs(tmp_path):
-    dump = saved(tmp_path, [node(), *every_workload_field()])
+    dump = saved(tmp_path, [node(), *every_workload_field(), *every_explaining_field()])
     assert dump.read_text().count("secret") > 10
     run("snapshot", "--from", dump, "--workloads", "-o", "case")
     assert "secret" not in repr(list(read_snapshot("case").rows)).lower()
@@ -102,7 +108,7 @@ def test_a_case_has_the_rows_and_aliases_that_a_reader_of_fleets_expects(tmp_pat
         ),
         (
             '0/4 nodes are available: persistentvolumeclaim "acme" not found. preemption: x..',
-            {'persistentvolumeclaim "value-0001" not found': 4},
+            {'persistentvolumeclaim "pvc-0001" not found': 4},
         ),
         ("acme's queue is full", {"other": 0}),
     ],

@@ -1,0 +1,42 @@
+"""Binds the claims that the scheduler has chosen a node or a volume for, as controllers would."""
+
+from typing import Any
+
+from ghostgpu.replay.plane import ControlPlane
+from ghostgpu.snapshot.model.objects import manifest
+from ghostgpu.snapshot.model.storage import BIND_COMPLETED, SELECTED_NODE
+
+_VOLUMES = "/api/v1/persistentvolumes"
+
+
+def provision(plane: ControlPlane) -> None:
+    claims = plane.call("GET", "/api/v1/persistentvolumeclaims")["items"]
+    if not (unbound := [each for each in claims if not each["spec"].get("volumeName")]):
+        return
+    # Only the scheduler's own references have a UID.
+    chosen = {
+        each["spec"].get("claimRef", {}).get("uid"): each["metadata"]["name"]
+        for each in plane.call("GET", _VOLUMES)["items"]
+    }
+    for claim in unbound:
+        metadata = claim["metadata"]
+        name = chosen.get(metadata["uid"])
+        if not name and SELECTED_NODE in metadata.get("annotations", ()):
+            name = plane.call("POST", _VOLUMES, _volume_for(claim))["metadata"]["name"]
+        if name:
+            path = f"/api/v1/namespaces/{metadata['namespace']}/persistentvolumeclaims"
+            change = {
+                "metadata": {"annotations": {BIND_COMPLETED: "yes"}},
+                "spec": {"volumeName": name},
+            }
+            plane.call("PATCH", f"{path}/{metadata['name']}", change)
+
+
+def _volume_for(claim: Any) -> dict[str, Any]:
+    name, wanted = f"pvc-{claim['metadata']['uid']}", claim["spec"]
+    spec = {
+        "capacity": wanted["resources"]["requests"],
+        "accessModes": wanted["accessModes"],
+        "csi": {"driver": "ghostgpu.dev", "volumeHandle": name},
+    }
+    return manifest("v1", "PersistentVolume", name, spec=spec)

@@ -1,0 +1,91 @@
+"""The Events of the reasons that `phrases.toml` lists: the newest for each object and reason."""
+
+from typing import Annotated
+
+from msgspec import field
+
+from ghostgpu.snapshot.model import phrases
+from ghostgpu.snapshot.model.marks import DROPPED, Count, NamespaceName, OwnName, derived, name_of
+from ghostgpu.snapshot.model.objects import KindName, Said, Served, Stored, seconds
+from ghostgpu.snapshot.model.registry import kind
+from ghostgpu.snapshot.structs import Fields
+
+
+class Subject(Fields):
+    kind: KindName = ""
+    name: Annotated[str, derived("referred_name")] = ""
+    namespace: NamespaceName = ""
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.kind, self.namespace, self.name
+
+
+class Report(Said, Stored):
+    """`source` tells Karpenter's FailedScheduling from a scheduler's."""
+
+    name: OwnName = ""
+    subject: Subject = field(default_factory=Subject)
+    source: Annotated[str, name_of("scheduler", "schedulers")] = ""
+    count: Count = 1
+    last_seen: Annotated[int, DROPPED] = 0
+    reasons: Annotated[dict[str, int], derived("counted_phrases")] = {}
+
+    @property
+    def recency(self) -> int:
+        return self.last_seen
+
+
+class _Source(Fields):
+    component: str = ""
+
+
+class _Series(Fields):
+    count: int = 0
+    last_observed_time: str | None = None
+
+
+@kind(
+    "v1",
+    "events",
+    alias="event",
+    stored=Report,
+    is_namespaced=True,
+    other_groups=("events.k8s.io",),
+    selectors=phrases.event_selectors,
+)
+class Event(Served):
+    """Each pair of fields is one field, as the two APIs name it."""
+
+    reason: str = ""
+    involved_object: Subject | None = None
+    regarding: Subject = field(default_factory=Subject)
+    message: str = ""
+    note: str = ""
+    source: _Source | None = None
+    deprecated_source: _Source = field(default_factory=_Source)
+    reporting_component: str = ""
+    reporting_controller: str = ""
+    count: int = 0
+    deprecated_count: int = 0
+    last_timestamp: str | None = None
+    deprecated_last_timestamp: str | None = None
+    event_time: str | None = None
+    series: _Series | None = None
+
+    def cut(self) -> Report | None:
+        if not phrases.is_event_reason(self.reason):
+            return None
+        about, series = self.involved_object or self.regarding, self.series or _Series()
+        source = (self.source or self.deprecated_source).component
+        source = source or self.reporting_component or self.reporting_controller
+        last = series.last_observed_time or self.last_timestamp or self.deprecated_last_timestamp
+        return Report(
+            self.reason,
+            self.message or self.note,
+            name="/".join([about.namespace, about.kind, about.name, self.reason, source]),
+            subject=about,
+            source=source,
+            count=series.count or self.count or self.deprecated_count or 1,
+            last_seen=seconds(last or self.event_time or self.metadata.creation_timestamp),
+        )
