@@ -107,7 +107,9 @@ class TextReader:
     def _is_wanted(self, found: Found, is_member: bool) -> bool:
         kind, metadata = found.item["kind"], found.item.get("metadata")
         # Longhorn and OpenShift have kinds of their own that are called Node.
-        is_namesake = find_kind(kind) and not find_kind(kind, found.item["apiVersion"])
+        known = find_kind(kind)
+        is_strict = known and (known.is_essential or kind not in self._needed)
+        is_namesake = is_strict and not find_kind(kind, found.item["apiVersion"])
         is_named = isinstance(metadata, dict) and bool(metadata.get("name"))
         self._seen[kind] += 1
         return kind in self._wanted and not is_namesake and (is_named or not is_member)
