@@ -5,6 +5,7 @@ Stages are imported inside the commands, so that `--help` loads none of the heav
 
 import click
 
+from ghostgpu.cli.causes import why
 from ghostgpu.cli.process import Program
 from ghostgpu.cli.rendering import capture, render
 from ghostgpu.cli.reports import diff, inspect, query
@@ -17,7 +18,7 @@ __all__ = ["main"]
 
 _SECTIONS: dict[str, list[click.Command]] = {
     "Take a snapshot": [snapshot, synth, rbac],
-    "Ask it questions": [fit, replay, inspect, query, diff],
+    "Ask it questions": [why, fit, replay, inspect, query, diff],
     "Share it in public": [redact, translate],
     "Load it into a simulator": [render, capture],
 }
@@ -45,6 +46,6 @@ def main() -> None:
 
     \b
       ghostgpu snapshot --workloads
-      ghostgpu fit snapshot.parquet
+      ghostgpu why snapshot.parquet
       ghostgpu redact snapshot.parquet -o case.zip
     """

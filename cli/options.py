@@ -122,15 +122,7 @@ inference = _together(
         help="The card count of nodes where nothing reveals it. Never overrides evidence.",
     ),
 )
-source = _together(
-    click.option(
-        "--from",
-        "files",
-        multiple=True,
-        type=FILE,
-        metavar="FILE",
-        help="Read kubectl output, a bundle or a snapshot instead of a cluster. Repeatable.",
-    ),
+cluster = _together(
     click.option("--kubeconfig", type=FILE, metavar="FILE", help="The kubeconfig to use."),
     click.option("--context", metavar="NAME", help="The kubeconfig context to read."),
     click.option("--as", "as_user", metavar="USER", help="The user to impersonate."),
@@ -148,8 +140,20 @@ source = _together(
         callback=_timeout,
         help=f"How long one request may take.  [default: {_DEFAULT_TIMEOUT}s]",
     ),
+)
+verbose = click.option("-v", "--verbose", is_flag=True, help="Log each request.")
+source = _together(
+    click.option(
+        "--from",
+        "files",
+        multiple=True,
+        type=FILE,
+        metavar="FILE",
+        help="Read kubectl output, a bundle or a snapshot instead of a cluster. Repeatable.",
+    ),
+    cluster,
     usage,
-    click.option("-v", "--verbose", is_flag=True, help="Log each request."),
+    verbose,
 )
 rendering = _together(
     click.option(

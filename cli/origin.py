@@ -29,8 +29,11 @@ class Origin:
         files = options.pop("files")
         if files and (live := given.keys() - {"selector"}):
             parameters = click.get_current_context().command.params
+            has_flag = any("--from" in each.opts for each in parameters)
             clashing = ", ".join(each.opts[-1] for each in parameters if each.name in live)
-            raise click.UsageError(f"--from reads a file, so it cannot go with {clashing}.")
+            raise click.UsageError(
+                f"{'--from' if has_flag else 'FILE'} reads a file, so it cannot go with {clashing}."
+            )
         usage, verbose = options.pop("usage"), options.pop("verbose")
         return cls(files, ClusterOptions(**given), usage, options["workloads"], verbose)
 
@@ -48,9 +51,13 @@ class Origin:
             )
 
 
+def check_stdin(*files: str) -> None:
+    if files.count("-") > 1:
+        raise click.UsageError("Only one of the files can be standard input.")
+
+
 def read_question(file: str, workload_files: tuple[str, ...]) -> "Snapshot | None":
     from ghostgpu.snapshot.workloads.files import read_workloads
 
-    if [file, *workload_files].count("-") > 1:
-        raise click.UsageError("Only one of the files can be standard input.")
+    check_stdin(file, *workload_files)
     return read_workloads(*workload_files) if workload_files else None

@@ -52,7 +52,9 @@ class Program(click.Group):
             abandon(sys.stdout)
             ctx.exit(0)
         except Exception as error:
-            failure = _explained(error, ctx.invoked_subcommand or "")
+            failure = _explained(
+                error, ctx.invoked_subcommand == "diff" or ctx.meta.get("has_verdict_code")
+            )
             self._failure_code = getattr(failure, "exit_code", 1)
             raise failure from error.__cause__
 
@@ -67,11 +69,11 @@ def _replace_closed_streams() -> None:
             )
 
 
-def _explained(error: Exception, command: str) -> Exception:
+def _explained(error: Exception, has_verdict_code: object) -> Exception:
     if isinstance(error, click.ClickException):
         return error
-    # diff keeps exit code 1 for "different".
-    failure = _Trouble if command == "diff" else click.ClickException
+    # Such a command keeps exit code 1 for "different" or "stuck".
+    failure = _Trouble if has_verdict_code else click.ClickException
     if not type(error).__module__.startswith("ghostgpu") and _NO_MEMORY.search(repr(error)):
         return failure(
             "ran out of memory. No file was changed.\n\n"

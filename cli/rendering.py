@@ -30,7 +30,7 @@ def render(file: str, **rest: Any) -> None:
     from ghostgpu.snapshot.model.registry import Depth
 
     _print_twin(
-        read_case(file, Depth.of(usage=rest["occupied"], workloads=rest["workloads"])), **rest
+        read_case(file, depth=Depth.of(usage=rest["occupied"], workloads=rest["workloads"])), **rest
     )
 
 

@@ -20,10 +20,10 @@ def inspect(file: str, format: str, explain: str | None, real_names: bool, **res
       ghostgpu inspect snapshot.parquet --format html > fleet.html
     """
     from ghostgpu.render import report
-    from ghostgpu.snapshot import read_snapshot
+    from ghostgpu.snapshot.dumps.reading import read_case, read_snapshot
     from ghostgpu.transform import load_fleet
 
-    snapshot = read_snapshot(file)
+    snapshot = read_case(file) if format == "html" else read_snapshot(file)
     fleet = load_fleet(snapshot, **rest)
     if real_names and snapshot.metadata.redacted:
         console.say(

@@ -1,6 +1,8 @@
 """The commands for a public issue: what goes out, and what comes back."""
 
 import json
+import shlex
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -9,7 +11,7 @@ from ghostgpu.cli import console, options, outputs
 from ghostgpu.cli.origin import read_question
 
 if TYPE_CHECKING:
-    from ghostgpu.transform.sharing import Account
+    from ghostgpu.transform.sharing import Account, Redaction
 
 _VALUES_SHOWN = 8
 
@@ -52,6 +54,27 @@ def redact(
     console.say_findings(redaction.findings)
     _say_account(account)
     outputs.say_written(written, output)
+    if output and not review and "-" not in (output, map_path):
+        _print_comment(redaction, Path(output).name)
+
+
+def _print_comment(redaction: "Redaction", name: str) -> None:
+    from ghostgpu.render.reports.causes import issue_comment
+    from ghostgpu.snapshot.errors import printable
+
+    if (why := redaction.why()) and why.stuck:
+        flags = [flag for glob in redaction.cluster.metadata.keep for flag in ("--keep", glob)]
+        commands = (
+            printable(shlex.join(["ghostgpu", each, name, *flags])) for each in ("why", "replay")
+        )
+        console.say("Here is a comment to post with it.")
+        console.emit(
+            [
+                issue_comment(why),
+                "\nTo reproduce this from the attached file:\n\n",
+                *(f"    {each}\n" for each in commands),
+            ]
+        )
 
 
 def _say_account(account: "Account") -> None:

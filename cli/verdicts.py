@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import click
 
 from ghostgpu.cli import console, options
-from ghostgpu.cli.origin import read_question
+from ghostgpu.cli.origin import check_stdin, read_question
 
 
 @click.command()
@@ -31,7 +31,7 @@ def fit(
     keep: tuple[str, ...],
     real_names: bool,
 ) -> None:
-    """Say why a pod is Pending, and how many would fit.
+    """Count how many of a pod would fit, and say what stops the rest.
 
     It needs no other program. It asks about a case's Pending pods, or about those of -f or --gpus.
 
@@ -39,17 +39,12 @@ def fit(
       ghostgpu fit snapshot.parquet --gpus 4 --within nvidia.com/gpu.clique
     """
     from ghostgpu.render.reports import as_json, fits
-    from ghostgpu.snapshot.dumps.reading import read_case
-    from ghostgpu.transform.fitting import asking
-    from ghostgpu.transform.pipeline import load_case
+    from ghostgpu.transform import fit
 
     if gpus and workload_files:
         raise click.UsageError("--gpus stands for a workload, so it cannot go with -f.")
-    fleet = load_case(read_case(file), read_question(file, workload_files), keep)
-    if not gpus:
-        fleet.require_questions("Give --gpus N, or a workload with -f")
-    pods = [asking.simple_pod(fleet, gpus)] if gpus else fleet.questions
-    result = asking.fit(fleet, pods, within=within, real_names=real_names)
+    check_stdin(file, *workload_files)
+    result = fit(file, workload_files, gpus=gpus, within=within, keep=keep, real_names=real_names)
     console.say_findings(result.findings)
     console.emit([as_json.write(result) if format == "json" else fits.write(result)])
 
@@ -101,7 +96,9 @@ def replay(
     from ghostgpu.snapshot.dumps.reading import read_case
     from ghostgpu.transform.pipeline import load_case
 
-    fleet = load_case(read_case(file), read_question(file, workload_files), keep)
+    fleet = load_case(
+        read_case(file), read_question(file, workload_files), keep, real_names=real_names
+    )
     if not hold:
         fleet.require_questions("Give a workload with -f")
     config = read_config(scheduler_config) if scheduler_config else {}

@@ -70,7 +70,13 @@ def report(
     if format not in _REPORTS:
         raise MisuseError(f"there is no format {format}.", "Use table, json, markdown or html.")
     found = inventory(fleet, real_names=real_names, explain=explain)
-    text: str = import_module(f"ghostgpu.render.reports.{_REPORTS[format]}").write(found)
+    more: list[object] = []
+    if format == "html":
+        from ghostgpu.transform.causes.explaining import Explainer
+
+        explainer = Explainer(fleet, real_names=real_names)
+        more = [explainer.why(), explainer.node_cards()]
+    text: str = import_module(f"ghostgpu.render.reports.{_REPORTS[format]}").write(found, *more)
     return text
 
 

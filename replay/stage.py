@@ -1,6 +1,7 @@
 """A replay, end to end."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,17 +14,20 @@ from ghostgpu.render.packing import packed
 from ghostgpu.render.releases import OLDEST_MINOR, Release, source_release
 from ghostgpu.replay.loading import Loader, Progress
 from ghostgpu.replay.plane import ControlPlane
-from ghostgpu.replay.profiles import profile_names
-from ghostgpu.replay.programs import Programs
+from ghostgpu.replay.profiles import profile_names, read_config
+from ghostgpu.replay.programs import Programs, find_programs
 from ghostgpu.replay.verdicts import Judge, Replay, Verdict
 from ghostgpu.replay.watching import Answer, wait_for_answers
+from ghostgpu.snapshot.dumps.opening import Source
 from ghostgpu.snapshot.findings import Finding, one_per_pool_and_code, warning
+from ghostgpu.snapshot.format import Snapshot
 from ghostgpu.snapshot.model.objects import Key
 from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.snapshot.model.registry import Load
 from ghostgpu.transform.cluster.gates import gates_to_set
 from ghostgpu.transform.cluster.objects import Cluster
 from ghostgpu.transform.inference.fleet import Fleet
+from ghostgpu.transform.questioning import case_of
 from ghostgpu.transform.twin.building import build_twin
 from ghostgpu.transform.twin.stand_ins import with_bystanders_merged, with_sums_as_pods
 from ghostgpu.transform.workloads.caveats import Caveats
@@ -148,3 +152,23 @@ def _findings(
             "attempt and may be stale; otherwise look at each pod's caveats, and try the source's "
             "--scheduler-config.",
         )
+
+
+def replay(
+    snapshot: Snapshot | Source,
+    workload: object = None,
+    *,
+    binaries: Source | None = None,
+    scheduler_config: Source | None = None,
+    keep: Sequence[str] = (),
+    real_names: bool = False,
+) -> Replay:
+    """A real kube-scheduler's verdict on each Pending pod, or on `workload`."""
+    fleet = case_of(snapshot, workload, keep, real_names=real_names)
+    fleet.require_questions("Give a workload")
+    config = read_config(scheduler_config) if scheduler_config else {}
+    settings = Settings(
+        find_programs(os.fspath(binaries) if binaries else None), config, real_names=real_names
+    )
+    with replaying(fleet, settings, lambda _what, _count: None) as (result, _):
+        return result

@@ -1,11 +1,14 @@
 """Each pod's verdict beside the source's. JSON is these fields as they stand."""
 
+from collections import Counter
+
 import msgspec
 
 from ghostgpu.replay.watching import Answer, Outcome
 from ghostgpu.snapshot.findings import Finding
 from ghostgpu.snapshot.model import phrases
 from ghostgpu.snapshot.model.pods import Pod
+from ghostgpu.snapshot.wording import notebook_table
 from ghostgpu.transform.inference.fleet import Fleet
 from ghostgpu.transform.workloads.caveats import Caveats
 from ghostgpu.transform.workloads.questions import is_for_another_scheduler
@@ -33,6 +36,19 @@ class Replay(msgspec.Struct, omit_defaults=True):
     release: str
     kubeconfig: str | None = None
     aliases: str | None = None
+
+    def __repr__(self) -> str:
+        outcomes = Counter(pod.outcome for pod in self.pods).items()
+        return f"<Replay on {self.release}: {', '.join(f'{n:,} {each}' for each, n in outcomes)}>"
+
+    def _repr_html_(self) -> str:
+        rows = (
+            (p.namespace, p.name, p.outcome, p.node or "", p.reproduced, phrases.spelled(p.reasons))
+            for p in self.pods
+        )
+        return notebook_table(
+            ("namespace", "name", "outcome", "node", "reproduced", "reasons"), rows
+        )
 
 
 class Judge:

@@ -55,7 +55,7 @@ class Metadata(msgspec.Struct):
     usage: bool = False
     gaps: list[Gap] = []
     workloads: bool = False
-    # The plurals of the kinds that only explain, where a cluster was asked for all of them.
+    # The plurals of the kinds of which all objects were taken, with all that explains a stuck pod.
     listed: list[str] = []
     aliases: str | None = None
 

@@ -1,4 +1,10 @@
-"""Counts and lists in a sentence."""
+"""Counts and lists in a sentence, and results in a notebook."""
+
+import html
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+_MOST_ROWS = 60
 
 
 def counted(count: int, noun: str) -> str:
@@ -8,3 +14,13 @@ def counted(count: int, noun: str) -> str:
 def some(names: list[str], shown: int = 4) -> str:
     more = len(names) - shown
     return ", ".join(names[:shown]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def notebook_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    def line(tag: str, cells: Sequence[object]) -> str:
+        return f"<tr>{''.join(f'<{tag}>{html.escape(str(cell))}</{tag}>' for cell in cells)}</tr>"
+
+    rest = iter(rows)
+    body = "".join(line("td", row) for row in islice(rest, _MOST_ROWS))
+    more = f"<p>and {counted(left, 'more row')}</p>" if (left := sum(1 for _ in rest)) else ""
+    return f"<table>{line('th', header)}{body}</table>{more}"

@@ -34,3 +34,41 @@ create macro tolerates(tolerations, taint_key, taint_value, taint_effect) as len
 
 create macro usable(amount, is_ready, is_cordoned) as
     if(is_ready and not is_cordoned, greatest(amount, 0), 0);
+
+-- An aggregate.
+create macro sorted_set(item) as list_sort(list_distinct(list(item)));
+
+create macro number_of(number, noun) as
+    format('{:,} {}{}', number::hugeint::bigint, noun, if(number = 1, '', 's'));
+
+create macro some_of(names) as concat(
+    array_to_string(names[:3], ', '),
+    case when len(names) > 3 then format(' and {:,} more', len(names) - 3) end
+);
+
+create macro nodes_named(names) as
+    if(len(names) = 1, names[1], format('{} ({})', number_of(len(names), 'node'), some_of(names)));
+
+-- A cause names at most this many objects of a kind.
+create macro named(of_kind, in_namespace, names) as [
+    { 'kind': of_kind, 'namespace': in_namespace::varchar, 'name': each_name } for each_name in names[:200]
+];
+
+create macro plain(number) as regexp_replace(round(number, 2)::varchar, '\.0+$', '');
+
+create macro quantity(resource, number) as case
+    when resource = 'cpu' then plain(number / 1000) || ' cpu'
+    when regexp_matches(resource, '^(memory|ephemeral-storage|hugepages-.*)$')
+        then format('{}Gi {}', plain(number / (1 << 30)), resource)
+    else format('{} {}', number::varchar, resource)
+end;
+
+create macro listed(texts, word) as
+    concat_ws(format(' {} ', word), nullif(array_to_string(texts[:-2], ', '), ''), texts[-1]);
+
+create macro bare_quantity(resource, number) as split_part(quantity(resource, number), ' ', 1);
+
+create macro sentence(text) as upper(text[1]) || text[2:];
+
+create macro the_dump() as
+    'kubectl get nodes,pods,jobs,replicasets,daemonsets,events -A -o json > dump.json';

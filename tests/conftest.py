@@ -5,7 +5,7 @@ import pytest
 
 from ghostgpu.replay.programs import NAMES, Programs
 from ghostgpu.transform.cluster.gates import GATES
-from support.control_plane import ControlPlane, find_programs
+from support.control_plane import PROGRAMS, ControlPlane, find_programs
 
 
 def missing(what):
@@ -40,7 +40,7 @@ def no_real_cluster(monkeypatch, tmp_path):
 @pytest.fixture(scope="session")
 def programs():
     return find_programs() or missing(
-        "etcd, kube-apiserver, kube-scheduler and kubectl on PATH or in KUBEBUILDER_ASSETS, "
+        f"{', '.join(PROGRAMS)} on PATH or in KUBEBUILDER_ASSETS, "
         "or micromamba, mamba or conda to install them"
     )
 
@@ -86,6 +86,13 @@ def source(start_plane, all_gates):
 @pytest.fixture
 def twin(start_plane, all_gates):
     return start_plane("twin", gates=all_gates)
+
+
+@pytest.fixture
+def managed(programs):
+    """A new plane with a controller manager, which would undo the clearing of a shared one."""
+    with ControlPlane(programs) as plane:
+        yield plane.start_controllers()
 
 
 @pytest.fixture

@@ -157,6 +157,14 @@ RAISED = {
     "described usage-partial annotation-cut node-stand-in": lambda _: run(
         "fit", fault("forms/described.txt"), "--gpus=1"
     ),
+    "no-workloads": lambda _: run("why", DEMO),
+    "paste-partial narrowed": lambda _: run(
+        "why", "-", "-n", "a", input="a  x  0/1  Pending  0  3h\nb  y  0/1  Pending  0  3h\n"
+    ),
+    "case-partial": lambda folder: run("why", saved(folder, [node(), pod("a")])),
+    "not-settled": lambda folder: run(
+        "why", DEMO, "-f", saved(folder, claiming("a", request("gpu.nvidia.com", "1 < 2")))
+    ),
     "list-partial": lambda _: run("render", fault("forms/raw-first-page.json")),
     "fewer-cards": lambda _: run("render", fault("diff/lost-b.json")),
     "description-partial": lambda _: run("render", fault("privacy/teams.json"), "--no-nodes"),

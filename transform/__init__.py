@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ghostgpu.transform.inference.pools import Mig, Pool
     from ghostgpu.transform.inference.views import query
     from ghostgpu.transform.pipeline import load_fleet
+    from ghostgpu.transform.questioning import fit, why
     from ghostgpu.transform.sharing import redact
     from ghostgpu.transform.synthesis.publishing import synth
 
@@ -23,16 +24,19 @@ __all__ = [
     "Mig",
     "Pool",
     "diff",
+    "fit",
     "load_fleet",
     "query",
     "redact",
     "synth",
+    "why",
 ]
 _HOMES = {
     "pipeline": ("load_fleet",),
     "inference.fleet": ("Fleet",),
     "inference.pools": ("Mig", "Pool"),
     "inference.views": ("query",),
+    "questioning": ("fit", "why"),
     "sharing": ("redact",),
     "comparison.comparing": ("Comparison", "Difference", "diff"),
     "synthesis.publishing": ("synth",),

@@ -30,10 +30,22 @@ def load_fleet(
         return _with_pools(infer(redacted, all_nodes=all_nodes, gpus_per_node=gpus_per_node))
 
 
-def load_case(snapshot: Snapshot, question: Snapshot | None, keep: Sequence[str]) -> Fleet:
+def load_case(
+    snapshot: Snapshot,
+    question: Snapshot | None,
+    keep: Sequence[str],
+    *,
+    real_names: bool = False,
+    needs_nodes: bool = True,
+) -> Fleet:
     """With every node, since a scheduler counts them all."""
     with paused_gc():
-        fleet = _with_pools(infer(redacted_cluster(snapshot, keep, question), all_nodes=True))
+        has_words = real_names and "*" in strings(keep)
+        fleet = infer(
+            redacted_cluster(snapshot, keep, question, has_words=has_words), all_nodes=True
+        )
+    if needs_nodes:
+        _with_pools(fleet)
     if fleet.asked:
         # Reports give nodes their names in the twin, so a workload may pin itself by one.
         values = fleet.aliases.of_kind("value")
@@ -45,12 +57,16 @@ def load_case(snapshot: Snapshot, question: Snapshot | None, keep: Sequence[str]
 
 
 def redacted_cluster(
-    snapshot: Snapshot, keep: Sequence[str], question: Snapshot | None = None
+    snapshot: Snapshot,
+    keep: Sequence[str],
+    question: Snapshot | None = None,
+    *,
+    has_words: bool = False,
 ) -> Redacted:
     engine()
     source, keep = read_cluster(snapshot), strings(keep)
     repeated = kept_for_selectors(source)
-    globs = Globs([*keep, *repeated])
+    globs = Globs([*keep, *repeated], has_words=has_words)
     given, findings, asked = source.metadata, [], set()
     if question is None:
         [cluster], aliases = redact_clusters([source], globs)

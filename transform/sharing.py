@@ -1,7 +1,7 @@
 """A snapshot that can be shared, with an account of what went and what is left."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,8 @@ from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.format import Snapshot
 from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.snapshot.model.registry import STORED
+from ghostgpu.transform.causes.answers import Why
+from ghostgpu.transform.causes.explaining import Explainer
 from ghostgpu.transform.cluster.objects import INSTANCE_TYPE, MACHINE, ZONE, Cluster
 from ghostgpu.transform.cluster.reading import as_snapshot
 from ghostgpu.transform.collector import paused_gc
@@ -70,6 +72,12 @@ class Redaction:
     @cached_property
     def _fleet(self) -> Fleet:
         return infer(self._redacted, all_nodes=True)
+
+    def why(self) -> Why | None:
+        """What the file's readers will be told, if it is a case."""
+        if not self.cluster.metadata.workloads:
+            return None
+        return Explainer(replace(self._fleet, asked=set()), real_names=False).why()
 
     def account(self) -> Account:
         table = self._redacted.aliases.table

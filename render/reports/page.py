@@ -1,21 +1,16 @@
 """The inventory as one HTML page, with no script and nothing to fetch."""
 
-import html
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from importlib.resources import files
 from itertools import groupby
 
-from ghostgpu.render.reports import phrases
-from ghostgpu.render.reports.text import alias_line
-from ghostgpu.snapshot.errors import printable
-from ghostgpu.snapshot.findings import Finding
-from ghostgpu.snapshot.wording import counted, some
+from ghostgpu.render.reports import phrases, stuck_page
+from ghostgpu.render.reports.markup import badge, document, escaped, findings_list, table, tiles
+from ghostgpu.snapshot.wording import counted
+from ghostgpu.transform.causes.answers import NodeCards, Why
 from ghostgpu.transform.inference.inventory import Inventory, NodeStatus, PoolReport, Unit
 from ghostgpu.transform.inference.pools import Instance
 
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _HEALTH = {
     "healthy": ("ok", "", "healthy"),
     "degraded": ("bad", "!", "cards missing, or unwell"),
@@ -31,8 +26,7 @@ _FEW_NODES = 200
 _DRAWN_NODES = 8000
 
 
-def write(inventory: Inventory) -> str:
-    style = (files("ghostgpu.render.reports") / "page.css").read_text(encoding="utf-8")
+def write(inventory: Inventory, why: Why, cards: list[NodeCards]) -> str:
     source = inventory.source
     facts = [
         source.captured_at and f"captured {source.captured_at}",
@@ -44,12 +38,8 @@ def write(inventory: Inventory) -> str:
         nodes.setdefault(node.pool, []).append(node)
     pools, pending = inventory.shown_pools, inventory.pending or []
     parts = [
-        f'<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
-        f'<meta name="viewport" content="width=device-width,initial-scale=1">'
-        f"<title>GPU fleet</title><style>{style}</style></head><body>",
-        f'<h1>GPU fleet</h1><p class="quiet">{_text(" · ".join(filter(None, facts)))}</p>',
-        _totals(inventory),
+        _totals(inventory, why),
+        *stuck_page.sections(why, cards),
         _attention(inventory),
         _section(
             phrases.pending_title(pending), phrases.PENDING_COLUMNS, map(phrases.pending, pending)
@@ -59,65 +49,44 @@ def write(inventory: Inventory) -> str:
         _overview(pools, nodes, source.usage),
         _legend(source.usage),
         *(_pool(inventory, pool, nodes[pool.name], len(pools) <= _FEW_POOLS) for pool in pools),
-        _findings(inventory.findings),
+        findings_list(inventory.findings),
         _section("Evidence", phrases.EVIDENCE_COLUMNS, phrases.evidence(inventory)),
-        *(f"<p>{line}</p>" for line in alias_line(inventory.aliases)),
-        "</body></html>",
     ]
-    return "\n".join(parts).encode("ascii", "xmlcharrefreplace").decode() + "\n"
+    return document("GPU fleet", " · ".join(filter(None, facts)), parts, inventory.aliases)
 
 
-def _text(value: object) -> str:
-    return html.escape(printable(value))
-
-
-def _prose(message: str) -> str:
-    return re.sub(r"`([^`]+)`", r"<code>\1</code>", _text(message))
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]], kind: str = "") -> str:
-    head = "".join(f"<th>{name}" for name in header)
-    body = "".join("<tr>" + "".join(f"<td>{cell}" for cell in row) for row in rows)
-    return f'<div class="scroll"><table class="{kind}"><tr>{head}{body}</table></div>'
-
-
-def _badge(word: str) -> str:
-    return f'<span class="badge {_text(word)}">{_text(word)}</span>'
-
-
-def _totals(inventory: Inventory) -> str:
+def _totals(inventory: Inventory, why: Why) -> str:
     totals = inventory.totals
     warnings = sum(finding.severity == "warning" for finding in inventory.findings)
     figures = {
         "cards": f"{'&ge; ' if totals.gpus_is_lower_bound else ''}{totals.gpus:,}",
+        **stuck_page.figures(why),
         "nodes": f"{totals.nodes:,}",
         "pools": f"{totals.pools:,}",
         "nodes need attention": f"{sum(n.health != 'healthy' for n in inventory.nodes):,}",
         '<a href="#findings">warnings</a>': f"{warnings:,}",
     }
-    tiles = "".join(f"<div><b>{figure}</b>{label}</div>" for label, figure in figures.items())
-    return f'<div class="totals">{tiles}</div>'
+    return tiles(figures)
 
 
 def _section(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    cells = [list(map(_text, row)) for row in rows]
-    table = _table([name.capitalize() for name in header], cells)
-    return f"<h2>{title}</h2>{table}" if cells else ""
+    cells = [list(map(escaped, row)) for row in rows]
+    return f"<h2>{title}</h2>{table([name.capitalize() for name in header], cells)}" * bool(cells)
 
 
 def _attention(inventory: Inventory) -> str:
-    items = "".join(f"<li>{_text(line)}" for line in phrases.attention(inventory))
+    items = "".join(f"<li>{escaped(line)}" for line in phrases.attention(inventory))
     return items and f'<h2>Needs attention</h2><ul class="attention">{items}</ul>'
 
 
 def _overview(pools: list[PoolReport], nodes: dict[str, list[NodeStatus]], has_usage: bool) -> str:
     def row(pool: PoolReport) -> list[str]:
-        name, count, per_node, basis, cards, memory = map(_text, phrases.summary(pool))
+        name, count, per_node, basis, cards, memory = map(escaped, phrases.summary(pool))
         unwell = sum(node.health != "healthy" for node in nodes[pool.name])
         return [
             f'<a href="#{name}">{name}</a>',
             count,
-            f"{_badge(basis)} {per_node}",
+            f"{badge(basis)} {per_node}",
             cards,
             memory,
             _unit_total(pool, lambda unit: unit.allocatable),
@@ -127,9 +96,7 @@ def _overview(pools: list[PoolReport], nodes: dict[str, list[NodeStatus]], has_u
         ]
 
     header = ["Pool", "Nodes", "Cards per node", "Cards", "Memory", "Units"]
-    return _table(
-        [*header, *["Free", "Stranded"] * has_usage, "Unwell"], map(row, pools), "figures"
-    )
+    return table([*header, *["Free", "Stranded"] * has_usage, "Unwell"], map(row, pools), "figures")
 
 
 def _unit_total(pool: PoolReport, count_of: Callable[[Unit], int]) -> str:
@@ -140,24 +107,6 @@ def _unit_total(pool: PoolReport, count_of: Callable[[Unit], int]) -> str:
     for unit in pool.units:
         totals[" DRA" if unit.is_dra else ""] += count_of(unit)
     return " or ".join(f"{count:,}{way}" for way, count in sorted(totals.items())) or "0"
-
-
-def _findings(findings: list[Finding]) -> str:
-    if not findings:
-        return '<h2 id="findings">Findings</h2><p class="quiet">None.</p>'
-
-    def key(finding: Finding) -> tuple[bool, str, str]:
-        return finding.severity != "warning", finding.code, finding.message
-
-    items = []
-    for (_, code, message), group in groupby(sorted(findings, key=key), key=key):
-        alike = list(group)
-        places = some([place for finding in alike if (place := phrases.concerning(finding))])
-        items.append(
-            f"<li><div>{_badge(alike[0].severity)} <code>{_text(code)}</code></div>"
-            f'<div>{_prose(message)}<div class="quiet">{_text(places)}</div></div>'
-        )
-    return f'<h2 id="findings">Findings</h2><ul class="findings">{"".join(items)}</ul>'
 
 
 def _legend(has_usage: bool) -> str:
@@ -175,10 +124,11 @@ def _pool(inventory: Inventory, pool: PoolReport, nodes: list[NodeStatus], is_op
     in_words = (line for line in phrases.details(inventory, pool) if line[0] not in _DRAWN_TOPICS)
     lines = groupby(in_words, key=lambda line: line[0])
     facts = "".join(
-        f"<dt>{topic}<dd>{'<br>'.join(_text(text) for _, text in group)}" for topic, group in lines
+        f"<dt>{topic}<dd>{'<br>'.join(escaped(text) for _, text in group)}"
+        for topic, group in lines
     )
     size = f"{counted(pool.nodes, 'node')} &times; {counted(pool.gpus_per_node, 'card')}"
-    name = _text(pool.name)
+    name = escaped(pool.name)
     is_drawn = len(inventory.nodes) <= _DRAWN_NODES
     return (
         f'<details id="{name}"{" open" * is_open}><summary><b>{name}</b>'
@@ -195,7 +145,7 @@ def _cards(pool: PoolReport) -> str:
     whole = f'<span class="whole">whole card{shared and f", shared{shared}"}</span>'
     if not mig:
         mode = pool.partition_mode
-        kinds = Counter({f'<span class="whole">{_text(mode)}</span>' if mode else whole: count})
+        kinds = Counter({f'<span class="whole">{escaped(mode)}</span>' if mode else whole: count})
     elif mig.placements is None:
         words = "cut on demand" if mig.strategy == "dynamic" else "MIG on, layout unknown"
         kinds = Counter({f'<span class="vacant">{words}</span>': count})
@@ -208,9 +158,9 @@ def _cards(pool: PoolReport) -> str:
         f'<div class="card"><span>{cards} &times;</span><div>{drawing}</div></div>'
         for drawing, cards in kinds.items()
     )
-    basis = f" &nbsp; MIG {_text(mig.strategy)}" if mig else ""
-    basis += f" {_badge(mig.basis)}" if mig and mig.placements is not None else ""
-    counting = _badge(pool.gpus_per_node_basis)
+    basis = f" &nbsp; MIG {escaped(mig.strategy)}" if mig else ""
+    basis += f" {badge(mig.basis)}" if mig and mig.placements is not None else ""
+    counting = badge(pool.gpus_per_node_basis)
     return f'<p class="quiet">In each node &nbsp; count {counting}{basis}</p>{rows}'
 
 
@@ -223,7 +173,7 @@ def _slices(card: list[Instance], memory_slices: int | None) -> str:
     places = Counter((each["start"], each["size"] or 1, each["profile"]) for each in card)
     for (start, size, profile), count in places.items():
         gap = min(max((start or 0) - position, 0), 16)
-        label = _text(profile) + (f" &times;{count}" if count > 1 else "")
+        label = escaped(profile) + (f" &times;{count}" if count > 1 else "")
         cells.append(f'{vacant * gap}<span class="part" style="flex:{int(size)}">{label}</span>')
         position += gap + size
     return "".join(cells) + vacant * ((memory_slices or 7) - position)
@@ -238,7 +188,7 @@ def _zones(nodes: list[NodeStatus], is_drawn: bool) -> str:
         count = sum(map(len, domains.values()))
         if is_drawn:
             groups = "".join(
-                f'<div class="domain" title="{_text(domain)}">{_squares(members)}</div>'
+                f'<div class="domain" title="{escaped(domain)}">{_squares(members)}</div>'
                 if domain
                 else _squares(members)
                 for domain, members in sorted(domains.items())
@@ -251,7 +201,7 @@ def _zones(nodes: list[NodeStatus], is_drawn: bool) -> str:
             else ""
         )
         rows.append(
-            f'<div class="zone"><div>{_text(zone or "no zone")}<div class="quiet">'
+            f'<div class="zone"><div>{escaped(zone or "no zone")}<div class="quiet">'
             f'{counted(count, "node")}{boxes}</div></div><div class="nodes">{groups}</div></div>'
         )
     return f'<div class="{"dense" if len(nodes) > _FEW_NODES else "roomy"}">{"".join(rows)}</div>'
@@ -271,7 +221,7 @@ def _squares(nodes: list[NodeStatus]) -> str:
     def square(node: NodeStatus) -> str:
         kind, mark = _look(node)
         free = "" if node.free is None else f", {node.free} of {node.allocatable} free"
-        return f'<i class="{kind}" title="{_text(node.name)}: {node.health}{free}">{mark}</i>'
+        return f'<i class="{kind}" title="{escaped(node.name)}: {node.health}{free}">{mark}</i>'
 
     return "".join(map(square, nodes))
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ghostgpu.snapshot.dumps.text import HEAD, MeteredText
+from ghostgpu.snapshot.dumps.text import MeteredText
 from ghostgpu.snapshot.quantity import amount, parse_quantity
 
 SECTIONS = (
@@ -21,6 +21,7 @@ _LABEL = re.compile(r"([^\s=]+)=(\S*)")
 _TAINT = re.compile(r"([^\s=:]+)(?:=([^\s:]*))?:(NoSchedule|PreferNoSchedule|NoExecute)")
 _PAIR = re.compile(rf"({_KEY}(?: \w+){{0,2}}):(?:\s+(.*))?")
 _REQUESTED = re.compile(rf"({_KEY})\s+(\d\S*)(?:\s+\(-?\d+%+\))?\s+\d.*")
+_POD_ROW = re.compile(r"([a-z0-9-]+) +([a-z0-9.-]+) +\d")
 _NODE_INFO = {
     "Architecture": "architecture",
     "Container Runtime Version": "containerRuntimeVersion",
@@ -50,6 +51,7 @@ class Described:
         self._status: dict[str, Any] = {"capacity": {}, "allocatable": {}, "nodeInfo": {}}
         self._pods: dict[str, str] = {}
         self._open_annotation = ""
+        self.pods: list[tuple[str, str]] = []
 
     def node(self) -> dict[str, Any]:
         metadata = {"name": self.name, "labels": self.labels, "annotations": self._annotations}
@@ -94,6 +96,8 @@ class Described:
                 self._status["allocatable" if is_repeated else "capacity"][key] = value
             case "Non-terminated Pods" if total := re.fullmatch(r"\(([1-9]\d*) in total\)", row):
                 self._pods = {"pods": total[1]}
+            case "Non-terminated Pods" if listed := _POD_ROW.match(row):
+                self.pods.append((listed[1], listed[2]))
             case "Allocated resources" | "" if requested := _REQUESTED.fullmatch(row):
                 held = {requested[1]: requested[2]} if amount(requested[2]) else {}
                 self.requests = (self.requests or self._pods) | held
@@ -111,6 +115,7 @@ class Described:
         self.unread += other.unread
         self.requests = self.requests if other.requests is None else other.requests
         self.labels |= other.labels
+        self.pods += other.pods
         self._annotations |= other._annotations
         self._spec |= {key: value for key, value in other._spec.items() if value}
         self._status |= {key: value for key, value in other._status.items() if value}
@@ -126,7 +131,7 @@ class Described:
 def described_objects(text: MeteredText) -> Iterator[Described]:
     """A section or a label that comes again begins the next node."""
     current, section, indent = Described(), "", 0
-    for line in filter(str.strip, _lines(text)):
+    for line in filter(str.strip, text.lines()):
         row, heading = line.strip(), _HEADING.fullmatch(line.rstrip())
         is_inner = heading and len(heading[1]) > indent
         if heading and re.fullmatch(SECTIONS, heading[2]):
@@ -153,16 +158,3 @@ def described_objects(text: MeteredText) -> Iterator[Described]:
         current.sections |= {section} - {""}
         current.add(section, row)
     yield current
-
-
-def _lines(text: MeteredText) -> Iterator[str]:
-    rest = ""
-    while chunk := text.read(HEAD):
-        *whole, rest = (rest + chunk).split("\n")
-        yield from map(_unquoted, whole)
-    yield _unquoted(rest)
-
-
-def _unquoted(line: str) -> str:
-    """As it was before Markdown or a browser had it."""
-    return line.lstrip(">").replace("\xa0", " ")

@@ -1,4 +1,4 @@
-"""Recognises objects that have lost their `kind`, and parts that were cut out of a Node."""
+"""Recognises objects that have lost their `kind`, and parts cut out of a Node or a pod."""
 
 from typing import Any
 
@@ -23,6 +23,28 @@ def made_whole(value: _Item) -> _Item | None:
     if _is_node_labels(value, spec) and not _is_resources(value):
         return {"kind": "Node", "metadata": {"labels": value}}
     return {"kind": "Node", "status": {"allocatable": value}} if _is_resources(value) else None
+
+
+def made_pod(value: object) -> _Item | None:
+    """The pod that it is part of, from its resources to the whole spec of its controller."""
+    if not isinstance(value, dict):
+        return None
+    for key in ("jobTemplate", "template", "spec"):
+        if (inner := _part(value, key)) and "containers" not in inner:
+            return made_pod(inner)
+    if "limits" in value or "requests" in value:
+        value = {"resources": value}
+    if "resources" in value:
+        rest = {
+            key: value[key] for key in ("nodeSelector", "tolerations", "affinity") if key in value
+        }
+        value = {"containers": [{"resources": value["resources"]}], **rest}
+    if "containers" in value:
+        value = {"spec": value}
+    if "conditions" in value or value.get("type") == "PodScheduled":
+        value = {"status": value if "conditions" in value else {"conditions": [value]}}
+    parts = {key: _part(value, key) for key in ("metadata", "spec", "status")}
+    return parts if "containers" in parts["spec"] or "conditions" in parts["status"] else None
 
 
 def _part(value: _Item, key: str) -> _Item:

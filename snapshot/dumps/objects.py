@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 from ghostgpu.snapshot.dumps.described import Described, described_objects, looks_described
 from ghostgpu.snapshot.dumps.fragments import made_whole
 from ghostgpu.snapshot.dumps.json_stream import json_documents
+from ghostgpu.snapshot.dumps.pasted import Pasted, has_signs
 from ghostgpu.snapshot.dumps.pastes import pieces
 from ghostgpu.snapshot.dumps.text import (
     DUMP_ADVICE,
+    HEAD,
     Document,
     MeteredText,
     decoded,
@@ -49,8 +51,14 @@ class Found(NamedTuple):
 class TextReader:
     """Yields the objects of the wanted kinds, and counts in `ignored` whatever else there is."""
 
-    def __init__(self, wanted: Collection[str], optional: Collection[str] = ()) -> None:
-        """Text of the `optional` kinds is passed over where it is damaged."""
+    def __init__(
+        self, wanted: Collection[str], optional: Collection[str] = (), pasted: Pasted | None = None
+    ) -> None:
+        """Text of the `optional` kinds is passed over where it is damaged.
+
+        `pasted` takes the pods and Events that stand in kubectl's text for people.
+        """
+        self._pasted = pasted
         self.ignored = 0
         self._needed = set(wanted) - set(optional)
         self._wanted = wanted
@@ -78,6 +86,12 @@ class TextReader:
             for head, text in pieces(decoded(file)):
                 is_ours = self._looks_ours(head)
                 try:
+                    if self._pasted and not is_member and _shows_workloads(head):
+                        before, rest = self._pasted.count, self._pasted.take(text)
+                        has_read |= self._pasted.count > before
+                        head, text = rest[:HEAD].lstrip(), MeteredText([rest], text.lines_before)
+                        if self._pasted.count > before and not looks_described(head):
+                            continue
                     for found in self._piece(head, text, is_member):
                         has_read = True
                         if self._is_wanted(found, is_member):
@@ -161,6 +175,11 @@ class TextReader:
             self._promised[kind] = max(self._promised[kind], promised)
 
 
+def _shows_workloads(head: str) -> bool:
+    is_data = _JSON.match(head) or _OWN_KIND.search(head)
+    return not is_data and has_signs(head)
+
+
 def _is_yaml(head: str) -> bool:
     found = _YAML_OBJECT.search(head)
     return found is not None and not looks_described(head[: found.start()])
@@ -177,7 +196,7 @@ def _described(text: MeteredText) -> Iterator[Found]:
     if not has_node:
         raise GhostgpuError(
             "it is `kubectl describe` output, but shows no node's labels or resources.",
-            "Only Nodes are read in that form. Save other kinds with `kubectl get -o yaml`.",
+            "`ghostgpu why` reads pods and Jobs so. Save other kinds with `kubectl get -o yaml`.",
         )
 
 

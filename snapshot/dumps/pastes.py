@@ -8,6 +8,7 @@ from operator import itemgetter
 
 from ghostgpu.snapshot.dumps.described import SECTIONS
 from ghostgpu.snapshot.dumps.text import HEAD, MeteredText, truncated
+from ghostgpu.snapshot.model import phrases
 
 _CHUNK = 1 << 20
 _LONGEST_LINE = 4096
@@ -34,17 +35,17 @@ _START, _END = "==== START logs", re.compile(r"==== END logs for .{1,700}? ===="
 
 def pieces(text: io.TextIOBase) -> Iterator[tuple[str, MeteredText]]:
     """The beginning and the whole of each piece that is not blank."""
-    for lines_before, parts in groupby(_parts(text), key=itemgetter(0)):
+    for (lines_before, before), parts in groupby(_parts(text), key=itemgetter(0)):
         chunks, head = map(itemgetter(1), parts), ""
         while len(head) < HEAD and (chunk := next(chunks, None)) is not None:
             head += chunk
         if len(head) >= HEAD or head.strip():
-            yield head[:HEAD].lstrip(), MeteredText(chain([head], chunks), lines_before)
+            yield head[:HEAD].lstrip(), MeteredText(chain([head], chunks), lines_before, before)
 
 
-def _parts(text: io.TextIOBase) -> Iterator[tuple[int, str]]:
-    """Runs of text, each with the number of lines that come before its piece."""
-    lines = piece = 0
+def _parts(text: io.TextIOBase) -> Iterator[tuple[tuple[int, str], str]]:
+    """Runs of text, each with the number of lines before its piece, and the last of those."""
+    lines, piece = 0, (0, "")
     last, is_in_log = "\n", False
     while chunk := text.read(_CHUNK) + text.readline(_LONGEST_LINE):
         chunk, position = last + chunk, 0
@@ -59,7 +60,10 @@ def _parts(text: io.TextIOBase) -> Iterator[tuple[int, str]]:
             if _INTERRUPTION.match(chunk, found.start()):
                 yield piece, "\n"
             else:
-                piece = lines + (position == len(chunk))
+                piece = lines + (position == len(chunk)), found[0]
+                if phrases.phrases_in(found[0]):
+                    # Prose that quotes a message is worth reading.
+                    yield (lines - 1, ""), f"{found[0]}\n"
             is_in_log = found[0].startswith(f"\n{_START}")
         last = chunk[-1]
     if is_in_log:

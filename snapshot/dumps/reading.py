@@ -13,6 +13,7 @@ from ghostgpu.snapshot.dumps.bundles import Unpacker
 from ghostgpu.snapshot.dumps.described import Described
 from ghostgpu.snapshot.dumps.objects import Found, TextReader
 from ghostgpu.snapshot.dumps.opening import Source, seekable
+from ghostgpu.snapshot.dumps.pasted import Pasted
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.format import Gap, Metadata, Row, Rows, Snapshot, read_parquet
 from ghostgpu.snapshot.model.registry import Depth, Kind, find_kind, listed_kinds
@@ -30,9 +31,9 @@ def read_snapshot(*sources: Source, usage: bool = False, workloads: bool = False
     return _snapshot(sources, Depth.of(usage=usage, workloads=workloads), needs_pods=True)
 
 
-def read_case(source: Source, depth: Depth = Depth.WORKLOADS) -> Snapshot:
+def read_case(*sources: Source, depth: Depth = Depth.WORKLOADS) -> Snapshot:
     """With its usage and workloads, if it has any."""
-    return _snapshot((source,), depth, needs_pods=False)
+    return _snapshot(sources, depth, needs_pods=False)
 
 
 def _snapshot(sources: tuple[Source, ...], depth: Depth, *, needs_pods: bool) -> Snapshot:
@@ -72,8 +73,11 @@ class _Reader:
         self._has_pods_or_claims = False
         self._parts: list[Metadata] = []
         kinds = listed_kinds(depth)
+        self._pasted = Pasted() if depth >= Depth.WORKLOADS else None
         self._texts = TextReader(
-            {kind.name for kind in kinds}, {kind.name for kind in kinds if not kind.is_essential}
+            {kind.name for kind in kinds},
+            {kind.name for kind in kinds if not kind.is_essential},
+            self._pasted,
         )
         self._unpacker = Unpacker(self._file_rows)
         self._described: dict[str, Described] = {}
@@ -93,6 +97,7 @@ class _Reader:
                 yield row
         self._merge_metadata()
         yield from self._described_rows()
+        yield from self._pasted_rows()
         yield from self._intake.newest()
         is_summed = self._take_described_sums()
         if self._has_pods_or_claims or is_summed:
@@ -113,6 +118,17 @@ class _Reader:
                 "field-dropped": sum(text.unread for text in needed),
             }
         )
+
+    def _pasted_rows(self) -> Iterator[Row]:
+        """Here too, a description counts only where nothing better was given."""
+        if self._pasted is None:
+            return
+        if self._pasted.count:
+            self.metadata.redacted, self.metadata.workloads = False, True
+        for text in self._described.values():
+            self._pasted.add_pods_of(text.name, text.pods)
+        whole = {(kind.name, space, name) for kind, space, name in self._seen}
+        yield from filter(None, map(self._intake.keep, self._pasted.objects(whole)))
 
     def _take_described_sums(self) -> bool:
         """They are the usage, unless running pods were given. Returns whether they are."""
@@ -193,7 +209,7 @@ class _Reader:
         metadata = item.get("metadata")
         if not isinstance(metadata, dict) or "name" not in metadata:
             return True
-        key = kind, str(metadata.get("namespace")), str(metadata["name"])
+        key = kind, str(metadata.get("namespace") or "default"), str(metadata["name"])
         is_new = key not in self._seen
         self._seen.add(key)
         return is_new

@@ -31,9 +31,13 @@ def decoded(file: io.BufferedReader) -> io.TextIOWrapper:
 
 
 class MeteredText:
-    """Text that refuses to be read past the size limits. It starts after `lines_before` lines."""
+    """Text that refuses to be read past the size limits.
 
-    def __init__(self, chunks: Iterable[str], lines_before: int = 0) -> None:
+    It starts after `lines_before` lines, the last of which is `command`.
+    """
+
+    def __init__(self, chunks: Iterable[str], lines_before: int = 0, command: str = "") -> None:
+        self.command = command
         self.lines_before = lines_before
         self._chunks = filter(None, chunks)
         self._chunk = io.StringIO()
@@ -53,8 +57,20 @@ class MeteredText:
         self._total += len(text)
         return text
 
+    def lines(self) -> Iterator[str]:
+        """As they were before Markdown or a browser had them."""
+        rest = ""
+        while chunk := self.read(HEAD):
+            *whole, rest = (rest + chunk).split("\n")
+            yield from map(_unquoted, whole)
+        yield _unquoted(rest)
+
     def end_object(self) -> None:
         self._object_start = self._total
+
+
+def _unquoted(line: str) -> str:
+    return line.lstrip(">").replace("\xa0", " ")
 
 
 def truncated() -> GhostgpuError:

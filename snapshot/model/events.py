@@ -31,6 +31,10 @@ class Report(Said, Stored):
     last_seen: Annotated[int, DROPPED] = 0
     reasons: Annotated[dict[str, int], derived("counted_phrases")] = {}
 
+    def named(self) -> "Report":
+        self.name = "/".join([*self.subject.key, self.reason, self.source])
+        return self
+
     @property
     def recency(self) -> int:
         return self.last_seen
@@ -83,9 +87,8 @@ class Event(Served):
         return Report(
             self.reason,
             self.message or self.note,
-            name="/".join([about.namespace, about.kind, about.name, self.reason, source]),
             subject=about,
             source=source,
             count=series.count or self.count or self.deprecated_count or 1,
             last_seen=seconds(last or self.event_time or self.metadata.creation_timestamp),
-        )
+        ).named()

@@ -7,7 +7,6 @@ from msgspec import field, to_builtins
 
 from ghostgpu.snapshot import structs
 from ghostgpu.snapshot.model.marks import (
-    DROPPED,
     NODE_SELECTOR,
     Flag,
     NamespaceName,
@@ -33,6 +32,7 @@ Tolerations = Annotated[list[structs.Toleration], hook("tolerations")]
 
 KindName = Annotated[str, name_of("value", "kinds")]
 Reason = Annotated[str, hook("reason")]
+Words = Annotated[str, hook("words")]
 Phrases = Annotated[list[str], derived("phrases")]
 
 
@@ -96,7 +96,7 @@ class Said(Fields):
     """Another program's words. Redaction leaves only the known `phrases` of the `message`."""
 
     reason: Reason = ""
-    message: Annotated[str, DROPPED] = ""
+    message: Words = ""
     phrases: Phrases = []
 
     def __post_init__(self) -> None:

@@ -34,6 +34,7 @@ from ghostgpu.snapshot.model.objects import (
     Selection,
     Stored,
     Tolerations,
+    Words,
 )
 from ghostgpu.snapshot.model.registry import OWN_API_VERSION, Kind, register
 from ghostgpu.snapshot.model.shares import Shares
@@ -193,7 +194,7 @@ class Pod(Stored):
     is_preempted: Flag = False
     claims: list[PodClaim] = []
     reason: Reason = ""
-    message: Annotated[str, DROPPED] = ""
+    message: Words = ""
     reasons: Annotated[dict[str, int], derived("counted_phrases")] = {}
     phrases: Phrases = []
     volumes: list[PodVolume] = []
@@ -204,6 +205,8 @@ class Pod(Stored):
     containers: list[ContainerState] = []
     part: Annotated[str, hook("part")] = ""
     age: Annotated[int, hook("age")] = 0
+    # Where it is known only from `kubectl describe` or a scrap, or from a row of a table.
+    form: Annotated[str, one_of("described", "listed")] = ""
 
     @property
     def is_pending(self) -> bool:
@@ -214,4 +217,9 @@ class RejectedPod(Pod):
     """The kubelet refused it, for its `reason`, so it has a node and holds nothing there."""
 
 
-register(Kind("RejectedPod", OWN_API_VERSION, stored=RejectedPod, alias=name_of("pod")))
+class PastedPod(Pod):
+    """Too little is known of it, or of its node, to ask about it or to count what it holds."""
+
+
+for _stored in (RejectedPod, PastedPod):
+    register(Kind(_stored.__name__, OWN_API_VERSION, stored=_stored, alias=name_of("pod")))

@@ -1,14 +1,19 @@
 """A user's file of workloads, expanded to the pods that their controllers would make."""
 
 import hashlib
+import io
+import json
+import os
+import re
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import msgspec
 
 from ghostgpu.snapshot.dumps.objects import TextReader
-from ghostgpu.snapshot.dumps.opening import Source, opened
-from ghostgpu.snapshot.errors import GhostgpuError
+from ghostgpu.snapshot.dumps.opening import opened, peekable
+from ghostgpu.snapshot.errors import GhostgpuError, MisuseError
 from ghostgpu.snapshot.format import Gap, Metadata, Row, Snapshot
 from ghostgpu.snapshot.model import served
 from ghostgpu.snapshot.model.cutting import Pod, pin_to
@@ -32,14 +37,14 @@ _DEFAULT_TOLERATIONS = [
 _Item = dict[str, Any]
 
 
-def read_workloads(*sources: Source) -> Snapshot:
+def read_workloads(*sources: object) -> Snapshot:
     """Every pod is Pending, and every claim unallocated, even if exported from a cluster."""
     rows: list[Row] = []
     texts = TextReader(
         {*(kind.name for kind in STORED.values() if _surrounds(kind)), *_CONTROLLERS}
     )
     for source in sources:
-        with opened(source) as file:
+        with _opened(source) as file:
             for number, found in enumerate(texts.objects(file), len(rows) + 1):
                 rows += _rows(found.item, number, MOST_PODS - len(rows))
     if not any(row.kind == "Pod" for row in rows):
@@ -50,6 +55,23 @@ def read_workloads(*sources: Source) -> Snapshot:
         )
     gaps = [Gap("kinds-ignored", count=texts.ignored)] if texts.ignored else []
     return Snapshot(Metadata(workloads=True, gaps=gaps), rows)
+
+
+def _opened(source: object) -> AbstractContextManager[io.BufferedReader]:
+    if isinstance(source, str | os.PathLike):
+        return opened(source)
+    if hasattr(source, "openapi_types"):
+        from kubernetes.client import ApiClient
+
+        # A model that was built in code knows its kind only by its class, such as V1Job.
+        kind = re.sub(r"^V\d(?:(?:alpha|beta)\d)?", "", type(source).__name__)
+        source = {"kind": kind} | ApiClient().sanitize_for_serialization(source)
+    if not isinstance(source, dict):
+        raise MisuseError(
+            f"a workload cannot be a {type(source).__name__}.",
+            "Give a path, a dict, or a model of kubernetes.client.",
+        )
+    return nullcontext(peekable(io.BytesIO(json.dumps(source, default=str).encode())))
 
 
 def _surrounds(kind: Kind) -> bool:
@@ -120,7 +142,7 @@ def _submit_again(pod: Pod, what: str) -> None:
 def _expanded(item: _Item, what: str, room: int) -> Iterator[_Item]:
     kind, metadata = item["kind"], item["metadata"]
     spec = _part(item, "spec", "jobTemplate", "spec") if kind == "CronJob" else _part(item, "spec")
-    kind = {"CronJob": "Job", "Deployment": "ReplicaSet"}.get(kind, kind)
+    kind = {"CronJob": "Job"}.get(kind, kind)
     sizes = ("parallelism", "completions") if kind == "Job" else ("replicas",)
     wanted, *others = (_count(spec, key, what) for key in sizes)
     count = min(filter(None, [wanted or 1, *others]))

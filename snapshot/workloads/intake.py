@@ -50,7 +50,10 @@ class Intake:
                 self._claimants += bool(item.node and item.claims)
         elif isinstance(item, Claim):
             self.usage.add_claim(item)
-        elif item.recency is not None:
+        return self.keep(item)
+
+    def keep(self, item: Stored) -> Row | None:
+        if item.recency is not None:
             rival = self._newest.setdefault((type(item), item.key), item)
             self._newest[type(item), item.key] = max(item, rival, key=attrgetter("recency"))
             return None
@@ -80,5 +83,8 @@ class Intake:
         """Record what was taken, and give the sums."""
         metadata.usage = True
         metadata.workloads |= self.depth >= Depth.WORKLOADS
+        # Pods of one namespace alone are surely not all of them.
+        if self.depth >= Depth.WORKLOADS and (metadata.captured_at or len(self._namespaces) > 1):
+            metadata.listed = sorted({*metadata.listed, "pods"})
         metadata.gaps += [Gap(code, count=n) for code, n in sorted(self._parse.gaps.items()) if n]
         return map(workload_row, self.usage.sums())

@@ -49,7 +49,7 @@ offered as (
     from stg_resources as resources
     inner join src_shapes using (shape)
     -- HAMi multiplies the resource, and lists the cards itself.
-    where vendor = 'amd' and is_live and annotations['hami.io/node-amd-register'] is null
+    where vendor = 'amd' and is_live and registered['hami.io/node-amd-register'] is null
 ),
 
 cut as (

@@ -11,7 +11,7 @@ misses as (
         lacks,
         list(node order by greatest(shortfall, 0), node) as nodes,
         -- Room frees itself, a cordon or a taint can be lifted, and a label is mostly meant.
-        min(list_position([5, 4, 1, 2, 3, 6, 7, 0], stage)) as effort
+        min(list_position([5, 8, 4, 1, 2, 3, 6, 7, 0], stage)) as effort
     from fit_nodes
     inner join shortfalls using (ask, node)
     where stage is not null and not is_hopeless

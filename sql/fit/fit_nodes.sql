@@ -1,5 +1,5 @@
 -- One row per ask and node. The scheduler stops at the first stage that fails.
-with blocked as (
+with stopped as (
     select
         ask,
         node,
@@ -24,12 +24,13 @@ select
     domain,
     stage,
     lacks,
-    is_hopeless,
+    stopped.is_hopeless,
     is_evictable,
     -- Two copies would need the same host port.
-    if(stage is null, least(copies, if(ports = [], copies, 1)), 0) as copies
+    if(stage is null, least(room.copies, shares.copies, if(ports = [], null, 1)), 0) as copies
 from room
 inner join src_asks using (ask)
 inner join src_node_offers using (node)
 inner join node_pools using (node)
-left join blocked using (ask, node)
+left join stopped using (ask, node)
+left join share_fits as shares using (ask, node)

@@ -36,7 +36,10 @@ select
     2 as stage,
     'taint' as meaning,
     -- A controller adds this one to every cordoned node.
-    if(key = 'node.kubernetes.io/unschedulable', 'uncordoning', 'a toleration for ' || text) as lack
+    if(key = 'node.kubernetes.io/unschedulable', 'uncordoning', 'a toleration for ' || text) as lack,
+    key,
+    text as taint,
+    is_health
 from src_asks
 cross join src_taints
 where not tolerates(tolerations, key, value, effect)
@@ -46,7 +49,7 @@ union all by name
 select
     ask,
     node,
-    case meaning when 'selector' then 3 when 'volume-elsewhere' then 6 else 7 end as stage,
+    case meaning when 'selector' then 3 when 'volume-zone' then 7 else 6 end as stage,
     meaning,
     case
         when meaning <> 'selector' then 'access to its volume'
@@ -57,7 +60,9 @@ select
         when operator in ('Gt', 'Lt')
             then format('a label {} {} {}', key, if(operator = 'Gt', '>', '<'), "values"[1])
         else 'the removal of its label ' || key
-    end as lack
+    end as lack,
+    key,
+    is_absent
 from fit_unmet
 
 union all by name
@@ -84,3 +89,9 @@ select
     wanted <= free + evictable as is_evictable
 from fit_room
 where wanted > free
+
+union all by name
+
+select ask, node, 8 as stage, 'share' as meaning, refusal, 'a share of a card' as lack, is_hopeless
+from share_fits
+where copies = 0

@@ -38,5 +38,10 @@ from wanted
 cross join src_node_offers
 left join node_room using (node, resource)
 left join held using (node, resource, priority)
+-- Shares of a card are judged card by card.
+anti join (
+    select ask, node, unnest(resources) as resource from share_fits inner join ref_sharers using (system)
+    where system <> 'kai'
+) using (ask, node, resource)
 -- A class can serve such a resource on a node that does not advertise it.
 where not (list_contains(dra_resources, resource) and coalesce(offered, 0) = 0)

@@ -32,7 +32,7 @@ nearest_terms as (
     ) = 1
 )
 
-select distinct ask, node, meaning, key, operator, "values"
+select distinct ask, node, meaning, key, operator, "values", value is null as is_absent
 from tested
 inner join nearest_terms using (ask, node, need, term)
 where not is_met

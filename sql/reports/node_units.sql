@@ -34,10 +34,11 @@ units as (
         resource as unit,
         capacity,
         allocatable,
-        coalesce(unheld, 0) as free
+        least(coalesce(unheld, 0), shares_left) as free
     from node_pools
     inner join stg_resources using (shape)
     left join node_room using (node, resource)
+    left join share_room using (node, resource)
     where is_live
 
     union all

@@ -3,7 +3,7 @@ select unnest(from_json($rows, '[{
     "shape": "int",
     "architecture": "varchar",
     "labels": "map(varchar, varchar)",
-    "annotations": "map(varchar, varchar)",
+    "registered": "map(varchar, struct(slots int, memory_mib int, cores int, model varchar)[])",
     "capacity": "map(varchar, bigint)",
     "allocatable": "map(varchar, bigint)",
     "slice_pools": [{"driver": "varchar", "seen": "bigint", "expected": "bigint"}],

@@ -24,6 +24,7 @@ USES = {
     "query": [["FILE", EVERYTHING, "--all-nodes", "--format=csv"]],
     "redact": [["FILE", "-f", "WORKLOAD", "--review", "-o", "safe.zip", "--map", "map.json"]],
     "diff": [["FILE", DEMO], [DEMO, "FILE", "--format=json", "--by-node"]],
+    "why": [*(["FILE", f"--format={each}"] for each in FORMATS), ["FILE", "-f", "WORKLOAD"]],
     "fit": [["FILE", "--within=acme.io/team"], ["FILE", "-f", "WORKLOAD", "--format=json"]],
 }
 # The tests of `replay` search its output, and real names are what `translate` is for.

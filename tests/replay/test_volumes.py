@@ -76,8 +76,7 @@ def test_every_wait_for_a_volume_is_reproduced_from_the_zip_alone(source, twin, 
     replayed = answers("replay", "case.zip", f"--binaries={binaries}", "--strict")
     assert {name: each["reasons"] for name, each in replayed.items()} == expected
     fitted = answers("fit", "case.zip")
-    open_points = {name: fitted.pop(name)["undecided"] for name in ("acme-late", "acme-single")}
-    assert open_points == {"acme-late": ["volume binding"], "acme-single": ["a volume for one pod"]}
+    assert fitted.pop("acme-single")["undecided"] == ["a volume for one pod"]
     for name, each in fitted.items():
         assert (each["fits"], each["reasons"]) == (False, expected[name])
 

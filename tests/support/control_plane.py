@@ -15,7 +15,7 @@ from ghostgpu.snapshot.model.registry import KINDS, find_kind
 
 ROOT = Path(__file__).parents[2]
 INSTALLED = ROOT / ".cache" / "control-plane"
-PROGRAMS = ("etcd", "kube-apiserver", "kube-scheduler", "kubectl")
+PROGRAMS = ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubectl")
 PACKAGES = ("kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd")
 USERS = {"admin": "system:masters", "reader": "system:masters", "nobody": "none"}
 
@@ -47,7 +47,7 @@ def find_programs():
     return {name: find_program(name) for name in PROGRAMS}
 
 
-def wait_for(condition, what, seconds=120):
+def wait_for(condition, what, seconds=60):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
@@ -105,6 +105,32 @@ class ControlPlane(plane.ControlPlane):
         except BaseException:
             self.stop()
             raise
+
+    def start_controllers(self):
+        """Those of workloads and quotas. With no kubelet, the others would take the nodes away."""
+        names = "job,replicaset,deployment,statefulset,resourcequota,disruption,garbagecollector"
+        self.start(
+            "kube-controller-manager",
+            f"--kubeconfig={self.kubeconfig}",
+            f"--controllers={names}",
+            "--secure-port=0",
+            "--leader-elect=false",
+            "--kube-api-qps=500",
+            "--kube-api-burst=500",
+        )
+        return self
+
+    def run_pods(self):
+        """As kubelets would: start the pods that have a node, and end those that were deleted."""
+        for item in self.list("Pod"):
+            item["kind"] = "Pod"
+            if "deletionTimestamp" in item["metadata"]:
+                self.send(
+                    "DELETE", f"{path_of(item)}/{item['metadata']['name']}?gracePeriodSeconds=0"
+                )
+            elif item["spec"].get("nodeName") and item["status"]["phase"] == "Pending":
+                ready = {"type": "Ready", "status": "True"}
+                self.set_status(item, phase="Running", conditions=[ready])
 
     def _user_flags(self):
         tokens = [f"{user}-secret-token,{user},{user},{group}" for user, group in USERS.items()]

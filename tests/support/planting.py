@@ -65,6 +65,12 @@ def every_field():
     return json.loads(json.dumps(items))
 
 
+def pasted_row(folder):
+    """A pod that is known only from a table."""
+    (folder / "paste").write_text("acme-listed   0/1   Init:0/1   0   3h\n")
+    return folder / "paste"
+
+
 def every_workload_field():
     """Workloads that use each field that a case keeps, and some that it must not."""
     labels = {
@@ -256,7 +262,7 @@ def every_explaining_field():
 def whole_snapshot(folder):
     """With an object of every kind, and a gap."""
     items = [*every_field(), *every_workload_field(), *every_explaining_field(), {"kind": "Other"}]
-    return read_snapshot(saved(folder, items), workloads=True)
+    return read_snapshot(saved(folder, items), pasted_row(folder), workloads=True)
 
 
 def positions(value, path=()):

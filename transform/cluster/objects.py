@@ -22,7 +22,7 @@ from ghostgpu.snapshot.model.marks import (
     hook,
 )
 from ghostgpu.snapshot.model.objects import NodeSelection, Stored, Taints
-from ghostgpu.snapshot.model.pods import Pod, RejectedPod
+from ghostgpu.snapshot.model.pods import PastedPod, Pod, RejectedPod
 from ghostgpu.snapshot.model.registry import STORED
 from ghostgpu.snapshot.structs import Fields, Value
 
@@ -205,7 +205,7 @@ class Cluster(msgspec.Struct):
 
     @property
     def all_pods(self) -> list[Pod]:
-        return [*self[Pod], *self[RejectedPod]]
+        return [*self[Pod], *self[RejectedPod], *self[PastedPod]]
 
     def was_listed(self, stored: type) -> bool:
         """If so, an object of that kind that is not here did not exist."""

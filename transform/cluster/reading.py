@@ -9,7 +9,7 @@ import msgspec
 from ghostgpu.snapshot.errors import unredactable
 from ghostgpu.snapshot.format import Gap, Metadata, Row, Rows, Snapshot
 from ghostgpu.snapshot.model.fleet import TAINT_RULES, DeviceUsage, NodeUsage
-from ghostgpu.snapshot.model.pods import Pod, RejectedPod
+from ghostgpu.snapshot.model.pods import PastedPod, Pod
 from ghostgpu.snapshot.model.registry import Kind
 from ghostgpu.snapshot.workloads.intake import workload_row
 from ghostgpu.transform.cluster import resolving
@@ -116,8 +116,11 @@ def _drop_unreachable(cluster: Cluster) -> dict[str, int]:
     cluster.slices = [piece for piece in current if not piece.node_name or piece.node_name in nodes]
     orphaned_usage = sum(used.node not in nodes for used in cluster[NodeUsage])
     cluster.objects[NodeUsage] = [used for used in cluster[NodeUsage] if used.node in nodes]
-    for stored in (Pod, RejectedPod):
-        cluster.objects[stored] = [p for p in cluster[stored] if not p.node or p.node in nodes]
+    # Without its node a pod holds nothing, but it may still explain something.
+    orphans = [pod for pod in cluster.pods if pod.node and pod.node not in nodes]
+    telling = (PastedPod(*msgspec.structs.astuple(pod)) for pod in orphans if pod.containers)
+    cluster.objects[PastedPod] = [*cluster[PastedPod], *telling]
+    cluster.objects[Pod] = [pod for pod in cluster.pods if not pod.node or pod.node in nodes]
     if cluster[DeviceUsage]:
         known = {(s.driver, s.slice_pool.name, d.name) for s in cluster.slices for d in s.devices}
         cluster.objects[DeviceUsage] = [

@@ -6,7 +6,7 @@ from ghostgpu.snapshot.model.events import Report
 from ghostgpu.snapshot.model.objects import seconds
 from ghostgpu.transform.cluster.objects import Cluster
 
-# A smaller time is a place in an order, from a redacted file.
+# A smaller time is a place in an order, from a redacted file or a paste.
 _LEAST_TIME = 10**9
 
 
@@ -31,5 +31,5 @@ def read_the_clock(
     cluster.objects[Report] = [
         event
         for event in cluster[Report]
-        if not 0 < event.last_seen < created.get(event.subject.key, 0)
+        if not _LEAST_TIME < event.last_seen < created.get(event.subject.key, 0)
     ]

@@ -1,11 +1,15 @@
 """What `fit` says of each pod. JSON is these fields as they stand."""
 
+from collections import Counter
 from typing import Literal
 
 import msgspec
 
 from ghostgpu.snapshot.findings import Finding
+from ghostgpu.snapshot.model.phrases import spelled
+from ghostgpu.snapshot.wording import notebook_table
 
+_VERDICTS = {True: "fitting", False: "not fitting", None: "undecided"}
 Basis = Literal["workloads", "usage", "empty"]
 
 
@@ -67,3 +71,14 @@ class Fit(msgspec.Struct, omit_defaults=True):
     basis: Basis
     within: str | None
     aliases: str | None = None
+
+    def __repr__(self) -> str:
+        verdicts = Counter(_VERDICTS[pod.fits] for pod in self.pods)
+        return f"<Fit: {', '.join(f'{count:,} {verdict}' for verdict, count in verdicts.items())}>"
+
+    def _repr_html_(self) -> str:
+        rows = (
+            (p.namespace, p.name, _VERDICTS[p.fits], p.copies, spelled(p.reasons))
+            for p in self.pods
+        )
+        return notebook_table(("namespace", "name", "verdict", "copies", "reasons"), rows)

@@ -46,7 +46,7 @@ def fit(fleet: Fleet, pods: list[Pod], *, within: str | None, real_names: bool) 
             "unnest(map_keys(labels)) from nodes'` lists them.",
         )
     caveats = Caveats(cluster)
-    asked = {id(pod): Ask.of(pod, caveats.volumes) for pod in pods}
+    asked = {id(pod): Ask.of(pod, caveats) for pod in pods}
     asks = list({ask.key: ask for ask in asked.values()}.values())
     fleet.database.provide(providers(cluster, asks, label))
     answers = _Answers(fleet, real_names, label)

@@ -1,6 +1,6 @@
 """The rows that `sql/fit/` reads. Nothing is decided here."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import msgspec
@@ -11,8 +11,9 @@ from ghostgpu.snapshot.structs import Requirement, Term
 from ghostgpu.transform.cluster.objects import Cluster
 from ghostgpu.transform.inference.database import Provider
 from ghostgpu.transform.inference.holders import spec_row
+from ghostgpu.transform.workloads.caveats import Caveats
 from ghostgpu.transform.workloads.questions import served_by_classes
-from ghostgpu.transform.workloads.volumes import Volumes
+from ghostgpu.transform.workloads.shares import ShareAsk
 
 _Row = dict[str, Any]
 
@@ -24,21 +25,24 @@ class Ask(NamedTuple):
     nominated_node: str
     refusal: str | None
     of_volumes: list[tuple[str, list[Term]]]
+    shares: list[ShareAsk]
 
     @classmethod
-    def of(cls, pod: Pod, volumes: Volumes) -> "Ask":
-        mounts = volumes.of(pod)
+    def of(cls, pod: Pod, caveats: Caveats) -> "Ask":
+        mounts = caveats.volumes.of(pod)
         refusal = next(filter(None, (each.refusal for each in mounts)), None)
         needs = [each for mount in mounts for each in mount.requirements()]
-        return cls(pod.spec, pod.nominated_node, refusal, needs)
+        return cls(pod.spec, pod.nominated_node, refusal, needs, caveats.shares_of(pod))
 
     @property
     def key(self) -> Hashable:
         return id(self.spec), repr(self[1:])
 
 
-def providers(cluster: Cluster, asks: list[Ask], within: str | None) -> dict[str, Provider]:
-    """An ask's number is its place in `asks`."""
+def providers(
+    cluster: Cluster, asks: list[Ask], within: str | None, labels: Iterable[str] = ()
+) -> dict[str, Provider]:
+    """An ask's number is its place in `asks`. `labels` are given of each node too."""
     numbers = cluster.node_numbers()
     ask_rows = [
         spec_row(number, ask.spec)
@@ -52,11 +56,16 @@ def providers(cluster: Cluster, asks: list[Ask], within: str | None) -> dict[str
         for number, ask in enumerate(asks)
     ]
     requirements = [row | {"ask": n} for n, ask in enumerate(asks) for row in _requirements(ask)]
-    keys = {str(row["key"]) for row in requirements}
+    keys = {str(row["key"]) for row in requirements}.union(labels)
     said = table()["scheduler"].items()
     return {
         "src_asks": lambda _: ask_rows,
         "src_ask_requirements": lambda _: requirements,
+        "src_ask_shares": lambda _: [
+            each._asdict() | {"ask": number, "container": container}
+            for number, ask in enumerate(asks)
+            for container, each in enumerate(ask.shares)
+        ],
         "src_node_offers": lambda _: list(_offers(cluster, keys, within)),
         "ref_phrases": lambda _: [{"meaning": key, "phrase": forms[0]} for key, forms in said],
     }

@@ -10,6 +10,7 @@ from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.findings import Finding, one_per_pool_and_code
 from ghostgpu.snapshot.model.objects import Key
 from ghostgpu.snapshot.model.pods import Pod
+from ghostgpu.snapshot.wording import counted
 from ghostgpu.transform.cluster.objects import Cluster, Node
 from ghostgpu.transform.inference.database import Database
 from ghostgpu.transform.inference.inputs import open_database
@@ -39,6 +40,11 @@ class Fleet:
     database: Database
     aliases: Aliases
     asked: set[Key]
+
+    def __repr__(self) -> str:
+        nodes = counted(sum(pool.nodes for pool in self.pools), "node")
+        pools, findings = counted(len(self.pools), "pool"), counted(len(self.findings), "finding")
+        return f"<Fleet: {nodes} in {pools}, {findings}>"
 
     @cached_property
     def twin_names(self) -> dict[str, str]:

@@ -9,12 +9,15 @@ import msgspec
 from ghostgpu.snapshot.model.fleet import DeviceUsage
 from ghostgpu.snapshot.quantity import amount
 from ghostgpu.transform.cluster.objects import ZONE, Cluster, Device
+from ghostgpu.transform.cluster.registered import registered_cards
 from ghostgpu.transform.hardware import solver, tables
 from ghostgpu.transform.hardware.matching import matching_cards
 from ghostgpu.transform.inference.database import Database, Provider
 from ghostgpu.transform.inference.holders import holder_rows, resource_rows
 from ghostgpu.transform.inference.shapes import DeviceShape, Shape, node_shapes
+from ghostgpu.transform.inference.shared_cards import share_card_rows
 from ghostgpu.transform.privacy import keep_list
+from ghostgpu.transform.workloads.shares import systems
 
 _Rows = list[dict[str, Any]]
 
@@ -45,6 +48,11 @@ def open_database(cluster: Cluster, *, gpus_per_node: int | None, all_nodes: boo
         "src_specs": lambda _: held()[0],
         "src_holders": lambda _: held()[1],
         "src_allocations": lambda _: _allocations(cluster),
+        "src_share_cards": lambda _: share_card_rows(cluster),
+        "ref_sharers": lambda _: [
+            {"system": name, "title": each.title, "count": each.count, "resources": each.resources}
+            for name, each in systems().items()
+        ],
         "card_models": _match_cards,
         "ref_instance_types": lambda _: list(tables.instance_types().values()),
         "ref_resources": lambda _: list(filter(None, map(_resource_row, sorted(resources)))),
@@ -73,7 +81,10 @@ def _shape_row(shape: Shape, number: int) -> dict[str, Any]:
         "shape": number,
         "architecture": shape.architecture,
         "labels": dict(shape.labels),
-        "annotations": dict(shape.annotations),
+        "registered": {
+            key: [card._asdict() for card in registered_cards(text)]
+            for key, text in shape.annotations
+        },
         "capacity": {name: _whole(text) for name, text in shape.capacity},
         "allocatable": {name: _whole(text) for name, text in shape.allocatable},
         "slice_pools": [

@@ -146,10 +146,20 @@ class Aliases:
     @property
     def hides(self) -> bool:
         """If not, the input was redacted already, and its real names are not known."""
-        return any(real != alias for real, alias in self.of_kind("node").items())
+        names = self.of_kind("node") or {**self.of_kind("pod"), **self.of_kind("controller")}
+        return any(real != alias for real, alias in names.items())
 
     def of_kind(self, kind: str) -> Mapping[str, str]:
         return self.table.get(kind) or {}
+
+    def names_of_objects(self) -> dict[str, str]:
+        """From alias to real name, less labels, resources and whatever else --keep decides."""
+        kinds = ({*FAMILIES} - {"value", "domain", "condition", "gate", "scheduler"}) | {
+            "node",
+            "namespace",
+            "container",
+        }
+        return {alias: real for kind in kinds for real, alias in self.of_kind(kind).items()}
 
     def real_names(self) -> dict[str, dict[str, str]]:
         """By kind, from alias to what it stands for."""

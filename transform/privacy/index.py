@@ -34,6 +34,7 @@ class Index:
         self.is_case = cluster.metadata.workloads
         self.kept_before = Globs(cluster.metadata.keep)
         self.node_names = {node.name for node in nodes}
+        self.node_names.update(pod.node for pod in cluster.all_pods if pod.node)
         self.node_of_host = {node.labels.get(HOSTNAME, node.name): node.name for node in nodes}
         self.host_like_machines = set(_host_like_machines(nodes))
         self.drivers = {piece.driver for piece in cluster.slices}

@@ -89,6 +89,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "held_shares": registrations.held_shares,
     "card_ids": registrations.card_ids,
     "card_models": registrations.card_models,
+    "words": lambda given, policy: given if policy.keep.has_words else "",
     "reason": words.reason,
     "phrases": words.known_phrases,
     "counted_phrases": words.counted_phrases,

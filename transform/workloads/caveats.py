@@ -12,6 +12,7 @@ from ghostgpu.transform.workloads.questions import (
     is_for_another_scheduler,
     served_by_classes,
 )
+from ghostgpu.transform.workloads.shares import ShareAsk, share_asks, systems_in
 from ghostgpu.transform.workloads.volumes import Volumes
 
 
@@ -30,6 +31,7 @@ class Caveat(NamedTuple):
     is_last: bool = False
 
 
+_SHARES = "its share of a card is not reproduced"
 _CAVEATS = (
     Caveat(lambda pod, c: pod.claims or served_by_classes(pod.spec, c.cluster), "claims"),
     Caveat(lambda pod, _: pod.spec.pod_affinity.required, "pod affinity"),
@@ -68,6 +70,20 @@ _CAVEATS = (
     Caveat(lambda pod, c: pod.spec.host_ports and c.has_only_sums, "host ports"),
     Caveat(lambda pod, _: pod.spec.required_features, "node features"),
     Caveat(
+        lambda pod, c: len(c.shares_of(pod)) > 1, "shares for several containers", replay=_SHARES
+    ),
+    Caveat(
+        lambda pod, c: c.has_only_sums and c.shares_of(pod),
+        "which cards are shared",
+        replay=_SHARES,
+    ),
+    Caveat(lambda pod, c: c.shares_of(pod), replay=_SHARES),
+    Caveat(
+        lambda pod, _: pod.form == "described",
+        "what `kubectl describe` omits",
+        replay="`kubectl describe` omits its affinity, claims, gates and scheduler",
+    ),
+    Caveat(
         lambda pod, c: c.claims.is_short_of(pod),
         fit="one of its claims is not in the input, and without it no scheduler tries the pod",
     ),
@@ -101,6 +117,7 @@ class Caveats:
         self.cluster: Cluster = cluster
         self.claims: Claims = Claims(cluster)
         self.volumes: Volumes = Volumes(cluster)
+        self._sharers = systems_in(cluster)
         self.has_only_sums: bool = cluster.has_only_sums
         placed = (
             pod for pod in cluster.pods if pod.spec.affinity and (pod.node or pod.nominated_node)
@@ -116,6 +133,9 @@ class Caveats:
             if term.label_selector
         ]
 
+    def shares_of(self, pod: Pod) -> list[ShareAsk]:
+        return share_asks(pod, self._sharers)
+
     def is_repelled(self, pod: Pod) -> bool:
         return any(
             (namespaces is None or pod.namespace in namespaces) and selector.selects(pod.labels)
@@ -123,11 +143,12 @@ class Caveats:
         )
 
     def of(self, pod: Pod, column: str) -> list[str]:
-        return [
+        said = (
             text.format(found)
             for each in _CAVEATS
             if (text := getattr(each, column)) and (found := each.applies(pod, self))
-        ]
+        )
+        return list(dict.fromkeys(said))
 
     def is_last(self, pod: Pod) -> bool:
         return any(each.is_last and each.applies(pod, self) for each in _CAVEATS)

@@ -1,5 +1,6 @@
 """What the input shows of a pod's volumes."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -38,6 +39,8 @@ class Mount(NamedTuple):
     state: State
     claim: PersistentVolumeClaim | None = None
     volume: PersistentVolume | None = None
+    # Of one that is waiting: where a volume could be had for it, unless that is anywhere.
+    places: list[Term] | None = None
 
     @property
     def refusal(self) -> str | None:
@@ -55,6 +58,8 @@ class Mount(NamedTuple):
 
     def requirements(self) -> Iterator[tuple[str, list[Term]]]:
         """A node must meet one term of each, or it is refused with the phrase of that meaning."""
+        if self.places is not None:
+            yield "volume-none", self.places or [Term()]
         if not self.volume:
             return
         if (affinity := self.volume.spec.node_affinity) and affinity.required:
@@ -77,6 +82,10 @@ class Volumes:
         self._claims = {each.key: each for each in cluster[PersistentVolumeClaim]}
         self._volumes = {each.metadata.name: each for each in cluster[PersistentVolume]}
         self._classes = {each.metadata.name: each for each in cluster[StorageClass]}
+        self._available: dict[str, list[PersistentVolume]] = defaultdict(list)
+        for volume in self._volumes.values():
+            if volume.status.phase in ("Available", "Pending", ""):
+                self._available[volume.spec.storage_class_name].append(volume)
 
     def of(self, pod: Pod) -> list[Mount]:
         if not pod.volumes:
@@ -117,11 +126,32 @@ class Volumes:
         ):
             has_volumes = self._volumes or self._cluster.was_listed(PersistentVolume)
             is_seen = has_volumes or of_class.provisioner != NO_PROVISIONER
-            return Mount(given.claim, "waiting" if is_seen else "unseen", claim)
+            places = self._places(of_class) if has_volumes else None
+            return Mount(given.claim, "waiting" if is_seen else "unseen", claim, places=places)
         # One from a workload file has had no time to be bound.
         if claim.status.phase and (of_class or not claim.class_name or claim.spec.volume_name):
             return Mount(given.claim, "volume-unbound", claim)
         return absent(StorageClass if claim.status.phase else None, "volume-unbound")
+
+    def _places(self, of_class: StorageClass) -> list[Term] | None:
+        places = [
+            Term(
+                [
+                    Requirement(each.key, "In", each.values)
+                    for each in topology.match_label_expressions
+                ]
+            )
+            for topology in of_class.allowed_topologies
+        ]
+        if of_class.provisioner == NO_PROVISIONER:
+            places = []
+        elif not places:
+            return None
+        for volume in self._available[of_class.metadata.name]:
+            if not ((affinity := volume.spec.node_affinity) and affinity.required):
+                return None
+            places += affinity.required.node_selector_terms
+        return places
 
     def in_use(self, pods: list[Pod]) -> Cluster:
         """The cluster with only these pods' claims, and the volumes that those have or may get."""

@@ -30,6 +30,13 @@ def test_a_relations_inputs_are_those_that_duckdbs_parser_sees():
         assert set(database.inputs_of(select)) - {name} == parsed - {name}, name
 
 
+def test_no_common_table_hides_a_relation():
+    relations = database.relations()
+    inner = relations.keys() - database.layer("views").keys()
+    for name, select in relations.items():
+        assert inner & set(re.findall(r"^(?:with )?(\w+) as \(", select, re.MULTILINE)) <= {name}
+
+
 @pytest.fixture
 def add_file(monkeypatch):
     def add(folder, select):

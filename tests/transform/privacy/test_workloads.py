@@ -20,7 +20,14 @@ from support.builders import (
     run,
     saved,
 )
-from support.planting import MARKERS, every_explaining_field, every_workload_field, plant, positions
+from support.planting import (
+    MARKERS,
+    every_explaining_field,
+    every_workload_field,
+    pasted_row,
+    plant,
+    positions,
+)
 from support.scenario import NVIDIA, SITE, claiming, judged, pod, request
 
 
@@ -47,6 +54,7 @@ def test_a_stored_case_is_screened_in_every_position_too(tmp_path):
     whole = redact(
         read_snapshot(
             saved(tmp_path, [node(), *every_workload_field(), *every_explaining_field()]),
+            pasted_row(tmp_path),
             workloads=True,
         )
     )

@@ -1,0 +1,67 @@
+"""The command for an incident."""
+
+from typing import Any
+
+import click
+
+from ghostgpu.cli import console, options
+from ghostgpu.cli.origin import Origin, check_stdin
+
+
+@click.command()
+@click.argument("files", nargs=-1, type=options.FILE, metavar="[FILE]...")
+@options.workload_files
+@click.option("-n", "--namespace", metavar="NAME", help="Answer only for this namespace.")
+@click.option(
+    "--only",
+    multiple=True,
+    metavar="KIND/NAME",
+    help="Answer only for this workload or pod. Repeatable.",
+)
+@options.formats("table", "json", "markdown", "html")
+@click.option("--exit-code", is_flag=True, help="Exit 1 if anything is stuck, and 2 on trouble.")
+@options.keep
+@options.naming
+@options.cluster
+@options.verbose
+def why(
+    workload_files: tuple[str, ...],
+    namespace: str | None,
+    only: tuple[str, ...],
+    format: str,
+    exit_code: bool,
+    keep: tuple[str, ...],
+    real_names: bool,
+    **rest: Any,
+) -> None:
+    """Name the cause of each stuck GPU workload, and the next step.
+
+    FILE is a snapshot, a dump or a paste, or - for standard input. With no FILE it reads the
+    cluster, and leaves no file behind.
+
+    \b
+      ghostgpu why --private
+    """
+    from ghostgpu.render.reports import as_json, causes, stuck_page
+    from ghostgpu.snapshot.dumps.reading import read_case
+    from ghostgpu.snapshot.selection import selected
+    from ghostgpu.transform.causes.explaining import Explainer
+    from ghostgpu.transform.questioning import case_of
+
+    context = click.get_current_context()
+    context.meta["has_verdict_code"] = exit_code
+    origin = Origin.take(rest | {"usage": False, "workloads": True})
+    check_stdin(*origin.files, *workload_files)
+    snapshot = read_case(*origin.files) if origin.files else origin.read()
+    if origin.files and origin.cluster.selector:
+        snapshot = selected(snapshot, origin.cluster.selector)
+    fleet = case_of(snapshot, workload_files, keep, real_names=real_names, needs_nodes=False)
+    explainer = Explainer(fleet, real_names=real_names)
+    result = explainer.why(namespace, only)
+    console.say_findings(each for each in result.findings if each.code != "kinds-ignored")
+    if format == "html":
+        console.emit([stuck_page.write(result, explainer.node_cards(), real_names=real_names)])
+    else:
+        write = {"table": causes.table, "markdown": causes.issue_comment, "json": as_json.write}
+        console.emit([write[format](result)])
+    context.exit(int(exit_code and bool(result.stuck)))

@@ -1,0 +1,185 @@
+"""Pods and their controllers from the text of `kubectl describe`, as a server gives them."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+_Item = dict[str, Any]
+_TOLERATION = re.compile(r"(?:([^\s=:]+)(?:=([^\s:]*))?)?(?::(\w+))?( ?op=Exists)?(?: for \d+s)?")
+_SPREAD = re.compile(r"(\S+):(\w+) when max skew (\d+) is exceeded(?: for selector (\S+))?")
+_SIGNS = {
+    "Parallelism": "Job",
+    "StrategyType": "Deployment",
+    "Desired Number of Nodes Scheduled": "DaemonSet",
+    "Update Strategy": "StatefulSet",
+}
+
+
+@dataclass
+class Entry:
+    """A line with its key, and the lines that are indented under it."""
+
+    text: str = ""
+    children: list["Entry"] = field(default_factory=list)
+
+    @property
+    def key(self) -> str:
+        return re.split(r":(?:\s|$)", self.text)[0]
+
+    @property
+    def value(self) -> str:
+        return self.text[len(self.key) + 1 :].strip()
+
+    @property
+    def rows(self) -> list[str]:
+        """Its value and all below it, for a list."""
+        below = [
+            row for each in self.children for row in (each.text, *each.rows[bool(each.value) :])
+        ]
+        return [row for row in (self.value, *below) if row not in ("", "<none>")]
+
+    def __getitem__(self, key: str) -> "Entry":
+        return next((each for each in self.children if each.key == key), Entry())
+
+    def __bool__(self) -> bool:
+        return bool(self.text or self.children)
+
+    def number(self, word: str = "") -> int:
+        found = re.search(rf"(\d{{1,9}}) ?{word}", self.value)
+        return int(found[1]) if found else 0
+
+
+def outline(lines: list[str]) -> Entry:
+    path = [(-1, Entry())]
+    for line in filter(str.strip, lines):
+        indent, entry = len(line) - len(line.lstrip()), Entry(line.strip())
+        while path[-1][0] >= indent:
+            path.pop()
+        path[-1][1].children.append(entry)
+        path.append((indent, entry))
+    return path[0][1]
+
+
+def kind_of(described: Entry) -> str | None:
+    if described["Pod Template"]:
+        return next((kind for key, kind in _SIGNS.items() if described[key]), "ReplicaSet")
+    is_pod = described["Containers"] or described["QoS Class"] or described["Node-Selectors"]
+    return "Pod" if is_pod or (described["Node"] and described["Status"]) else None
+
+
+def served(described: Entry, kind: str) -> _Item:
+    metadata = _metadata(described)
+    if kind == "Pod":
+        return {
+            "metadata": metadata,
+            "spec": _pod_spec(described),
+            "status": _pod_status(described),
+        }
+    template, pods = described["Pod Template"], described["Pods Statuses"]
+    spec: _Item = {"template": {"metadata": _metadata(template), "spec": _pod_spec(template)}}
+    spec["suspend"] = described["Suspend"].value == "true"
+    for key in ("Parallelism", "Completions"):
+        spec |= {key.lower(): described[key].number()} if described[key].value.isdecimal() else {}
+    replicas = described["Replicas"]
+    spec |= {"replicas": replicas.number("desired")} if replicas else {}
+    status = {
+        "active": pods.number("Active") or pods.number("Running"),
+        "succeeded": pods.number("Succeeded"),
+        "failed": pods.number("Failed"),
+        "replicas": replicas.number("current") or replicas.number("total"),
+    }
+    return {"metadata": metadata, "spec": spec, "status": status}
+
+
+def _pairs(rows: list[str], sign: str) -> dict[str, str]:
+    parts = (row.partition(sign) for row in rows if sign in row)
+    return {key.strip(): value.strip() for key, _, value in parts}
+
+
+def _metadata(described: Entry) -> _Item:
+    kind, _, owner = described["Controlled By"].value.partition("/")
+    notes = _pairs(described["Annotations"].rows, ": ")
+    return {
+        "name": described["Name"].value,
+        "namespace": described["Namespace"].value,
+        "labels": _pairs(described["Labels"].rows, "="),
+        "annotations": {key: text for key, text in notes.items() if not text.endswith("...")},
+        "ownerReferences": [{"kind": kind, "name": owner, "controller": True}] * bool(owner),
+        "deletionTimestamp": "yes" if described["Status"].value.startswith("Terminating") else None,
+    }
+
+
+def _container(described: Entry) -> _Item:
+    ports = described["Host Ports"].value or described["Host Port"].value
+    return {
+        "name": described.key,
+        "resources": {
+            part.lower(): {each.key: each.value for each in described[part].children}
+            for part in ("Limits", "Requests")
+        },
+        "ports": [
+            {"hostPort": int(port), "protocol": protocol}
+            for port, protocol in re.findall(r"\b([1-9]\d{0,4})/([A-Z]+)", ports)
+        ],
+    }
+
+
+def _pod_spec(described: Entry) -> _Item:
+    node, priority = described["Node"].value.partition("/")[0], described["Priority"].value
+    tolerations = filter(None, map(_TOLERATION.fullmatch, described["Tolerations"].rows))
+    spread = filter(None, map(_SPREAD.fullmatch, described["Topology Spread Constraints"].rows))
+    return {
+        "nodeName": "" if node == "<none>" else node,
+        "priority": int(priority) if re.fullmatch(r"-?\d{1,10}", priority) else 0,
+        "priorityClassName": described["Priority Class Name"].value,
+        "runtimeClassName": described["Runtime Class Name"].value,
+        "containers": list(map(_container, described["Containers"].children)),
+        "initContainers": list(map(_container, described["Init Containers"].children)),
+        "nodeSelector": _pairs(described["Node-Selectors"].rows, "="),
+        "tolerations": [
+            {"operator": "Exists"}
+            if found[0].startswith("op=Exists")
+            else {"key": found[1], "value": found[2], "effect": found[3]}
+            | {"operator": "Exists" if found[4] else "Equal"}
+            for found in tolerations
+        ],
+        "topologySpreadConstraints": [
+            {"topologyKey": found[1], "whenUnsatisfiable": found[2], "maxSkew": int(found[3][:9])}
+            | {"labelSelector": {"matchLabels": _pairs((found[4] or "").split(","), "=")}}
+            for found in spread
+        ],
+        "volumes": [
+            {"name": each.key, "persistentVolumeClaim": {"claimName": each["ClaimName"].value}}
+            for each in described["Volumes"].children
+            if each["ClaimName"]
+        ],
+    }
+
+
+def _state(described: Entry) -> _Item:
+    code = described["Exit Code"].number() if described["Exit Code"] else None
+    return {described.value.lower(): {"reason": described["Reason"].value, "exitCode": code}}
+
+
+def _pod_status(described: Entry) -> _Item:
+    def statuses(section: str) -> list[_Item]:
+        return [
+            {
+                "name": each.key,
+                "ready": each["Ready"].value == "True",
+                "restartCount": each["Restart Count"].number(),
+                "state": _state(each["State"]),
+                "lastState": _state(each["Last State"]),
+            }
+            for each in described[section].children
+            if each["State"]
+        ]
+
+    return {
+        "phase": described["Status"].value,
+        "reason": described["Reason"].value,
+        "message": described["Message"].value,
+        "nominatedNodeName": described["NominatedNodeName"].value,
+        "containerStatuses": statuses("Containers"),
+        "initContainerStatuses": statuses("Init Containers"),
+    }

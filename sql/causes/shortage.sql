@@ -1,0 +1,169 @@
+-- Other pods hold the cards, or what a pod needs beside them.
+with allowed as (
+    select distinct subject, ask, node, basis from blocked where code = 'cards-held'
+),
+
+room as (
+    select
+        subject,
+        max(basis) as basis,
+        list(name order by free desc, node) as names,
+        min(wanted) as wanted,
+        min(unit) as unit,
+        sum(offered) as offered,
+        sum(greatest(free, 0)) as free,
+        max(greatest(free, 0)) as most,
+        list(node order by free desc, node)[:3] as nearest
+    from allowed
+    inner join candidates using (ask, node)
+    group by subject
+),
+
+rollouts as (
+    select subject, list({ 'kind': 'Pod', 'namespace': namespace, 'name': name } order by name) as pods
+    from (
+        select * from blocking_holders where is_older_self
+        qualify code = 'sharing' or free + sum(units) over (partition by subject, node) >= wanted
+    )
+    group by subject
+),
+
+holders as (
+    select holders.*, coalesce(room.free >= room.wanted, false) and state <> 'rejected' as is_scattered
+    from blocking_holders as holders
+    inner join (select subject, state from src_subjects) using (subject)
+    left join room using (subject)
+    where not (is_older_self and subject in (select subject from rollouts))
+        and (not is_scattered or list_contains(nearest, node))
+),
+
+by_workload as (
+    select subject, workload, sum(units) as units, bool_or(is_leaving) as is_leaving,
+        list({ 'kind': 'Pod', 'namespace': namespace, 'name': name } order by name) as pods
+    from holders
+    group by subject, workload
+),
+
+named_holders as (
+    select
+        subject,
+        some_of(list(
+            format('{}/{} {} ({}{})', workload.namespace, workload.kind, workload.name, plain(units), if(is_leaving, ', terminating', ''))
+            order by units desc, workload
+        )) as holders,
+        flatten(list(pods order by units desc, workload))[:200] as pods
+    from by_workload
+    group by subject
+),
+
+crowded as (
+    select
+        subject,
+        max(basis) as basis,
+        sorted_set(name) as names,
+        first(format(
+            'It asks for {}, and {} is the most that is left there.',
+            quantity(resource, wanted), bare_quantity(resource, greatest(free, 0))
+        ) order by resource, free desc) as detail,
+        array_to_string(sorted_set(if(resource = 'pods', 'pod slots', resource)), ' or ') as resources
+    from blocked
+    inner join fit_room using (ask, node, resource)
+    where code = 'other-resource'
+    group by subject
+),
+
+-- Of a workload that is asked about, some pods may fit and not all.
+partly as (
+    select subject, ask, pods, sum(copies) as copies
+    from verdicts
+    inner join fit_nodes using (ask)
+    where state = 'asked' and has_room
+    group by subject, ask, pods
+    having sum(copies) < pods
+)
+
+select
+    subject,
+    'rollout' as code,
+    'observed' as basis,
+    format(
+        'The cards that it needs are held by {} of its own ({}), which a rolling update stops only once the new pod is ready.',
+        number_of(len(pods), 'older pod'), some_of([pod.name for pod in pods])
+    ) as summary,
+    pods as objects,
+    'Let an old pod stop first, with maxSurge 0 and maxUnavailable 1.' as advice,
+    'kubectl patch -n <namespace> <workload> -p {"spec":{"strategy":{"rollingUpdate":{"maxSurge":0,"maxUnavailable":1}}}}'
+        as command
+from rollouts
+
+union all by name
+
+select
+    subject,
+    if(free >= wanted and state <> 'rejected', 'fragmented', 'cards-held') as code,
+    coalesce(basis, 'observed') as basis,
+    concat(
+        case
+            when room.subject is null then null
+            when code = 'fragmented' then format(
+                '{} {} are free, but it needs {} on one node, and none has more than {}. ',
+                free::varchar, unit, wanted::varchar, most::varchar
+            )
+            else format(
+                'It needs {} {}, and {} of the {} on {} {} free. ',
+                wanted::varchar, unit, if(free = 0, 'none', free::varchar), offered::varchar, nodes_named(names), if(free <= 1, 'is', 'are')
+            )
+        end,
+        coalesce(
+            case
+                when code = 'fragmented' then 'On the nearest nodes they'
+                when room.subject is null then 'The cards'
+                else 'They'
+            end || ' are held by ' || holders || '.',
+            'The input does not name their holders.'
+        ),
+        ' It is nominated for ' || nominated_node || ', and waits for its victims to go.'
+    ) as summary,
+    pods_of as objects,
+    if(
+        code = 'fragmented',
+        'Move the smaller pods off one node, or ask for fewer cards in each pod.',
+        'Wait for a holder to end, stop one, or add a node.'
+    ) as advice,
+    'kubectl describe node/' || names[1] as command
+from room
+full join (select subject, holders, pods as pods_of from named_holders) using (subject)
+inner join (select subject, state, nominated_node from src_subjects) using (subject)
+where holders is not null or subject not in (select subject from rollouts)
+
+union all by name
+
+select
+    subject,
+    'other-resource' as code,
+    basis,
+    format('Cards are free on {}, but other pods have taken the {}. {}', nodes_named(names), resources, detail)
+        as summary,
+    named('Node', null, names) as objects,
+    'Ask for less, or move pods that use no card off the node.' as advice,
+    'kubectl describe node/' || names[1] as command
+from crowded
+
+union all by name
+
+select
+    subject,
+    if(is_used, 'cards-held', 'too-large') as code,
+    'observed' as basis,
+    format(
+        'Only {} of its {} pods fit{}.', copies::varchar, pods,
+        if(is_used, ', since other pods hold the rest of the cards', ', even with the nodes that it may use empty')
+    ) as summary,
+    'Ask for fewer pods, or add nodes.' as advice
+from partly
+inner join (
+    select ask, bool_or(free < offered) as is_used
+    from candidates
+    anti join (select ask, node from problems where code <> 'cards-held') using (ask, node)
+    group by ask
+) using (ask)

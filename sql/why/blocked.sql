@@ -1,0 +1,41 @@
+-- One row per subject, node and problem that is to be told. For a pod that has a node, only what
+-- is wrong with that node counts.
+with placed as (
+    select subject, state, ask, node from src_subjects where state in ('rejected', 'starting')
+),
+
+found as (
+    select subject, ask, problems.* exclude (ask, weight)
+    from src_subjects
+    inner join (select ask, node as near from nearest_nodes) using (ask)
+    inner join problems on problems.ask = src_subjects.ask and problems.node = near
+    where state in ('pending', 'asked', 'unmade')
+
+    union all by name
+
+    select subject, ask, node, code
+    from placed
+    inner join problems using (ask, node)
+    where state = 'rejected' and code in ('cards-held', 'gpu-stack-absent', 'not-advertised')
+
+    union all by name
+
+    select subject, ask, node, case
+        when not is_ready then 'node-not-ready'
+        when is_own then 'gpu-stack-failing'
+        when state = 'rejected' and offered < due then 'unhealthy-cards'
+    end as code, case when not is_ready then 'NotReady' end as detail
+    from placed
+    inner join (select node, is_ready from src_nodes) using (node)
+    left join (select node, is_own from stack_faults) using (node)
+    left join (select ask, node, offered, due from candidates) using (ask, node)
+    where code is not null
+)
+
+select
+    found.*,
+    name,
+    if(sees_all_nodes or found.node = src_subjects.node, 'observed', 'inferred') as basis
+from found
+inner join src_node_offers using (node)
+inner join (select subject, node, sees_all_nodes from src_subjects) as src_subjects using (subject)

@@ -1,0 +1,32 @@
+-- One row per code. Causes are told in the order of `rank`, the deepest first. `weight` is how far
+-- a problem puts a node from taking the pod: what passes or can be lifted weighs 1.
+select * from (values
+    ('suspended', 'admission', 1, null),
+    ('resource-quota', 'admission', 2, null),
+    ('create-refused', 'admission', 3, null),
+    ('selector', 'scheduler', 6, 40),
+    ('wrong-resource', 'scheduler', 7, 15),
+    ('too-large', 'scheduler', 8, 10),
+    ('gpu-stack-failing', 'node', 10, 1),
+    ('gpu-stack-absent', 'node', 11, 1),
+    ('unhealthy-cards', 'node', 12, 1),
+    ('not-advertised', 'node', 13, 1),
+    ('node-not-ready', 'node', 14, 1),
+    ('rollout', 'scheduler', 20, null),
+    ('sharing', 'scheduler', 21, 1),
+    ('device-claim', 'scheduler', 22, 1),
+    ('volume', 'scheduler', 23, 1),
+    ('pod-affinity', 'scheduler', 24, 1),
+    ('host-port', 'scheduler', 25, 1),
+    ('other-resource', 'scheduler', 26, 1),
+    ('cordoned', 'scheduler', 27, 1),
+    ('fragmented', 'scheduler', 28, null),
+    ('cards-held', 'scheduler', 29, 1),
+    ('taint', 'scheduler', 30, 1),
+    ('no-gpu-node', 'scheduler', 34, null),
+    ('kubelet-rejected', 'node', 35, null),
+    ('starting', 'node', 36, null),
+    ('no-scale-up', 'scheduler', 40, null),
+    ('no-scheduler', 'scheduler', 41, null),
+    ('unknown', 'scheduler', 50, null)
+) as codes (code, gate, rank, weight)

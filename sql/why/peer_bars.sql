@@ -1,0 +1,46 @@
+-- One row per ask, node and rule about other pods that keeps the pod off it, with those pods.
+with domains as (
+    select ask, rule, kind, key, node, labels[key] as domain,
+        selects_itself, max_skew, min_domains, peers = [] as has_no_peers,
+        not (honours_affinity is true and is_unselected is true)
+            and not (honours_taints is true and is_tainted is true) as is_counted
+    from src_peer_rules
+    cross join src_node_offers
+    left join (
+        select ask, node, bool_or(meaning like 'selector%') as is_unselected,
+            bool_or(meaning = 'taint') as is_tainted
+        from fit_obstacles
+        group by ask, node
+    ) using (ask, node)
+),
+
+within as (
+    select ask, rule, domain,
+        list({ 'kind': 'Pod', 'namespace': namespace, 'name': name } order by namespace, name) as pods
+    from (select ask, rule, unnest(peers, recursive := true) from src_peer_rules)
+    inner join domains using (ask, rule, node)
+    where is_counted
+    group by ask, rule, domain
+),
+
+tallied as (
+    select
+        *,
+        coalesce(len(pods), 0) as here,
+        if(
+            count(distinct domain) filter (is_counted) over whole < min_domains,
+            0,
+            min(coalesce(len(pods), 0)) filter (is_counted and domain is not null) over whole
+        ) as fewest
+    from domains
+    left join within using (ask, rule, domain)
+    window whole as (partition by ask, rule)
+)
+
+select ask, node, rule, kind, key, domain is null as lacks_label, coalesce(pods, []) as pods
+from tallied
+where case kind
+    when 'attract' then domain is null or (here = 0 and not (has_no_peers and selects_itself))
+    when 'spread' then domain is null or here + selects_itself::int - fewest > max_skew
+    else here > 0
+end

@@ -1,0 +1,38 @@
+-- One row per node with cards, with what is wrong with its GPU stack. `code` is the cause to give
+-- if the node offers no cards. Only an own failure counts on a node that does.
+with troubled as (
+    select *, waits_for is null as is_own
+    from src_stack
+    where trouble is not null and part not in ('feature-discovery', 'reservation')
+    -- Once the labeller has done its work, nothing waits for it.
+        and (part <> 'labeller' or node not in (select node from src_stack where step > 0 and node is not null))
+),
+
+earliest as (
+    select * exclude (step), count(*) over (partition by node) - 1 as others
+    from troubled
+    qualify row_number() over (partition by node order by is_own desc, step, name) = 1
+),
+
+present as (
+    select node, list(part) as parts from src_stack group by node
+)
+
+select
+    node,
+    case
+        when is_own then 'gpu-stack-failing'
+        when is_seen and not list_has_any(coalesce(parts, []), ['device-plugin', 'dra-driver'])
+            then 'gpu-stack-absent'
+        when is_seen and waits_for is not null and not list_contains(parts, 'driver')
+            and 'driver' in (select part from src_daemon_sets) then 'gpu-stack-absent'
+        when waits_for is not null then 'gpu-stack-failing'
+        else 'not-advertised'
+    end as code,
+    coalesce(parts, []) as parts,
+    is_seen is true as is_seen,
+    earliest.* exclude (node)
+from (select node from card_nodes)
+left join earliest using (node)
+left join present using (node)
+left join (select node, true as is_seen from src_seen_nodes) using (node)

@@ -1,0 +1,48 @@
+"""Clusters and pastes that were rebuilt from public reports, with their known causes."""
+
+import json
+
+import pytest
+
+from support.builders import PRIVATE, ROOT, run
+from support.incidents import objects
+
+QUEUED = ("real-", "kueue-", "volcano-", "gang-")
+RUNS = [
+    pytest.param(path.parent, each, id=f"{path.parent.name}-{each['files'][0]}")
+    for path in sorted((ROOT / "tests" / "stuck").glob("*/expect.json"))
+    for each in json.loads(path.read_text())["runs"]
+    if not path.parent.name.startswith(QUEUED)
+]
+
+
+def stuck(*arguments):
+    return json.loads(run("why", *arguments, "--format=json").stdout)["stuck"]
+
+
+def outline(entries):
+    return sorted(
+        (len(each["pods"]), [(c["code"], c["basis"], len(c["objects"])) for c in each["causes"]])
+        for each in entries
+    )
+
+
+@pytest.mark.parametrize(("folder", "asked"), RUNS)
+def test_the_cause_is_named_and_nothing_private_is(folder, asked):
+    workload = ["-f", folder / asked["workload"]] if asked["workload"] else []
+    arguments = [*(folder / name for name in asked["files"]), *workload]
+    entries = stuck(*arguments, "--private")
+    by_name = {name: each for each in entries for name in (each["name"], *each["pods"])}
+    assert by_name.keys().isdisjoint(asked["not_stuck"])
+    for expected in asked["stuck"]:
+        entry = by_name[expected["name"]]
+        codes = [cause["code"] for cause in entry["causes"]]
+        assert codes[0] in expected["first"]
+        assert set(expected["also"]) <= set(codes)
+        assert set(expected["objects"]) <= objects(entry)
+
+    for form in ("table", "json", "html"):
+        assert not PRIVATE.search(run("why", *arguments, f"--format={form}").output)
+    if asked["files"] == ["dump.json"] and not workload:
+        run("snapshot", "--from", *arguments, "--workloads", "--redact", "-o", "case.zip")
+        assert outline(stuck("case.zip")) == outline(entries)

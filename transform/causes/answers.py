@@ -1,0 +1,92 @@
+"""What `why` says. JSON is these fields as they stand."""
+
+from typing import Literal
+
+import msgspec
+
+from ghostgpu.snapshot.findings import Finding
+from ghostgpu.snapshot.wording import counted, notebook_table
+
+Basis = Literal["observed", "reported", "inferred"]
+State = Literal["pending", "asked", "unmade", "rejected", "starting"]
+
+
+class Named(msgspec.Struct, frozen=True):
+    kind: str
+    namespace: str | None
+    name: str
+
+
+class Cause(msgspec.Struct):
+    code: str
+    gate: str
+    basis: Basis
+    summary: str
+    objects: list[Named]
+
+
+class Fix(msgspec.Struct, frozen=True):
+    summary: str
+    command: str | None
+    changes: tuple[str, ...] = ()
+    verified: bool | None = None
+
+
+class Stuck(msgspec.Struct):
+    """A workload as its owner knows it. `counts` has its pods by state, made or not."""
+
+    kind: str
+    namespace: str
+    name: str
+    pods: list[str]
+    causes: list[Cause]
+    fixes: list[Fix]
+    counts: dict[State, int]
+    age_seconds: int | None
+    said: list[str]
+
+
+class Offline(msgspec.Struct):
+    pool: str | None
+    reason: str
+    cards: int
+    nodes: list[str]
+
+
+class Holding(msgspec.Struct):
+    """`holder` is None where only a node's sums are known."""
+
+    holder: Named | None
+    units: float
+
+
+class NodeCards(msgspec.Struct):
+    name: str
+    pool: str
+    unit: str
+    held: list[Holding]
+    free: float | None
+    offline: int
+    total: int
+    is_cordoned: bool
+
+
+class Why(msgspec.Struct, omit_defaults=True):
+    """Without `has_workloads` the input shows no pod, so that nothing is stuck says nothing."""
+
+    stuck: list[Stuck]
+    findings: list[Finding]
+    offline: list[Offline]
+    has_workloads: bool
+    aliases: str | None = None
+
+    def __repr__(self) -> str:
+        codes = sorted({each.causes[0].code for each in self.stuck})
+        return f"<Why: {', '.join([counted(len(self.stuck), 'stuck workload'), *codes])}>"
+
+    def _repr_html_(self) -> str:
+        rows = (
+            (s.namespace, s.kind, s.name, len(s.pods), s.causes[0].code, s.causes[0].summary)
+            for s in self.stuck
+        )
+        return notebook_table(("namespace", "kind", "name", "pods", "cause", "summary"), rows)

@@ -1,0 +1,230 @@
+"""Puts what is stuck to the SQL, and names what comes back."""
+
+import re
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+import msgspec
+
+from ghostgpu.snapshot.errors import MisuseError
+from ghostgpu.snapshot.findings import Finding, note, warning
+from ghostgpu.snapshot.model import phrases
+from ghostgpu.snapshot.model.objects import Said
+from ghostgpu.snapshot.model.pods import Pod
+from ghostgpu.transform.causes.answers import (
+    Cause,
+    Fix,
+    Holding,
+    Named,
+    NodeCards,
+    Offline,
+    Stuck,
+    Why,
+)
+from ghostgpu.transform.causes.inputs import Inputs
+from ghostgpu.transform.causes.owners import Owners, direct_owner
+from ghostgpu.transform.causes.waiting import Finder, Waiting
+from ghostgpu.transform.inference.fleet import Fleet
+from ghostgpu.transform.privacy.aliases import alias_pattern
+
+_Row = dict[str, Any]
+_SHORT_KINDS = {
+    "po": "pod",
+    "deploy": "deployment",
+    "sts": "statefulset",
+    "rs": "replicaset",
+    "ds": "daemonset",
+}
+_BLANK = re.compile(r"<(namespace|pod|workload)>")
+
+
+class Explainer:
+    def __init__(self, fleet: Fleet, *, real_names: bool) -> None:
+        self._fleet = fleet
+        self._real_names = real_names
+        self._owners = Owners(fleet.cluster)
+        self._inputs = Inputs(fleet.cluster, self._owners)
+        self._names = dict(fleet.twin_names)
+        if real_names and fleet.aliases.hides:
+            self._names = fleet.aliases.names_of_objects()
+        self._text = cache(lambda text: alias_pattern().sub(lambda a: self._shown(a[0]), text))
+
+    def _shown(self, alias: str) -> str:
+        return self._names.get(alias, alias)
+
+    def _named(self, named: Named) -> Named:
+        return Named(
+            named.kind, named.namespace and self._shown(named.namespace), self._shown(named.name)
+        )
+
+    def why(self, namespace: str | None = None, only: Sequence[str] = ()) -> Why:
+        fleet, cluster = self._fleet, self._fleet.cluster
+        finder = Finder(cluster, self._owners)
+        everything = list(finder.asked(fleet.asked) if fleet.asked else finder.stuck())
+        waiting = [each for each in everything if self._is_wanted(each, namespace, only)]
+        alike = Counter((each.workload, id(each.pod.spec)) for each in waiting if each.pod.name)
+        by_workload: dict[Named, list[tuple[Waiting, int]]] = defaultdict(list)
+        for each in waiting:
+            number = alike[each.workload, id(each.pod.spec)] if each.state == "asked" else 0
+            subject = self._inputs.subject(each._replace(number=number or each.number))
+            by_workload[each.workload].append((each, subject))
+        fleet.database.provide(self._inputs.providers())
+        causes: dict[int, list[_Row]] = defaultdict(list)
+        for row in fleet.database.rows("causes") if waiting else ():
+            row["cause"] = self._cause(row)
+            causes[row["subject"]].append(row)
+        entries = (self._entry(workload, found, causes) for workload, found in by_workload.items())
+        stuck = sorted(
+            filter(None, entries), key=lambda each: (each.namespace, each.kind, each.name)
+        )
+        has_workloads = bool(everything or cluster.all_pods or cluster.was_listed(Pod))
+        findings = [each for each in fleet.findings if each.pool is None]
+        findings += self._findings(waiting, len(everything), has_workloads)
+        offline = [
+            Offline(row["pool"], row["reason"], row["cards"], list(map(self._shown, row["nodes"])))
+            for row in fleet.database.rows("offline_cards")
+        ]
+        return Why(
+            stuck, findings, offline, has_workloads, fleet.alias_tag(real_names=self._real_names)
+        )
+
+    def _is_wanted(self, found: Waiting, namespace: str | None, only: Sequence[str]) -> bool:
+        def means(given: str, alias: str | None, *families: str) -> bool:
+            return alias in (
+                given,
+                *(self._fleet.aliases.of_kind(each).get(given) for each in families),
+            )
+
+        def is_named(text: str) -> bool:
+            kind, _, name = text.partition("/")
+            if not (kind and name):
+                raise MisuseError(
+                    f"--only {text} is not KIND/NAME.", "For example: --only job/train."
+                )
+            kind = kind.lower().partition(".")[0]
+            return any(
+                _SHORT_KINDS.get(kind, kind) in (each.kind.lower(), f"{each.kind.lower()}s")
+                and means(name, each.name, "pod" if each.kind == "Pod" else "controller")
+                for each in (found.workload, direct_owner(found.pod), Named("Pod", *found.pod.key))
+            )
+
+        is_within = not namespace or means(namespace, found.workload.namespace, "namespace")
+        return is_within and (not only or any(map(is_named, only)))
+
+    def _cause(self, row: _Row) -> Cause:
+        objects = [self._named(Named(**each)) for each in row["objects"] or ()]
+        return Cause(row["code"], row["gate"], row["basis"], self._text(row["summary"]), objects)
+
+    def _entry(
+        self, workload: Named, found: list[tuple[Waiting, int]], causes: dict[int, list[_Row]]
+    ) -> Stuck | None:
+        found = [(each, subject) for each, subject in found if causes[subject]]
+        if not found:
+            return None
+        first_of = {subject: each for each, subject in reversed(found)}
+        rows = [(row, each) for subject, each in first_of.items() for row in causes[subject]]
+        by_code: dict[str, tuple[_Row, Waiting, Cause]] = {}
+        for row, each in sorted(rows, key=lambda pair: (pair[0]["rank"], pair[0]["subject"])):
+            kept = by_code.setdefault(
+                row["code"], (row, each, msgspec.structs.replace(row["cause"]))
+            )[2]
+            if kept.objects is not row["cause"].objects:
+                kept.objects = list(dict.fromkeys(kept.objects + row["cause"].objects))
+        fixes = (self._fix(row, each) for row, each, _ in by_code.values() if row["advice"])
+        counts: Counter[Any] = Counter()
+        for each, _ in found:
+            counts[each.state] += each.number
+        named = self._named(workload)
+        return Stuck(
+            named.kind,
+            named.namespace or "",
+            named.name,
+            pods=sorted(self._shown(each.pod.name) for each, _ in found if each.pod.name),
+            causes=[cause for _, _, cause in by_code.values()],
+            fixes=list(dict.fromkeys(fixes)),
+            counts=dict(counts),
+            age_seconds=max(each.pod.age for each, _ in found) or None,
+            said=list(
+                dict.fromkeys(text for each in first_of.values() for text in self._said(each))
+            ),
+        )
+
+    def _said(self, found: Waiting) -> Iterator[str]:
+        sources: list[Pod | Said] = [found.pod, *found.said]
+        for each in sources:
+            reasons = getattr(each, "reasons", {})
+            if reasons and found.pod.reasons and each is not found.pod:
+                continue
+            known = (phrases.spelled(reasons), *each.phrases)
+            told = (t for t in known if t not in ("", phrases.OTHER) and not t.startswith("0/"))
+            if text := each.message or self._text("; ".join(told)):
+                yield text
+
+    def _fix(self, row: _Row, found: Waiting) -> Fix:
+        workload = found.workload
+        blanks = {
+            "namespace": workload.namespace or "",
+            "pod": found.pod.name,
+            "workload": f"{workload.kind.lower()}/{workload.name}",
+        }
+        # A pod that has not been made has no name, so its workload is what can be looked at.
+        text = row["command"] or ""
+        text = (
+            text
+            if found.pod.name and found.state != "asked"
+            else text.replace("pod/<pod>", "<workload>")
+        )
+        words = [
+            self._text(_BLANK.sub(lambda blank: blanks[blank[1]], word)) for word in text.split()
+        ]
+        command = " ".join(word if word == ">" else shlex.quote(word) for word in words)
+        return Fix(self._text(row["advice"]), command or None)
+
+    def _findings(
+        self, waiting: list[Waiting], unfiltered: int, has_workloads: bool
+    ) -> Iterator[Finding]:
+        cluster = self._fleet.cluster
+        if not has_workloads:
+            yield warning(
+                "no-workloads",
+                "The input shows no pod, so it cannot say what is stuck. Take the snapshot with "
+                "--workloads, or give a workload with -f.",
+            )
+        elif any(each.pod.form for each in waiting):
+            yield note(
+                "paste-partial",
+                "A paste shows no pod's affinity, claims, gates or scheduler, and a table shows no "
+                "requests. `ghostgpu why` on the cluster itself sees them all.",
+            )
+        elif cluster.pods and not cluster.metadata.listed and not self._fleet.asked:
+            yield note(
+                "case-partial",
+                "The input may lack pods, container states, controllers and Events, so a cause "
+                "in those is not seen. Take it again with `ghostgpu snapshot --workloads`.",
+            )
+        if hidden := unfiltered - len(waiting):
+            yield note(
+                "narrowed",
+                f"-n or --only leaves out {hidden:,} other pod(s) or controller(s) that wait.",
+            )
+        rows = self._fleet.database.rows("unsettled") if waiting else []
+        if points := sorted({each for row in rows for each in row["open_points"]}):
+            yield note(
+                "not-settled",
+                f"No cause was found for a workload, but {', '.join(points)} could not be judged. "
+                "`ghostgpu replay` asks a real scheduler.",
+            )
+
+    def node_cards(self) -> list[NodeCards]:
+        """After `why`."""
+        rows = self._fleet.database.rows("card_use")
+        for row in rows:
+            row["name"] = self._shown(row["name"])
+            row["held"] = [
+                Holding(each["holder"] and self._named(Named(**each["holder"])), each["units"])
+                for each in row["held"]
+            ]
+        return [NodeCards(**row) for row in rows]

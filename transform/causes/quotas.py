@@ -1,0 +1,75 @@
+"""What a new pod would take of each ResourceQuota that applies to it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from ghostgpu.snapshot.model.admission import ResourceQuota, Scope
+from ghostgpu.snapshot.model.pods import Pod
+from ghostgpu.snapshot.structs import Requirement
+from ghostgpu.transform.cluster.objects import Cluster
+from ghostgpu.transform.inference.holders import whole
+
+_BARE = ("cpu", "memory", "ephemeral-storage")
+
+
+class Quotas:
+    def __init__(self, cluster: Cluster) -> None:
+        self._quotas: dict[str, list[ResourceQuota]] = defaultdict(list)
+        for quota in cluster[ResourceQuota]:
+            self._quotas[quota.metadata.namespace].append(quota)
+        self._pending: dict[str, list[Pod]] = defaultdict(list)
+        for pod in cluster.pods if self._quotas else ():
+            if pod.is_pending and pod.created:
+                self._pending[pod.namespace].append(pod)
+
+    def rows(self, pod: Pod) -> Iterator[dict[str, Any]]:
+        for quota in self._quotas.get(pod.namespace, ()):
+            for key, hard in (
+                (quota.status.hard or quota.spec.hard).items() if _applies(quota, pod) else ()
+            ):
+                resource, wanted = _charge(key, pod)
+                if wanted:
+                    pending = (
+                        p
+                        for p in self._pending[pod.namespace]
+                        if _applies(quota, p) and _charge(key, p)[1]
+                    )
+                    yield {
+                        "quota": quota.metadata.name,
+                        "key": key,
+                        "resource": resource,
+                        "wanted": wanted,
+                        "hard": whole(resource, hard),
+                        "used": whole(resource, quota.status.used.get(key, "0")),
+                        "pending": [each.name for each in pending],
+                    }
+
+
+def _charge(key: str, pod: Pod) -> tuple[str, int]:
+    """An extended resource is counted only under `requests.`."""
+    prefix, _, resource = key.partition(".")
+    if key in ("pods", "count/pods"):
+        return "pods", 1
+    if key in _BARE or key.startswith("hugepages-"):
+        prefix, resource = "requests", key
+    amounts = {"requests": pod.spec.requests, "limits": pod.limits}.get(prefix, {})
+    return resource, whole(resource, amounts.get(resource, "0"))
+
+
+def _applies(quota: ResourceQuota, pod: Pod) -> bool:
+    selected = quota.spec.scope_selector.match_expressions if quota.spec.scope_selector else []
+    is_best_effort = not any(whole(name, pod.spec.requests.get(name, "0")) for name in _BARE[:2])
+    holds = {
+        "Terminating": pod.has_deadline,
+        "NotTerminating": not pod.has_deadline,
+        "BestEffort": is_best_effort,
+        "NotBestEffort": not is_best_effort,
+    }
+    named = {"": pod.spec.priority_class_name} if pod.spec.priority_class_name else {}
+    return all(
+        Requirement("", each.operator, each.values).is_met_by(named)
+        if each.scope_name == "PriorityClass"
+        else holds.get(each.scope_name, False)
+        for each in [*selected, *(Scope(name, "Exists") for name in quota.spec.scopes)]
+    )

@@ -1,0 +1,65 @@
+"""The questions that can be put to a case: `why` and `fit`."""
+
+import os
+from collections.abc import Sequence
+
+from ghostgpu.snapshot.arguments import strings
+from ghostgpu.snapshot.dumps.opening import Source
+from ghostgpu.snapshot.dumps.reading import read_case
+from ghostgpu.snapshot.errors import MisuseError
+from ghostgpu.snapshot.format import Snapshot
+from ghostgpu.snapshot.workloads.files import read_workloads
+from ghostgpu.transform.causes.answers import Why
+from ghostgpu.transform.causes.explaining import Explainer
+from ghostgpu.transform.fitting import asking
+from ghostgpu.transform.fitting.answers import Fit
+from ghostgpu.transform.inference.fleet import Fleet
+from ghostgpu.transform.pipeline import load_case
+
+
+def case_of(
+    snapshot: Snapshot | Source,
+    workload: object,
+    keep: Sequence[str],
+    *,
+    real_names: bool,
+    needs_nodes: bool = True,
+) -> Fleet:
+    """`workload` is a path, a dict, a model of `kubernetes.client`, or a list of those."""
+    given = workload if isinstance(workload, list | tuple) else [workload] * (workload is not None)
+    question = read_workloads(*given) if given else None
+    case = read_case(snapshot) if isinstance(snapshot, str | os.PathLike) else snapshot
+    return load_case(case, question, keep, real_names=real_names, needs_nodes=needs_nodes)
+
+
+def why(
+    snapshot: Snapshot | Source,
+    workload: object = None,
+    *,
+    namespace: str | None = None,
+    only: Sequence[str] = (),
+    keep: Sequence[str] = (),
+    real_names: bool = False,
+) -> Why:
+    """The causes of every stuck workload that wants an accelerator, or of `workload`."""
+    fleet = case_of(snapshot, workload, keep, real_names=real_names, needs_nodes=False)
+    return Explainer(fleet, real_names=real_names).why(namespace, strings(only))
+
+
+def fit(
+    snapshot: Snapshot | Source,
+    workload: object = None,
+    *,
+    gpus: int | None = None,
+    within: str | None = None,
+    keep: Sequence[str] = (),
+    real_names: bool = False,
+) -> Fit:
+    """How many of each Pending pod would fit, or of `workload`, or of a pod with so many `gpus`."""
+    if gpus and workload:
+        raise MisuseError("--gpus stands for a workload, so it cannot go with -f.")
+    fleet = case_of(snapshot, workload, keep, real_names=real_names)
+    if not gpus:
+        fleet.require_questions("Give --gpus N, or a workload with -f")
+    pods = [asking.simple_pod(fleet, gpus)] if gpus else fleet.questions
+    return asking.fit(fleet, pods, within=within, real_names=real_names)
