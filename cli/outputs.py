@@ -84,3 +84,8 @@ def say_written(written: "Written | None", output: str | None) -> None:
         f"{'standard output' if output == '-' else output} "
         f"({-(-written.size_bytes // 1000):,} kB, {state})."
     )
+    if written.repeated:
+        console.say(
+            f"{written.repeated:,} object(s) were given again with other content. "
+            "The copy with the highest resourceVersion is the one that counts."
+        )

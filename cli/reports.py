@@ -24,7 +24,7 @@ def inspect(file: str, format: str, explain: str | None, real_names: bool, **res
     from ghostgpu.transform import load_fleet
 
     snapshot = read_case(file) if format == "html" else read_snapshot(file)
-    fleet = load_fleet(snapshot, **rest)
+    fleet = load_fleet(snapshot, real_names=real_names, **rest)
     if real_names and snapshot.metadata.redacted:
         console.say(
             "The input is redacted, so --real-names shows aliases. Its --map translates them."
@@ -51,7 +51,7 @@ def query(file: str, sql: str, format: str, real_names: bool, **rest: Any) -> No
     from ghostgpu.transform import load_fleet, query
     from ghostgpu.transform.inference.views import names_something_aliased
 
-    fleet = load_fleet(read_snapshot(file), **rest)
+    fleet = load_fleet(read_snapshot(file), real_names=real_names, **rest)
     console.emit([rows.write(*query(fleet, sql, real_names=real_names), format)])
     if names_something_aliased(fleet, sql, real_names=real_names):
         console.say("The query names something that is aliased here. Add --private to see it.")
@@ -62,6 +62,12 @@ def query(file: str, sql: str, format: str, real_names: bool, **rest: Any) -> No
 @click.argument("b", type=options.FILE)
 @options.formats("table", "json")
 @click.option("--by-node", is_flag=True, help="Say what became of each node of two raw snapshots.")
+@click.option(
+    "--ignore",
+    multiple=True,
+    metavar="GLOB",
+    help="Leave out the labels, taints, resources and attributes that match. Repeatable.",
+)
 @options.keep
 @options.naming
 @options.all_nodes

@@ -18,6 +18,13 @@ from ghostgpu.cli.origin import check_stdin, read_question
     metavar="N",
     help="Ask about a pod that wants N cards, and tolerates only the taint of their resource.",
 )
+@click.option("--product", metavar="TEXT", help="With --gpus, only cards whose product has TEXT.")
+@click.option(
+    "--require",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Exit 1 unless N of each pod surely fit, within one value of --within; 2 on trouble.",
+)
 @click.option("--within", metavar="LABEL", help="Also count copies for each value of a node label.")
 @options.formats("table", "json")
 @options.keep
@@ -26,6 +33,8 @@ def fit(
     file: str,
     workload_files: tuple[str, ...],
     gpus: int | None,
+    product: str | None,
+    require: int | None,
     within: str | None,
     format: str,
     keep: tuple[str, ...],
@@ -41,12 +50,22 @@ def fit(
     from ghostgpu.render.reports import as_json, fits
     from ghostgpu.transform import fit
 
-    if gpus and workload_files:
-        raise click.UsageError("--gpus stands for a workload, so it cannot go with -f.")
+    context = click.get_current_context()
+    context.meta["has_verdict_code"] = bool(require)
     check_stdin(file, *workload_files)
-    result = fit(file, workload_files, gpus=gpus, within=within, keep=keep, real_names=real_names)
+    result = fit(
+        file,
+        workload_files,
+        gpus=gpus,
+        product=product,
+        within=within,
+        keep=keep,
+        real_names=real_names,
+    )
     console.say_findings(result.findings)
     console.emit([as_json.write(result) if format == "json" else fits.write(result)])
+    if require and not all(pod.has_room_for(require, within) for pod in result.pods):
+        context.exit(1)
 
 
 @click.command()
@@ -110,6 +129,10 @@ def replay(
         console.emit([as_json.write(result) if format == "json" else report.write(result)])
         if strict:
             console.fail_on_warnings(result.findings)
+        if hold and real_names:
+            console.say(
+                "The control plane has aliases for nodes and pods, so this report does too."
+            )
         if hold:
             console.say("The control plane is up. Ctrl-C ends it, and removes all its files.")
         while hold:

@@ -30,9 +30,14 @@ def for_release(cluster: Cluster, minor: int) -> tuple[Cluster, list[Finding]]:
             cluster, lambda d: replace(d, taints=[t for t in d.taints if t.effect != "None"])
         )
 
+    is_unneeded = cluster.metadata.workloads and not any(
+        pod.spec.required_features for pod in cluster.pods if not pod.node
+    )
     lacking = [gate for gate in _WITHOUT if minor < gate.since and gate.is_used(cluster)]
     for gate in lacking:
         cluster = _WITHOUT[gate](cluster)
+    if is_unneeded:
+        lacking = [gate for gate in lacking if gate is not gates.DECLARED_FEATURES]
     if lacking:
         message = (
             f"1.{minor} lacks {', '.join(gate.name for gate in lacking)}, so those fields are left "

@@ -38,9 +38,7 @@ def obtainable(release: Release) -> Release:
 
 
 def source_release(cluster: Cluster) -> Release | None:
-    kubelets = {node.info.get("kubeletVersion", "") for node in cluster.nodes}
-    versions = [cluster.metadata.server_version] if cluster.metadata.server_version else kubelets
-    return max(filter(None, map(parse_release, versions)), default=None)
+    return cluster.version and Release(*cluster.version)
 
 
 def parse_release(text: str) -> Release | None:

@@ -5,7 +5,7 @@ from itertools import chain
 from typing import Any
 
 from msgspec import to_builtins
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from ghostgpu.snapshot.model import phrases
 from ghostgpu.snapshot.model.core import SYSTEM_PRIORITIES, Priority, Space
@@ -111,7 +111,7 @@ class Workloads:
         spec = pod.spec
         ports = [
             filled(containerPort=n, hostPort=p.host_port, protocol=p.protocol, hostIP=p.host_ip)
-            for n, p in enumerate(spec.host_ports, 1)
+            for n, p in enumerate({astuple(p): p for p in spec.host_ports}.values(), 1)
         ]
         claims = [
             {"name": each.name, "resourceClaimName": each.claim}

@@ -41,7 +41,7 @@ class Loader:
         self.refused: dict[tuple[str, Key], str] = {}
         self._plane = plane
         self._cluster = cluster
-        self._progress = progress
+        self.progress = progress
         self._uids: dict[Key, str] = {}
         self._shared = {
             (piece.driver, piece.slice_pool.name, device.name)
@@ -60,6 +60,7 @@ class Loader:
         self._each("namespaces", self._namespace, workloads.namespaces())
         self.load_others(Load.BEFORE_PODS)
         self._each("running pods", self._pod, (pod for pod in workloads.pods if pod.node))
+        self._each("claims", self._claim, workloads.claims.values())
 
     def load_others(self, when: Load) -> None:
         for stored, kind in STORED.items():
@@ -67,32 +68,37 @@ class Loader:
                 self._define(kind)
         self._each("other objects", self._with_status, self.workloads.others(when))
 
-    def load_pending(self, pods: Iterable[Pod], *, in_order: bool = False) -> None:
-        labelled = (replace(pod, labels=pod.labels | {ASKED: ""}) for pod in pods)
-        self._each("Pending pods", self._pod, labelled, 1 if in_order else WRITERS)
+    def load_pending(self, pod: Pod) -> None:
+        """A nomination is a second write, so a gate keeps the scheduler off until it is made."""
+        gates = pod.spec.gates or [ASKED] * bool(pod.nominated_node)
+        spec = replace(pod.spec, gates=gates)
+        self._pod(replace(pod, labels=pod.labels | {ASKED: ""}, spec=spec))
+        if gates != pod.spec.gates and ("Pod", pod.key) not in self.refused:
+            self._call(
+                "PATCH", self.workloads.pod_manifest(pod), {"spec": {"schedulingGates": None}}
+            )
 
-    def load_claims(self) -> None:
-        """After the pods that they are reserved for."""
-        self._each("claims", self._claim, self.workloads.claims.values())
+    def unload(self, pod: Pod) -> None:
+        """With the devices that it has been given here."""
+        self._call("DELETE", self.workloads.pod_manifest(pod), {"gracePeriodSeconds": 0})
+        for each in pod.claims:
+            if (
+                claim := self.workloads.claims.get((pod.namespace, each.claim))
+            ) and not claim.allocated:
+                self._set_status(claim_manifest(claim), allocation=None, reservedFor=None)
 
     def has_claims_of(self, pod: Pod) -> bool:
-        keys = [(pod.namespace, each.claim) for each in pod.claims]
+        claims = (self.workloads.claims.get((pod.namespace, each.claim)) for each in pod.claims)
         return all(
-            key in self.workloads.claims and ("ResourceClaim", key) not in self.refused
-            for key in keys
+            each and not each.is_deleting and ("ResourceClaim", each.key) not in self.refused
+            for each in claims
         )
 
-    def _each(
-        self,
-        what: str,
-        load: Callable[[_Item], object],
-        items: Iterable[_Item],
-        writers: int = WRITERS,
-    ) -> None:
-        threads = ThreadPoolExecutor(writers)
+    def _each(self, what: str, load: Callable[[_Item], object], items: Iterable[_Item]) -> None:
+        threads = ThreadPoolExecutor(WRITERS)
         try:
             for count, _ in enumerate(threads.map(load, items), 1):
-                self._progress(what, count)
+                self.progress(what, count)
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
 

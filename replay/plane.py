@@ -6,6 +6,7 @@ import socket
 import ssl
 import time
 from collections.abc import Callable, Iterable, Sequence
+from http import HTTPStatus
 from typing import Any, Self, TypeVar
 
 import msgspec
@@ -61,8 +62,8 @@ class ControlPlane:
     def stop(self) -> None:
         self._processes.stop()
 
-    def start(self, name: str, *flags: str) -> None:
-        self._processes.start(name, self._programs.paths[name], *flags)
+    def start(self, name: str, *flags: str, **settings: str) -> None:
+        self._processes.start(name, self._programs.paths[name], *flags, **settings)
 
     def start_server(self, *flags: str) -> None:
         """Later flags override earlier ones."""
@@ -180,5 +181,8 @@ class ControlPlane:
             ) from error
         if response.status >= 300:
             said = response.json().get("message") if response.data[:1] == b"{" else response.status
+            if response.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+                self.check()
+                raise self._processes.failure("kube-apiserver", f"failed with: {said}")
             raise Refused(said)
         return msgspec.json.decode(response.data)

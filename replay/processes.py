@@ -7,18 +7,21 @@ import subprocess
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from threading import Thread
 
 from ghostgpu.snapshot.errors import GhostgpuError
 
 # It reads process ids until its input closes, which happens even if ghostgpu is killed outright.
 _JANITOR = 'pids=$(cat); [ -z "$pids" ] || { kill -9 $pids; sleep 1; }; rm -rf "$0"'
 _LOG_LINES_SHOWN = 3
+_LEAST_FREE_BYTES = 1 << 20
 
 
 class Processes:
     def __init__(self) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="ghostgpu-"))
         self._running: dict[str, subprocess.Popen[bytes]] = {}
+        self._ended: list[tuple[str, int]] = []
         try:
             self._janitor = subprocess.Popen(
                 ["/bin/sh", "-c", _JANITOR, self.folder],
@@ -33,7 +36,7 @@ class Processes:
             self.folder.rmdir()
             raise
 
-    def start(self, name: str, *command: str) -> None:
+    def start(self, name: str, *command: str, **settings: str) -> None:
         """With none of the user's environment, so that no kubeconfig or proxy can be found."""
         assert self._janitor.stdin
         try:
@@ -41,7 +44,7 @@ class Processes:
                 self._running[name] = started = subprocess.Popen(
                     command,
                     cwd=self.folder,
-                    env=dict.fromkeys(("HOME", "TMPDIR"), str(self.folder)),
+                    env=dict.fromkeys(("HOME", "TMPDIR"), str(self.folder)) | settings,
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
@@ -54,26 +57,43 @@ class Processes:
             ) from error
         # Its whole process group, in case it is a script that starts the real program.
         self._janitor.stdin.write(f"-{started.pid}\n".encode())
+        Thread(target=self._watch, args=(name, started), daemon=True).start()
+
+    def _watch(self, name: str, process: subprocess.Popen[bytes]) -> None:
+        """When one ends they all must, or a request would wait minutes for it."""
+        self._ended.append((name, process.wait()))
+        self._kill()
+
+    def _kill(self) -> None:
+        for process in reversed(list(self._running.values())):
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
 
     def check(self) -> None:
         """Raise if one has ended."""
-        for name, process in self._running.items():
-            if process.poll() is not None:
-                raise self.failure(name, f"ended with exit code {process.returncode}")
+        for name, code in self._ended[:1]:
+            raise self.failure(name, f"ended with exit code {code}")
+
+    def log(self, name: str) -> str:
+        return (self.folder / f"{name}.log").read_text(errors="replace")
 
     def failure(self, name: str, what: str) -> GhostgpuError:
-        lines = (self.folder / f"{name}.log").read_text(errors="replace").splitlines()
-        said = "".join(f"\n  {line[:400]}" for line in lines[-_LOG_LINES_SHOWN:])
+        log = self.log(name)
+        if "no space left" in log or shutil.disk_usage(self.folder).free < _LEAST_FREE_BYTES:
+            return GhostgpuError(
+                f"{name} {what}: the temporary folder is full.",
+                f"Free some space in {self.folder.parent}, or set TMPDIR to another folder.",
+            )
+        said = "".join(f"  {line[:400]}\n" for line in log.splitlines()[-_LOG_LINES_SHOWN:])
         return GhostgpuError(
-            f"{name} {what}.{said and ' Its log ends:'}{said}",
-            "Check any --scheduler-config, and that the programs are of one release.",
+            f"{name} {what}.{said and ' Its log ends:'}",
+            f"{said}Check any --scheduler-config, and that the programs are of one release.",
         )
 
     def stop(self) -> None:
         assert self._janitor.stdin
-        for process in reversed(self._running.values()):
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
+        self._kill()
+        for process in self._running.values():
             process.wait()
         self._running.clear()
         shutil.rmtree(self.folder, ignore_errors=True)

@@ -7,8 +7,11 @@ import yaml
 from ghostgpu.snapshot.dumps.opening import Source, opened
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.model.pods import DEFAULT_SCHEDULER
+from ghostgpu.transform.cluster.objects import HOSTNAME
+from ghostgpu.transform.inference.fleet import Fleet
 
 _KIND = "KubeSchedulerConfiguration"
+_NAMED = {"schedulerName": "scheduler", "key": "key", "topologyKey": "key", "name": "resource"}
 _ADVICE = f"Give the file that kube-scheduler takes as --config, with `kind: {_KIND}`."
 
 
@@ -17,7 +20,9 @@ def read_config(source: Source) -> dict[str, Any]:
         try:
             config = yaml.safe_load(file)
         except yaml.YAMLError as error:
-            raise GhostgpuError(f"it is not valid YAML: {error}", _ADVICE) from None
+            raise GhostgpuError(
+                f"it is not valid YAML: {' '.join(str(error).split())}", _ADVICE
+            ) from None
         if not isinstance(config, dict) or config.get("kind") != _KIND:
             raise GhostgpuError(f"it is not a {_KIND}.", _ADVICE)
     return config
@@ -32,3 +37,30 @@ def profile_names(config: dict[str, Any]) -> list[str]:
         if isinstance(profile, dict)
     ]
     return names or [DEFAULT_SCHEDULER]
+
+
+def in_aliases(config: Any, fleet: Fleet) -> Any:
+    """The config under the names that the twin has. A name that the case lacks stays as it is."""
+    if isinstance(config, list):
+        return [in_aliases(each, fleet) for each in config]
+    if not isinstance(config, dict):
+        return config
+
+    def alias(kind: str, name: Any) -> Any:
+        return fleet.aliases.of_kind(kind).get(name, name) if isinstance(name, str) else name
+
+    def value(key: Any, given: Any) -> Any:
+        if key in (HOSTNAME, "metadata.name"):
+            return fleet.twin_names.get(alias("node", given), given)
+        is_kept = any(node.labels.get(key) == given for node in fleet.cluster.nodes)
+        return given if is_kept else alias("value", given)
+
+    renamed = {
+        field: alias(_NAMED[field], each) if field in _NAMED else in_aliases(each, fleet)
+        for field, each in config.items()
+    }
+    if isinstance(renamed.get("key"), str) and isinstance(config.get("values"), list):
+        renamed["values"] = [value(renamed["key"], each) for each in config["values"]]
+    if isinstance(ignored := config.get("ignoredResources"), list):
+        renamed["ignoredResources"] = [alias("resource", each) for each in ignored]
+    return renamed

@@ -6,22 +6,21 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from msgspec.structs import replace
-
 from ghostgpu.render.loads import SUMMED
 from ghostgpu.render.older import for_release
 from ghostgpu.render.packing import packed
 from ghostgpu.render.releases import OLDEST_MINOR, Release, source_release
+from ghostgpu.replay.asking import Asker
 from ghostgpu.replay.loading import Loader, Progress
+from ghostgpu.replay.luck import left_to_chance
 from ghostgpu.replay.plane import ControlPlane
-from ghostgpu.replay.profiles import profile_names, read_config
+from ghostgpu.replay.profiles import in_aliases, profile_names, read_config
 from ghostgpu.replay.programs import Programs, find_programs
 from ghostgpu.replay.verdicts import Judge, Replay, Verdict
-from ghostgpu.replay.watching import Answer, wait_for_answers
+from ghostgpu.replay.watching import Answer
 from ghostgpu.snapshot.dumps.opening import Source
 from ghostgpu.snapshot.findings import Finding, one_per_pool_and_code, warning
 from ghostgpu.snapshot.format import Snapshot
-from ghostgpu.snapshot.model.objects import Key
 from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.snapshot.model.registry import Load
 from ghostgpu.transform.cluster.gates import gates_to_set
@@ -34,13 +33,11 @@ from ghostgpu.transform.workloads.caveats import Caveats
 from ghostgpu.transform.workloads.questions import (
     EMPTY_FLEET,
     group_numbers,
+    heeded_nomination,
     in_queue_order,
-    is_for_another_scheduler,
 )
 
 _WITHHELD = Answer("left-out", message="redaction left out a selector of its claim")
-_NO_CLAIM = Answer("left-out", message="one of its claims is missing, so it is never tried")
-_NOT_OURS = Answer("left-out", message="it waits for that scheduler")
 
 
 @dataclass
@@ -62,8 +59,13 @@ def replaying(
     twin = build_twin(fleet, workloads=True).cluster
     questions = in_queue_order(pod for pod in twin.pods if pod.key in asked)
     # A nominated pod holds its place, whoever is asked about.
-    twin = twin.having(Pod, (p for p in twin.pods if p.node or p.nominated_node or p.key in asked))
-    caveats = Caveats(twin)
+    twin = twin.having(
+        Pod, (p for p in twin.pods if p.node or heeded_nomination(p) or p.key in asked)
+    )
+    config = in_aliases(settings.scheduler_config, fleet)
+    # Whoever looks around a held plane must find there the names that the report gives.
+    real_names = settings.real_names and not settings.is_held
+    judge = Judge(fleet, Caveats(twin), profile_names(config), real_names=real_names)
     cluster, lacking = for_release(with_sums_as_pods(twin), release.minor)
     cluster, findings = packed(
         cluster if settings.is_held else with_bystanders_merged(cluster), release
@@ -73,56 +75,24 @@ def replaying(
         progress("the control plane", 0)
         plane.start_server()
         loader = Loader(plane, cluster, progress)
-        answers = _ask(plane, loader, caveats, settings)
-        judge = Judge(fleet, caveats, real_names=settings.real_names)
+        loader.load_surroundings()
+        asker = Asker(plane, loader, judge, is_held=settings.is_held)
+        asker.start(config)
+        answers = asker.ask([pod for pod in loader.workloads.pods if not pod.node])
+        loader.load_others(Load.AFTER_PODS)
+        chancy = left_to_chance(fleet) if any(each.node for each in answers.values()) else set()
         verdicts = [
-            judge.verdict(pod, answers.get(pod.key, _WITHHELD), group)
+            judge.verdict(pod, answers.get(pod.key, _WITHHELD), group, is_chancy=pod.key in chancy)
             for pod, group in zip(questions, group_numbers(questions), strict=True)
         ]
         findings += [finding for finding in fleet.findings if finding.pool is None]
         findings += _findings(twin, release, loader, verdicts)
         kubeconfig = str(plane.kubeconfig) if settings.is_held else None
-        tag = fleet.alias_tag(real_names=settings.real_names)
+        tag = fleet.alias_tag(real_names=real_names)
         yield (
             Replay(verdicts, one_per_pool_and_code(findings), str(release), kubeconfig, tag),
             plane,
         )
-
-
-def _ask(
-    plane: ControlPlane, loader: Loader, caveats: Caveats, settings: Settings
-) -> dict[Key, Answer]:
-    """The scheduler starts last, so that it never sees half a cluster."""
-    profiles, answers = profile_names(settings.scheduler_config), {}
-    first: list[Pod] = []
-    later: list[Pod] = []
-    for pod in in_queue_order(pod for pod in loader.workloads.pods if not pod.node):
-        turn = later if caveats.is_last(pod) else first
-        if pod.spec.scheduler_name in profiles:
-            turn.append(pod)
-        elif settings.is_held and is_for_another_scheduler(pod):
-            turn.append(pod)
-            answers[pod.key] = _NOT_OURS
-        else:
-            turn.append(replace(pod, spec=replace(pod.spec, scheduler_name=profiles[0])))
-
-    def listen(pods: list[Pod]) -> None:
-        for pod in pods:
-            if said := loader.refused.get(("Pod", pod.key)):
-                answers[pod.key] = Answer("left-out", message=f"the server refused it: {said}")
-            elif not loader.has_claims_of(pod):
-                answers[pod.key] = _NO_CLAIM
-        answers.update(wait_for_answers(plane, {pod.key for pod in pods} - answers.keys()))
-
-    loader.load_surroundings()
-    loader.load_pending(first)
-    loader.load_claims()
-    plane.start_scheduler(settings.scheduler_config)
-    listen(first)
-    loader.load_pending(later, in_order=True)
-    listen(later)
-    loader.load_others(Load.AFTER_PODS)
-    return answers
 
 
 def _findings(

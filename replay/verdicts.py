@@ -7,11 +7,13 @@ import msgspec
 from ghostgpu.replay.watching import Answer, Outcome
 from ghostgpu.snapshot.findings import Finding
 from ghostgpu.snapshot.model import phrases
-from ghostgpu.snapshot.model.pods import Pod
+from ghostgpu.snapshot.model.pods import DEFAULT_SCHEDULER, Pod
 from ghostgpu.snapshot.wording import notebook_table
 from ghostgpu.transform.inference.fleet import Fleet
 from ghostgpu.transform.workloads.caveats import Caveats
-from ghostgpu.transform.workloads.questions import is_for_another_scheduler
+from ghostgpu.transform.workloads.questions import is_for_another_scheduler, preemptors
+
+_CHANCE = "its outcome may hang on which node the scheduler picks at random for an earlier pod"
 
 
 class Verdict(msgspec.Struct):
@@ -52,35 +54,59 @@ class Replay(msgspec.Struct, omit_defaults=True):
 
 
 class Judge:
-    def __init__(self, fleet: Fleet, caveats: Caveats, *, real_names: bool) -> None:
+    """Of the pods of a twin. `profiles` are the names that this replay's scheduler answers to."""
+
+    def __init__(
+        self, fleet: Fleet, caveats: Caveats, profiles: list[str], *, real_names: bool
+    ) -> None:
         self._caveats = caveats
+        self._profiles = profiles
+        self._preemptors = preemptors(caveats.cluster)
         self._namespace = fleet.names("namespace", real=real_names)
         self._pod = fleet.names("pod", real=real_names)
         shown = fleet.names("node", real=real_names)
         self._nodes = {in_twin: shown(alias) for alias, in_twin in fleet.twin_names.items()}
 
-    def verdict(self, pod: Pod, answer: Answer, group: int) -> Verdict:
-        """Of a pod of the twin. The message of one that was left out says why."""
-        is_left_out = answer.outcome == "left-out"
-        reasons = {} if is_left_out else phrases.counted_phrases(answer.message)
-        has_verdict = bool(pod.reasons) and not is_for_another_scheduler(pod)
+    def is_foreign(self, pod: Pod) -> bool:
+        return is_for_another_scheduler(pod) and pod.spec.scheduler_name not in self._profiles
+
+    def goes_first(self, pod: Pod) -> bool:
+        is_known = bool(pod.reasons or pod.nominated_node)
+        return is_known and not (self.is_foreign(pod) or self._caveats.is_last(pod))
+
+    def agrees(self, pod: Pod, answer: Answer) -> bool | None:
+        """None where there is nothing to compare. A pod that is being bound is past its verdict."""
+        is_past = bool(pod.nominated_node) and pod.key not in self._preemptors
+        if not pod.reasons or is_past or self.is_foreign(pod) or answer.outcome == "left-out":
+            return None
+        here = phrases.comparable(phrases.counted_phrases(answer.message))
         expected = "preempts" if pod.nominated_node else "pending"
-        is_same = answer.outcome == expected and (
-            phrases.comparable(reasons) == phrases.comparable(pod.reasons)
-        )
+        return answer.outcome == expected and here == phrases.comparable(pod.reasons)
+
+    def verdict(self, pod: Pod, answer: Answer, group: int, *, is_chancy: bool) -> Verdict:
+        """The message of one that the scheduler has not judged says why."""
+        is_unjudged = answer.outcome in ("left-out", "waiting")
+        caveats = [*self._of_scheduler(pod), *self._caveats.of(pod, "replay")]
         return Verdict(
             namespace=self._namespace(pod.namespace),
             name=self._pod(pod.name),
             outcome=answer.outcome,
             node=self._node(answer.node),
             victims=[f"{self._namespace(space)}/{self._pod(n)}" for space, n in answer.victims],
-            reasons=reasons,
+            reasons={} if is_unjudged else phrases.counted_phrases(answer.message),
             source_reasons=pod.reasons or None,
             source_node=self._node(pod.nominated_node),
-            reproduced=is_same if has_verdict else None,
-            caveats=[*self._caveats.of(pod, "replay"), *[answer.message] * is_left_out],
+            reproduced=self.agrees(pod, answer),
+            caveats=caveats + [answer.message] * is_unjudged + [_CHANCE] * is_chancy,
             group=group,
         )
+
+    def _of_scheduler(self, pod: Pod) -> list[str]:
+        name = pod.spec.scheduler_name
+        if self.is_foreign(pod):
+            return [f"it is for another scheduler, {name}"]
+        is_lost = name not in self._profiles and name != DEFAULT_SCHEDULER
+        return [f"its profile {name} is not in the config, so another is used"] * is_lost
 
     def _node(self, name: str | None) -> str | None:
         return self._nodes.get(name, name) if name else None

@@ -2,7 +2,12 @@ class GhostgpuError(Exception):
     """An expected failure: what went wrong, then the way out."""
 
     def __init__(self, cause: str, advice: str = "") -> None:
-        super().__init__(f"{cause}\n\n{advice}" if advice else cause)
+        """The cause is one line, whatever a name in it holds."""
+        self.parts = printable(cause), advice
+        super().__init__("\n\n".join(filter(None, self.parts)))
+
+    def within(self, subject: str) -> "GhostgpuError":
+        return type(self)(f"{subject}: {self.parts[0]}", self.parts[1])
 
 
 class MisuseError(GhostgpuError):

@@ -77,6 +77,36 @@ GAPS = {
             "than they are. Dump them again with `kubectl get pods -A -o json`.",
         ),
         warning(
+            "usage-none-running",
+            "No pod in the input has a node, so the running ones were probably filtered out, and "
+            "every node looks empty. Dump them all, with `kubectl get pods -A -o json`.",
+        ),
+        warning(
+            "dump-refused",
+            "The input holds a refusal or an empty file where a list of {subject} should be, so "
+            "some are missing, and nodes may look emptier than they are. Dump them again.",
+        ),
+        warning(
+            "archive-cut",
+            "A tar archive ends early, so its later files are missing, and nodes may look emptier "
+            "than they are. Copy it again.",
+        ),
+        warning(
+            "field-unknown",
+            "The workload has field(s) that ghostgpu's Kubernetes client does not know, and they "
+            "are ignored: {subject}. Check the spelling, unless your cluster is newer.",
+        ),
+        warning(
+            "template-guessed",
+            "{count} object(s) of an unknown kind hold pod templates. Each is judged as one pod, "
+            "or as the `replicas` beside it. Export a real pod if its controller changes it.",
+        ),
+        warning(
+            "template-elsewhere",
+            "The answer leaves out what {subject}, such as tolerations, selectors and more "
+            "resources. Export one of its pods to have it all judged.",
+        ),
+        warning(
             "usage-no-claims",
             "{count} running pod(s) have claims, but the input has no allocated ResourceClaim, so "
             "their devices look free. Add `kubectl get resourceclaims -A -o json`.",
@@ -129,6 +159,8 @@ GAPS = {
         note("selector-used", "The snapshot holds only the nodes that matched its -l selector."),
     )
 }
+TOLD_ONLY = ("kinds-skipped", "field-unknown", "template-elsewhere")
+"""Their subjects are told to the user, and go into no redacted file."""
 _PODS_IGNORED = " Pods are among them; `ghostgpu snapshot --from FILE --workloads` keeps those."
 
 

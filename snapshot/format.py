@@ -156,7 +156,8 @@ class ParquetSink:
 
 def read_parquet(file: IO[bytes]) -> Snapshot:
     try:
-        parquet = pq.ParquetFile(file)
+        # Reading ahead uses threads that may still call into Python while it exits.
+        parquet = pq.ParquetFile(file, pre_buffer=False)
         stored = {
             key.decode(errors="replace"): value
             for key, value in (parquet.metadata.metadata or {}).items()

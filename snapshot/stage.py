@@ -24,6 +24,7 @@ class Written:
     counts: Counter[str]
     metadata: Metadata
     size_bytes: int
+    repeated: int = 0
 
 
 def capture_cluster(
@@ -55,13 +56,13 @@ def write_snapshot(snapshot: Snapshot, path: Destination) -> Written:
     The file has mode 0600 unless it is fully redacted.
     """
     with explained_write_errors(path), scratch_file(path) as file, scratch_file(path) as spool:
-        metadata = snapshot.metadata
+        metadata, repeats = snapshot.metadata, Counter[str]()
         with ParquetSink(file) as sink:
-            sink.add(_sorted_rows(snapshot.rows, spool))
+            sink.add(_sorted_rows(snapshot.rows, spool, repeats))
             if not sink.counts:
                 raise GhostgpuError("the input holds no Nodes or ResourceSlices.", DUMP_ADVICE)
             sink.finish(metadata)
-        written = Written(sink.counts, metadata, file.tell())
+        written = Written(sink.counts - repeats, metadata, file.tell(), repeats.total())
         publish(file, path, private=not metadata.redacted or bool(metadata.keep))
     return written
 
@@ -83,8 +84,8 @@ def _list_into(
     return Written(sink.counts, metadata, file.tell())
 
 
-def _sorted_rows(rows: Iterable[Row], spool: IO[bytes]) -> Iterator[Row]:
-    """Sort and drop exact repeats, with only an index in memory."""
+def _sorted_rows(rows: Iterable[Row], spool: IO[bytes], repeats: Counter[str]) -> Iterator[Row]:
+    """Sort and drop exact repeats, with only an index in memory. Others are counted by kind."""
     index: list[tuple[str, str, int]] = []
     for row in rows:
         record = msgspec.msgpack.encode(row)
@@ -96,5 +97,7 @@ def _sorted_rows(rows: Iterable[Row], spool: IO[bytes]) -> Iterator[Row]:
         spool.seek(offset)
         return msgspec.msgpack.decode(spool.read(int.from_bytes(spool.read(4))), type=Row)
 
-    for _, namesakes in groupby(index, key=lambda entry: entry[:2]):
-        yield from sorted({load(offset) for _, _, offset in namesakes})
+    for (kind, name), namesakes in groupby(index, key=lambda entry: entry[:2]):
+        copies = sorted({load(offset) for _, _, offset in namesakes})
+        repeats[kind] += (len(copies) - 1) * bool(name)
+        yield from copies

@@ -32,6 +32,7 @@ def needs():
 def no_real_cluster(monkeypatch, tmp_path):
     """No test may find the developer's own cluster, or write into the checkout."""
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
+    monkeypatch.setenv("COLUMNS", "100")
     monkeypatch.setenv("KUBERC", "off")
     monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
     monkeypatch.chdir(tmp_path)

@@ -157,6 +157,21 @@ RAISED = {
     "described usage-partial annotation-cut node-stand-in": lambda _: run(
         "fit", fault("forms/described.txt"), "--gpus=1"
     ),
+    "archive-cut": lambda _: run("fit", fault("partial/cut.tar"), "--gpus=1"),
+    "dump-refused": lambda _: run("fit", fault("partial/forbidden"), "--gpus=1"),
+    "usage-none-running": lambda folder: run(
+        "fit", saved(folder, [node(), pod("a"), pod("b") | {"metadata": {"namespace": "b"}}])
+    ),
+    "field-unknown template-guessed template-elsewhere": lambda _: run(
+        "fit",
+        DEMO,
+        *(f"-f{fault('workloads') / n}.yaml" for n in ("typo-limit", "custom-and-router", "isvc")),
+    ),
+    "toleration-injected": lambda _: run(
+        "fit",
+        (name := fault("verdicts/extended-resource-toleration.json")),
+        f"-f{name.with_suffix('.pod.json')}",
+    ),
     "no-workloads": lambda _: run("why", DEMO),
     "paste-partial narrowed": lambda _: run(
         "why", "-", "-n", "a", input="a  x  0/1  Pending  0  3h\nb  y  0/1  Pending  0  3h\n"
@@ -239,8 +254,10 @@ def test_an_input_raises_its_codes(codes, tmp_path):
 def test_a_replay_raises_its_codes(binaries, tmp_path):
     old = node()
     old["status"]["nodeInfo"] = {"kubeletVersion": "v1.30.1"}
-    illegal = judged(pod("a", nodeSelector={"not legal": "a"}), "0/1 nodes are available: 1 a.")
-    flags = ["-f", saved(tmp_path, [illegal], "f"), "--private", f"--binaries={binaries}"]
+    illegal = pod("a")
+    illegal["metadata"]["labels"] = {"not legal": "a"}
+    stale = judged(pod("b"), "0/1 nodes are available: 1 a.")
+    flags = ["-f", saved(tmp_path, [illegal, stale], "f"), "--private", f"--binaries={binaries}"]
     said = run("replay", saved(tmp_path, [old]), *flags).stderr
     assert set(re.findall(r"\[([a-z-]+)\]:", said)) == set(REPLAYED.split())
 

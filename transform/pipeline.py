@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ghostgpu.snapshot.arguments import strings
 from ghostgpu.snapshot.errors import GhostgpuError
-from ghostgpu.snapshot.findings import gap_findings
+from ghostgpu.snapshot.findings import TOLD_ONLY, gap_findings
 from ghostgpu.snapshot.format import Snapshot
 from ghostgpu.transform.cluster.reading import read_cluster
 from ghostgpu.transform.collector import paused_gc
@@ -14,6 +14,7 @@ from ghostgpu.transform.privacy.globs import Globs
 from ghostgpu.transform.privacy.keeping import keep_findings, kept_for_selectors
 from ghostgpu.transform.privacy.redaction import redact_clusters, redact_with_question
 from ghostgpu.transform.workloads import questions
+from ghostgpu.transform.workloads.admission import admit
 from ghostgpu.transform.workloads.pins import node_renamer
 
 
@@ -23,10 +24,14 @@ def load_fleet(
     keep: Sequence[str] = (),
     all_nodes: bool = False,
     gpus_per_node: int | None = None,
+    real_names: bool = False,
 ) -> Fleet:
-    """Redact a snapshot and group its nodes into pools."""
+    """Redact a snapshot and group its nodes into pools.
+
+    With `real_names` and a `keep` of `*`, other programs' messages stay as they are.
+    """
     with paused_gc():
-        redacted = redacted_cluster(snapshot, keep)
+        redacted = redacted_cluster(snapshot, keep, real_names=real_names)
         return _with_pools(infer(redacted, all_nodes=all_nodes, gpus_per_node=gpus_per_node))
 
 
@@ -40,9 +45,8 @@ def load_case(
 ) -> Fleet:
     """With every node, since a scheduler counts them all."""
     with paused_gc():
-        has_words = real_names and "*" in strings(keep)
         fleet = infer(
-            redacted_cluster(snapshot, keep, question, has_words=has_words), all_nodes=True
+            redacted_cluster(snapshot, keep, question, real_names=real_names), all_nodes=True
         )
     if needs_nodes:
         _with_pools(fleet)
@@ -61,26 +65,25 @@ def redacted_cluster(
     keep: Sequence[str],
     question: Snapshot | None = None,
     *,
-    has_words: bool = False,
+    real_names: bool = False,
 ) -> Redacted:
     engine()
     source, keep = read_cluster(snapshot), strings(keep)
     repeated = kept_for_selectors(source)
-    globs = Globs([*keep, *repeated], has_words=has_words)
+    globs = Globs([*keep, *repeated], has_words=real_names and "*" in keep)
     given, findings, asked = source.metadata, [], set()
+    told = list(given.gaps)
     if question is None:
         [cluster], aliases = redact_clusters([source], globs)
     else:
         workloads = read_cluster(question)
-        findings = questions.admit(workloads, source)
+        told += workloads.metadata.gaps
+        findings = admit(workloads, source)
         (cluster, workloads), aliases = redact_with_question(source, workloads, globs)
         questions.add_question(cluster, workloads)
         asked = {pod.key for pod in workloads.pods}
-    # The names of skipped kinds are told, but go into no redacted file.
-    skipped = [gap for gap in given.gaps if gap.code == "kinds-skipped"]
-    findings += gap_findings(
-        [g for g in cluster.metadata.gaps if g.code != "kinds-skipped"] + skipped
-    )
+    gaps = [gap for gap in cluster.metadata.gaps if gap.code not in TOLD_ONLY]
+    findings += gap_findings(gaps + [gap for gap in told if gap.code in TOLD_ONLY])
     findings += keep_findings(keep, globs, given, set(repeated.values()))
     return Redacted(cluster, aliases, findings + questions.withheld_findings(cluster), asked)
 

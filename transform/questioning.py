@@ -51,6 +51,7 @@ def fit(
     workload: object = None,
     *,
     gpus: int | None = None,
+    product: str | None = None,
     within: str | None = None,
     keep: Sequence[str] = (),
     real_names: bool = False,
@@ -58,8 +59,11 @@ def fit(
     """How many of each Pending pod would fit, or of `workload`, or of a pod with so many `gpus`."""
     if gpus and workload:
         raise MisuseError("--gpus stands for a workload, so it cannot go with -f.")
+    if product and not gpus:
+        raise MisuseError("--product goes with --gpus.", "In a workload, use a nodeSelector.")
     fleet = case_of(snapshot, workload, keep, real_names=real_names)
     if not gpus:
         fleet.require_questions("Give --gpus N, or a workload with -f")
-    pods = [asking.simple_pod(fleet, gpus)] if gpus else fleet.questions
-    return asking.fit(fleet, pods, within=within, real_names=real_names)
+        return asking.fit(fleet, fleet.questions, within=within, real_names=real_names)
+    pod, among = asking.simple_pod(fleet, gpus, product)
+    return asking.fit(fleet, [pod], within=within, real_names=real_names, among=among)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ghostgpu.render.reports.text import alias_line, pods_named, wrapped
 from ghostgpu.snapshot.model.phrases import spelled
 from ghostgpu.snapshot.wording import counted, some
-from ghostgpu.transform.fitting.answers import Fit, Miss, PodFit, PoolFit
+from ghostgpu.transform.fitting.answers import Fit, Miss, PodFit, PoolFit, WorkloadFit
 from ghostgpu.transform.workloads.caveats import BEYOND_REPLAY
 
 _BASES = {
@@ -21,8 +21,19 @@ def write(fit: Fit) -> str:
     for pod in fit.pods:
         groups.setdefault(pod.group, []).append(pod)
     lines = [line for pods in groups.values() for line in (*_group(pods, fit.within), "")]
+    for each in fit.workloads:
+        if each.topology or each.kind == "DaemonSet" or each.roles > 1:
+            lines += wrapped("", _whole(each))
     lines.append(f"Each is judged alone, without preemption, against {_BASES[fit.basis]}.")
     return "\n".join(lines + alias_line(fit.aliases)) + "\n"
+
+
+def _whole(workload: WorkloadFit) -> str:
+    verdict = {True: "fits", False: "does not fit", None: "may fit"}[workload.fits]
+    pods = "on every node that it selects" if workload.kind == "DaemonSet" else ""
+    pods = pods or f"with all its {counted(workload.pods, 'pod')}"
+    within = f" in one {workload.topology}" * bool(workload.topology)
+    return f"{workload.namespace}/{workload.kind} {workload.name} {verdict} {pods}{within}."
 
 
 def _group(pods: list[PodFit], within: str | None) -> Iterator[str]:
@@ -62,9 +73,7 @@ def _verdict(pod: PodFit, wanted: int) -> str:
 
 def _undecided(pod: PodFit) -> str:
     can_replay = bool(set(pod.undecided) - BEYOND_REPLAY)
-    way_out = (
-        "`ghostgpu replay` asks a real scheduler" if can_replay else "a case does not hold that"
-    )
+    way_out = "`ghostgpu replay` asks a real scheduler" if can_replay else "fit cannot see that"
     return f"{', '.join(pod.undecided)}; {way_out}"
 
 

@@ -1,12 +1,13 @@
 """Users' text, kept inert."""
 
 import re
+import shutil
 import textwrap
 from collections.abc import Sequence
 
 from ghostgpu.snapshot.errors import printable
 
-_WIDTH = 100
+_WIDTH, _LEAST_WIDTH = 100, 40
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~!#@$]|(?<!\w)_|_(?!\w)|(?<=:)/(?=/)|(?<=www)\.")
 
 
@@ -23,7 +24,7 @@ def columns(rows: Sequence[Sequence[object]]) -> list[str]:
 def wrapped(lead: str, text: str) -> list[str]:
     return textwrap.wrap(
         printable(text),
-        _WIDTH,
+        max(shutil.get_terminal_size((_WIDTH, 0)).columns, _LEAST_WIDTH),
         initial_indent=lead,
         subsequent_indent=" " * len(lead),
         break_on_hyphens=False,

@@ -30,10 +30,15 @@ class _Member(NamedTuple):
 
 
 class Unpacker:
-    """`read` takes a plain file, and whether that is a member of a bundle."""
+    """`read` takes a plain file, and whether that is a member of a bundle.
+
+    `empty` has the stems of empty members, as a command that failed leaves them.
+    """
 
     def __init__(self, read: Callable[[io.BufferedReader, bool], Iterator[Row]]) -> None:
         self.passed_over = 0
+        self.is_cut = False
+        self.empty: set[str] = set()
         self._read = read
         self._files = self._bytes = 0
 
@@ -58,7 +63,7 @@ class Unpacker:
         elif magic.startswith((b"PK\x03\x04", b"PK\x05\x06")):
             yield from self._bundle(_zip_members(file), depth + 1)
         elif _is_tar(magic):
-            yield from self._bundle(_tar_members(file), depth + 1)
+            yield from self._bundle(self._tar_members(file), depth + 1)
         else:
             yield from self._read(file, is_member)
 
@@ -69,6 +74,8 @@ class Unpacker:
             if PurePosixPath(member.name).name.startswith("."):
                 continue
             count += 1
+            if member.open and not member.size:
+                self.empty.add(PurePosixPath(member.name).stem)
             try:
                 with explained(member.name):
                     if not member.open or _LOG.search(member.name) or not (raw := member.open()):
@@ -83,6 +90,18 @@ class Unpacker:
             cause = f"none of its {count:,} files holds Nodes or ResourceSlices."
             whole = OtherContentError(cause if count else "it is empty.", DUMP_ADVICE)
             raise refusal if refusal and count == 1 else whole
+
+    def _tar_members(self, file: io.BufferedReader) -> Iterator[_Member]:
+        with tarfile.open(fileobj=file, mode="r|") as archive:
+            for each in archive:
+                if not each.isdir():
+                    content = partial(archive.extractfile, each) if each.isfile() else None
+                    yield _Member(each.name, each.size, content)
+            # A whole one ends with a block of zeros, and tarfile does not mind its absence.
+            self.is_cut |= archive.fileobj.tell() < archive.offset + tarfile.BLOCKSIZE
+        # A decompressor verifies its checksum only at the very end.
+        while file.read(limits.MIB):
+            pass
 
     def _count(self, member: _Member) -> None:
         self._files += 1
@@ -109,17 +128,6 @@ def _folder_members(folder: Path, within: str = "") -> Iterator[_Member]:
             yield _Member(name, path.stat().st_size, partial(io.FileIO, path))
         elif not path.name.startswith("."):
             yield from _folder_members(path, f"{name}/")
-
-
-def _tar_members(file: io.BufferedReader) -> Iterator[_Member]:
-    with tarfile.open(fileobj=file, mode="r|") as archive:
-        for each in archive:
-            if not each.isdir():
-                content = partial(archive.extractfile, each) if each.isfile() else None
-                yield _Member(each.name, each.size, content)
-    # A decompressor verifies its checksum only at the very end.
-    while file.read(limits.MIB):
-        pass
 
 
 def _zip_members(file: io.BufferedReader) -> Iterator[_Member]:

@@ -50,6 +50,7 @@ class Described:
         self._spec: dict[str, Any] = {"taints": []}
         self._status: dict[str, Any] = {"capacity": {}, "allocatable": {}, "nodeInfo": {}}
         self._pods: dict[str, str] = {}
+        self._summed: set[str] = set()
         self._open_annotation = ""
         self.pods: list[tuple[str, str]] = []
 
@@ -65,6 +66,13 @@ class Described:
     @property
     def is_empty(self) -> bool:
         return not (self.labels or self._status["capacity"] or self._status["allocatable"])
+
+    @property
+    def lacks_some_usage(self) -> bool:
+        """kubectl sums every extended resource that a node offers, and prints those last."""
+        offered = {name for name, n in self._status["allocatable"].items() if amount(n)}
+        is_used = bool(self._pods or self._summed)
+        return is_used and any("/" in name for name in offered - self._summed)
 
     def add(self, section: str, row: str) -> None:
         """`unread` counts the rows that a scheduler would have read, and that make no sense."""
@@ -100,6 +108,7 @@ class Described:
                 self.pods.append((listed[1], listed[2]))
             case "Allocated resources" | "" if requested := _REQUESTED.fullmatch(row):
                 held = {requested[1]: requested[2]} if amount(requested[2]) else {}
+                self._summed.add(requested[1])
                 self.requests = (self.requests or self._pods) | held
             case "Labels" | "Taints" | "Capacity" | "Allocatable":
                 self.unread += any(sign in row for sign in "=:")
@@ -116,6 +125,7 @@ class Described:
         self.requests = self.requests if other.requests is None else other.requests
         self.labels |= other.labels
         self.pods += other.pods
+        self._summed |= other._summed
         self._annotations |= other._annotations
         self._spec |= {key: value for key, value in other._spec.items() if value}
         self._status |= {key: value for key, value in other._status.items() if value}

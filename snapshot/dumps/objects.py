@@ -37,6 +37,7 @@ _YAML_OBJECT = re.compile(r"^[ -]*(apiVersion|kind|metadata|items):", re.MULTILI
 _ANY_KIND = re.compile(r"""\bkind["']?: *["']?(\w+?)(?:List)?\b""")
 # A reference to an object has its name after the kind.
 _OWN_KIND = re.compile(rf"""{_ANY_KIND.pattern}["',\s]+(?:apiVersion|metadata|items|spec|status)""")
+_REFUSED = re.compile(r"""is forbidden: .{0,400}?cannot list resource \\*"(\w+)""")
 _FLEET_FIELD = re.compile(r"""\b(allocatable|nodeInfo|resourceSliceCount)["']?:""")
 
 
@@ -52,16 +53,21 @@ class TextReader:
     """Yields the objects of the wanted kinds, and counts in `ignored` whatever else there is."""
 
     def __init__(
-        self, wanted: Collection[str], optional: Collection[str] = (), pasted: Pasted | None = None
+        self,
+        wanted: Collection[str] | None,
+        optional: Collection[str] = (),
+        pasted: Pasted | None = None,
     ) -> None:
-        """Text of the `optional` kinds is passed over where it is damaged.
+        """None wants every kind. Text of the `optional` kinds is passed over where it is damaged.
 
         `pasted` takes the pods and Events that stand in kubectl's text for people.
         """
         self._pasted = pasted
         self.ignored = 0
-        self._needed = set(wanted) - set(optional)
-        self._wanted = wanted
+        self._wants_all = wanted is None
+        self._wanted = wanted or ()
+        self._needed = set(self._wanted) - set(optional)
+        self.refused: set[str] = set()
         self._seen: Counter[str] = Counter()
         self._promised: Counter[str] = Counter()
         self._is_last_page: dict[str, bool] = {}
@@ -85,6 +91,8 @@ class TextReader:
         try:
             for head, text in pieces(decoded(file)):
                 is_ours = self._looks_ours(head)
+                if not _OWN_KIND.search(head.replace('"Status"', "")):
+                    self.refused.update(_REFUSED.findall(head))
                 try:
                     if self._pasted and not is_member and _shows_workloads(head):
                         before, rest = self._pasted.count, self._pasted.take(text)
@@ -109,12 +117,12 @@ class TextReader:
             refusals.append(error if isinstance(error, GhostgpuError) else not_text())
         if not has_read:
             refusal = refusals[-1] if refusals else GhostgpuError("it is empty.", DUMP_ADVICE)
-            raise OtherContentError(str(refusal))
+            raise OtherContentError(*refusal.parts)
         self.ignored += len(refusals)
 
     def _looks_ours(self, head: str) -> bool:
         if kinds := set(_OWN_KIND.findall(head)) - {"List"}:
-            return not kinds.isdisjoint(self._needed)
+            return self._wants_all or not kinds.isdisjoint(self._needed)
         is_data = _JSON.match(head) or _YAML_OBJECT.match(head)
         return bool(is_data and _FLEET_FIELD.search(head))
 
@@ -126,7 +134,8 @@ class TextReader:
         is_namesake = is_strict and not find_kind(kind, found.item["apiVersion"])
         is_named = isinstance(metadata, dict) and bool(metadata.get("name"))
         self._seen[kind] += 1
-        return kind in self._wanted and not is_namesake and (is_named or not is_member)
+        is_wanted = kind in self._wanted and not is_namesake
+        return bool(kind) if self._wants_all else is_wanted and (is_named or not is_member)
 
     def _piece(self, head: str, text: MeteredText, is_member: bool) -> Iterator[Found]:
         for pattern, what in _NOT_DUMPS.items():

@@ -45,11 +45,11 @@ def explained(subject: str) -> Iterator[None]:
     try:
         yield
     except GhostgpuError as error:
-        raise type(error)(f"{subject}: {error}") from error
+        raise error.within(subject) from error
     except RecursionError as error:
-        raise GhostgpuError(f"{subject}: {limits.too_deep()}") from error
+        raise limits.too_deep().within(subject) from error
     except UnicodeError as error:
-        raise GhostgpuError(f"{subject}: {not_text()}") from error
+        raise not_text().within(subject) from error
     except _DAMAGE as error:
         raise GhostgpuError(
             f"{subject}: the archive is truncated or damaged.",

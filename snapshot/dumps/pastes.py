@@ -21,6 +21,7 @@ _BOUNDARY = re.compile(
         \ {{0,3}}(?:```|~~~).*
       | (?:{_STDERR}|====\ START\ logs\ |PS\ [^>\n]{{1,200}}>).*
       | (?:\(\S+\)\ )?\[?[\w.-]+@[^\n{{"]{{1,200}}?[$\#%>](?:\ .*)?
+      | (?:HOOKS|MANIFEST|NOTES|(?:USER-SUPPLIED|COMPUTED)\ VALUES):
       | [$%\u276f\u279c](?:\ .*)?
       | (?![\w.-]+:\s)(?:[^\s\#][^\n{{"]{{0,200}}?)?{_COMMAND}.*
       | {_PROSE}(?=\n{{1,3}}(?:[{{\[]|apiVersion:)) | (?:(?<=\n}}\n)|(?<=\n}}\n\n)){_PROSE}

@@ -134,7 +134,11 @@ class _Reader:
         """They are the usage, unless running pods were given. Returns whether they are."""
         usage = self._intake.usage
         sums = {name: t.requests for name, t in self._described.items() if t.requests is not None}
-        if not sums or self._depth < Depth.USAGE or self.metadata.usage:
+        cut = {name for name, text in self._described.items() if text.lacks_some_usage}
+        if self._depth < Depth.USAGE or self.metadata.usage:
+            return False
+        if not sums:
+            self._add_gaps({"usage-partial": 0 if usage.nodes else len(cut)})
             return False
         if usage.nodes:
             short = [n for n, held in sums.items() if usage.pods_on(n) < amount(held.get("pods"))]
@@ -142,7 +146,7 @@ class _Reader:
             return False
         for node, held in sums.items():
             usage.add_sums(node, held)
-        self._add_gaps({"usage-partial": len(self._nodes - sums.keys())})
+        self._add_gaps({"usage-partial": len(self._nodes - sums.keys() | cut)})
         return True
 
     def _add_gaps(self, counts: dict[str, int]) -> None:
@@ -162,6 +166,10 @@ class _Reader:
         if ignored := self._texts.ignored + self._unpacker.passed_over:
             has_pods = self._depth == Depth.FLEET and self._texts.has_seen("Pod")
             merged.gaps.append(Gap("kinds-ignored", "pods" * has_pods, ignored))
+        plurals = {kind.plural for kind in listed_kinds(self._depth) if kind.is_essential}
+        unread = plurals & (self._texts.refused | self._unpacker.empty)
+        merged.gaps += [Gap("dump-refused", plural) for plural in sorted(unread)]
+        merged.gaps += [Gap("archive-cut")] * self._unpacker.is_cut
         partial = filter(None, map(find_kind, self._texts.partial_lists()))
         merged.gaps += [Gap("list-partial", kind.plural) for kind in partial]
 

@@ -66,6 +66,7 @@ class Listing:
         self._progress = progress
         self._selected: set[str] | None = set() if selector else None
         self._depth = depth
+        self._has_begun = False
         self._versions = cache(self._served_versions)
         self._intake = Intake(depth, self._selected)
         self._metadata = Metadata(captured_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"))
@@ -122,6 +123,8 @@ class Listing:
 
     def _capture(self, kind: Kind) -> None:
         for version in self._versions(kind.group, kind.versions):
+            # Only before its first page can a 404 mean that a kind is not served.
+            self._has_begun = kind.is_required
             try:
                 for query in self._queries(kind):
                     self._list(kind, version, query)
@@ -136,7 +139,12 @@ class Listing:
                         f"`ghostgpu rbac{kind.depth.flag}` prints the least ClusterRole "
                         "to ask for.",
                     ) from None
-                if is_required or not (is_forbidden or error.status == HTTPStatus.NOT_FOUND):
+                is_lost = self._has_begun and not is_forbidden
+                if (
+                    is_required
+                    or is_lost
+                    or not (is_forbidden or error.status == HTTPStatus.NOT_FOUND)
+                ):
                     raise
                 self._discard(kind)
                 if is_forbidden and self._is_served(kind, version):
@@ -165,6 +173,7 @@ class Listing:
             count = 0
             try:
                 for page in _prefetched(self._cluster.pages(path, query)):
+                    self._has_begun = True
                     self._store(kind, api_version, page)
                     count += len(page)
                     self._progress(plural, count)

@@ -19,6 +19,7 @@ from ghostgpu.snapshot.model.requests import (
     is_resize_refused,
     pod_limits,
     pod_requests,
+    resized_requests,
 )
 from ghostgpu.snapshot.model.shares import NO_SHARES, Shares
 from ghostgpu.snapshot.model.stack import part_of
@@ -28,8 +29,20 @@ _NO_CONDITION = served.Condition()
 _NO_OWNER = Owner()
 
 
+class _Annotations(Shares, frozen=True):
+    kueue_topology: str = field(default="", name="kueue.x-k8s.io/podset-required-topology")
+
+    @property
+    def shares(self) -> Shares | None:
+        shares = Shares(*msgspec.structs.astuple(self)[: len(Shares.__struct_fields__)])
+        return None if shares == NO_SHARES else shares
+
+
+_NO_ANNOTATIONS = _Annotations()
+
+
 class _Metadata(ServedMetadata):
-    annotations: Shares | None = None
+    annotations: _Annotations | None = None
 
 
 @kind(
@@ -80,7 +93,9 @@ class Pod(Served):
             reason=verdict.reason,
             message=verdict.message,
             volumes=_volumes(self),
-            shares=None if metadata.annotations == NO_SHARES else metadata.annotations,
+            shares=metadata.annotations and metadata.annotations.shares,
+            topology=(metadata.annotations or _NO_ANNOTATIONS).kueue_topology,
+            resized=resized_requests(spec, status),
             limits={} if node else pod_limits(spec),
             has_deadline=spec.active_deadline_seconds is not None,
             is_starting=bool(node) and status.phase == "Pending",
@@ -151,7 +166,7 @@ def _spec(pod: Pod) -> PodSpec:
         spread=given.topology_spread_constraints,
         host_ports=_host_ports(given),
         has_volume_claims=any(v.persistent_volume_claim or v.ephemeral for v in given.volumes),
-        is_in_pod_group=given.scheduling_group is not None,
+        is_in_pod_group=(given.scheduling_group or given.workload_ref) is not None,
         runtime_class=given.runtime_class_name,
         containers=extended_by_container(given),
         required_features=_required_features(given),
@@ -221,7 +236,7 @@ def _merge_keys(
     selector: LabelSelector | None, keys: list[str], operator: str, labels: dict[str, str]
 ) -> None:
     if selector:
-        named = {requirement.key for requirement in selector.match_expressions}
+        named = {each.key for each in selector.match_expressions if each.operator == operator}
         selector.match_expressions += [
             Requirement(key, operator, [labels[key]])
             for key in keys

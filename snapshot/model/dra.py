@@ -21,6 +21,8 @@ from ghostgpu.snapshot.model.objects import (
 from ghostgpu.snapshot.model.registry import DRA_API_VERSION, DRA_VERSIONS, Depth, Load, kind
 from ghostgpu.snapshot.structs import Fields
 
+# With a class's name after it, this is an extended resource that every class has.
+CLASS_RESOURCE = "deviceclass.resource.kubernetes.io/"
 RequestName = Annotated[str, hook("request_name")]
 _AttributeName = Annotated[str, hook("attribute_name")]
 _Claim = TypeVar("_Claim", bound="Claim")
@@ -97,6 +99,7 @@ class Claim(Stored):
     node_selector: NodeSelection | None = None
     reserved_for: list[Annotated[str, name_of("pod")]] = []
     withheld: Annotated[str, derived("claim_withheld")] = ""
+    is_deleting: Flag = False
 
     @property
     def choices(self) -> list[Request]:
@@ -152,6 +155,7 @@ class ResourceClaim(Served):
     def cut(self) -> Claim:
         claim, allocation = self.spec.cut(Claim, self), self.status.allocation
         claim.allocated, claim.node_selector = allocation.devices.results, allocation.node_selector
+        claim.is_deleting = bool(self.metadata.deletion_timestamp)
         claim.reserved_for = [consumer.name for consumer in self.status.reserved_for]
         return claim
 

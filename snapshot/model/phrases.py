@@ -26,7 +26,7 @@ _QUOTED = re.compile(
     re.VERBOSE,
 )
 _BLANK = re.compile(r"<(\w+)>")
-_VERDICT = re.compile(r"0/(\d{1,9}) nodes are available: (.*?)(?:\.+(?: .*)?)?", re.DOTALL)
+_VERDICT = re.compile(r"0/(\d{1,9}) nodes are (?:un)?available: (.*?)(?:\.+(?: .*)?)?", re.DOTALL)
 _COUNTED = re.compile(r"(\d{1,9}) (.*?)(?:, (?=\d)|$)", re.DOTALL)
 
 
@@ -130,13 +130,29 @@ def meanings(reasons: dict[str, int]) -> set[str]:
     return {scheduler_phrase(text).meaning for text in reasons}
 
 
-def comparable(reasons: dict[str, int]) -> Counter[str]:
-    """Without what differs between releases, or between a cluster and its twin."""
-    counts: Counter[str] = Counter()
+def comparable(reasons: dict[str, int]) -> Counter[object]:
+    """Without what differs between releases, or between a cluster and its twin.
+
+    What redaction made `other` equals nothing.
+    """
+    counts: Counter[object] = Counter()
     for text, count in reasons.items():
         meaning = scheduler_phrase(text).meaning
-        counts[text if meaning == "resource" else meaning] += count
+        if meaning != "selector-pin":
+            is_itself = meaning in ("resource", OTHER)
+            counts[object() if text == OTHER else text if is_itself else meaning] += count or 1
     return counts
+
+
+def spelling(meaning: str, minor: int | None) -> str | None:
+    """In that release, or today. None where the release said nothing."""
+    until, older = table()["before"].get(meaning, (0, ""))
+    is_older = minor is not None and minor < int(until)
+    return older or None if is_older else table()["scheduler"][meaning][0]
+
+
+def is_kube_schedulers(reasons: dict[str, int]) -> bool:
+    return bool(reasons) and OTHER not in meanings(reasons)
 
 
 def spelled(reasons: dict[str, int]) -> str:

@@ -39,9 +39,15 @@ from ghostgpu.snapshot.model.objects import (
 from ghostgpu.snapshot.model.registry import OWN_API_VERSION, Kind, register
 from ghostgpu.snapshot.model.shares import Shares
 from ghostgpu.snapshot.model.storage import VolumeClaimName
-from ghostgpu.snapshot.structs import Fields, Term
+from ghostgpu.snapshot.structs import Fields, Term, Toleration
 
 DEFAULT_SCHEDULER = "default-scheduler"
+KUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+# Admission adds these to every pod that does not have them.
+DEFAULT_TOLERATIONS = [
+    Toleration(f"node.kubernetes.io/{state}", "Exists", effect="NoExecute")
+    for state in ("not-ready", "unreachable")
+]
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
@@ -207,10 +213,24 @@ class Pod(Stored):
     age: Annotated[int, hook("age")] = 0
     # Where it is known only from `kubectl describe` or a scrap, or from a row of a table.
     form: Annotated[str, one_of("described", "listed")] = ""
+    # The label whose value all the pods of its workload must share.
+    topology: Annotated[str, NODE_KEY] = ""
+    # It is asked about with a nodeName, which has become its node affinity.
+    skips_scheduler: Flag = False
+    # From 1.37 a resize holds the larger of two sums, and not the sum of the larger parts.
+    resized: Quantities = {}
 
     @property
     def is_pending(self) -> bool:
         return not self.node and not self.is_terminating
+
+    @property
+    def stopped(self) -> ContainerState | None:
+        """The first container that holds it up."""
+        unwell = (
+            c for c in self.containers if not (c.is_ready or (c.is_init and c.exit_code == 0))
+        )
+        return next(unwell, None)
 
 
 class RejectedPod(Pod):

@@ -1,7 +1,9 @@
 """What a pod requests, added up as the scheduler does it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
+
+from msgspec.structs import replace
 
 from ghostgpu.snapshot.model import served
 from ghostgpu.snapshot.quantity import amount, format_quantity
@@ -30,6 +32,31 @@ def pod_requests(spec: served.PodSpec, status: served.PodStatus) -> dict[str, st
         resized = _resized(own, status, is_refused)
         total |= {name: resized.get(name, Fraction(0)) for name in own}
     return texts(added(amounts(spec.resources.limits) | total, amounts(spec.overhead)))
+
+
+def resized_requests(spec: served.PodSpec, status: served.PodStatus) -> dict[str, str]:
+    """As 1.37 adds them up, where that differs. It can only if two containers are being resized."""
+    held = status.container_statuses + status.init_container_statuses
+    wanted = {each.name: each.resources.requests for each in spec.containers + spec.init_containers}
+    if sum(bool(h.resources and h.resources.requests != wanted.get(h.name)) for h in held) < 2:
+        return {}
+
+    def total(part: Callable[[served.Held], dict[str, str]]) -> Amounts:
+        given = {h.name: served.Resources(part(h)) for h in held if h.resources}
+        first, then = (
+            [replace(c, resources=given.get(c.name, c.resources)) for c in each]
+            for each in (spec.init_containers, spec.containers)
+        )
+        parts = replace(spec, init_containers=first, containers=then)
+        return amounts(pod_requests(parts, served.PodStatus()))
+
+    most = _larger(
+        total(lambda h: (h.resources or served.Resources()).requests),
+        total(lambda h: h.allocated_resources),
+    )
+    if not is_resize_refused(status):
+        most = _larger(most, amounts(pod_requests(spec, served.PodStatus())))
+    return {} if texts(most) == pod_requests(spec, status) else texts(most)
 
 
 def pod_limits(spec: served.PodSpec) -> dict[str, str]:

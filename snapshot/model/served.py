@@ -64,6 +64,7 @@ class PodSpec(Fields):
     scheduler_name: str = ""
     scheduling_gates: list[Named] = []
     scheduling_group: Unread | None = None
+    workload_ref: Unread | None = None
     priority: int = 0
     priority_class_name: str = ""
     preemption_policy: str = ""

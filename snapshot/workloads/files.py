@@ -1,11 +1,10 @@
 """A user's file of workloads, expanded to the pods that their controllers would make."""
 
-import hashlib
 import io
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections import Counter
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -16,45 +15,46 @@ from ghostgpu.snapshot.dumps.opening import opened, peekable
 from ghostgpu.snapshot.errors import GhostgpuError, MisuseError
 from ghostgpu.snapshot.format import Gap, Metadata, Row, Snapshot
 from ghostgpu.snapshot.model import served
-from ghostgpu.snapshot.model.cutting import Pod, pin_to
+from ghostgpu.snapshot.model.admission import RuntimeClass
+from ghostgpu.snapshot.model.cutting import Pod
 from ghostgpu.snapshot.model.dra import Claim
-from ghostgpu.snapshot.model.pods import Affinity
-from ghostgpu.snapshot.model.registry import STORED, Kind, find_kind
-from ghostgpu.snapshot.quantity import parse_quantity
+from ghostgpu.snapshot.model.objects import Key
+from ghostgpu.snapshot.model.pods import DEFAULT_TOLERATIONS, Affinity, NodeAffinity
+from ghostgpu.snapshot.model.registry import Kind, find_kind
 from ghostgpu.snapshot.repair import Parser
-from ghostgpu.snapshot.structs import Toleration
+from ghostgpu.snapshot.structs import NodeSelector, Requirement, Term, Toleration
+from ghostgpu.snapshot.workloads.expanding import pod_of
+from ghostgpu.snapshot.workloads.frameworks import (
+    Framework,
+    Item,
+    Role,
+    framework_of,
+    guessed_roles,
+    part,
+    roles,
+)
 from ghostgpu.snapshot.workloads.intake import workload_row
+from ghostgpu.snapshot.workloads.validation import check, refused, unknown_fields
 
 MOST_PODS = 10_000
-_CONTROLLERS = ("Job", "CronJob", "Deployment", "ReplicaSet", "StatefulSet")
-_ADVICE = "Check it with `kubectl apply --dry-run=server -f`."
-# Admission adds these to every pod that does not have them.
-_DEFAULT_TOLERATIONS = [
-    Toleration(f"node.kubernetes.io/{state}", "Exists", effect="NoExecute")
-    for state in ("not-ready", "unreachable")
-]
-
-_Item = dict[str, Any]
 
 
 def read_workloads(*sources: object) -> Snapshot:
     """Every pod is Pending, and every claim unallocated, even if exported from a cluster."""
-    rows: list[Row] = []
-    texts = TextReader(
-        {*(kind.name for kind in STORED.values() if _surrounds(kind)), *_CONTROLLERS}
-    )
+    texts, made = TextReader(None), _Made()
     for source in sources:
         with _opened(source) as file:
-            for number, found in enumerate(texts.objects(file), len(rows) + 1):
-                rows += _rows(found.item, number, MOST_PODS - len(rows))
-    if not any(row.kind == "Pod" for row in rows):
+            for number, found in enumerate(texts.objects(file), len(made.rows) + 1):
+                made.add(found.item, number)
+    if not made.pods:
         raise GhostgpuError(
-            "the workload file holds no pod.",
-            f"Give a Pod, {', '.join(_CONTROLLERS[:-1])} or {_CONTROLLERS[-1]}. For any other "
-            "kind, export one of its pods with `kubectl get pod NAME -o yaml`.",
+            "the workload file holds no pod, and no pod template.",
+            "Give a Pod, a controller such as a Job, or a framework's object such as a RayCluster. "
+            "For any other kind, export one of its pods with `kubectl get pod NAME -o yaml`.",
         )
-    gaps = [Gap("kinds-ignored", count=texts.ignored)] if texts.ignored else []
-    return Snapshot(Metadata(workloads=True, gaps=gaps), rows)
+    made.gaps["kinds-ignored", ""] += texts.ignored
+    gaps = [Gap(*key, count) for key, count in sorted(made.gaps.items()) if count]
+    return Snapshot(Metadata(workloads=True, gaps=gaps), made.rows)
 
 
 def _opened(source: object) -> AbstractContextManager[io.BufferedReader]:
@@ -75,32 +75,75 @@ def _opened(source: object) -> AbstractContextManager[io.BufferedReader]:
 
 
 def _surrounds(kind: Kind) -> bool:
-    return bool(kind.served) and (kind.is_essential or bool(kind.load))
+    return kind.is_essential or bool(kind.load) or kind.stored is RuntimeClass
 
 
-def _rows(item: _Item, number: int, room: int) -> Iterator[Row]:
-    kind, metadata = item["kind"], _part(item, "metadata")
-    name = str(metadata.get("name") or f"{metadata.get('generateName') or 'unnamed-'}{number}")
-    item = item | {"metadata": metadata | {"name": name}}
-    what = f'{kind} "{name}"'
-    for each in _expanded(item, what, room) if kind in _CONTROLLERS else [item]:
-        declared = find_kind(each["kind"])
-        given = _exactly(each, declared and declared.served, what)
-        if isinstance(given, Pod):
-            _submit_again(given, what)
-        if isinstance(kept := given.cut(), Claim):
-            kept.allocated, kept.reserved_for, kept.node_selector = [], [], None
-        if kept:
-            yield workload_row(kept)
+class _Made:
+    def __init__(self) -> None:
+        self.rows: list[Row] = []
+        self.pods: set[Key] = set()
+        self.gaps: Counter[tuple[str, str]] = Counter()
+
+    def add(self, item: Item, number: int) -> None:
+        kind, metadata = item["kind"], part(item, "metadata")
+        name = str(metadata.get("name") or f"{metadata.get('generateName') or 'unnamed-'}{number}")
+        item = item | {"metadata": metadata | {"name": name}}
+        what, declared = f'{kind} "{name}"', find_kind(kind, item["apiVersion"])
+        if kind == "Pod":
+            self._note_fields(part(item, "spec"), "V1PodSpec", "spec", what)
+            self._add_pod(item, "spec", what)
+        elif framework := framework_of(item):
+            self._add_roles(item, framework, list(roles(item, framework, what)), what)
+        elif declared and declared.served and _surrounds(declared):
+            if isinstance(kept := _exactly(item, declared.served, what).cut(), Claim):
+                kept.allocated, kept.reserved_for, kept.node_selector = [], [], None
+            self.rows += map(workload_row, filter(None, [kept]))
+        elif guessed := list(guessed_roles(item)):
+            self.gaps["template-guessed", ""] += 1
+            self._add_roles(item, Framework(), guessed, what)
+        else:
+            self.gaps["kinds-ignored", ""] += 1
+
+    def _note_fields(self, value: Item, model: str, path: str, what: str) -> None:
+        self.gaps.update(
+            ("field-unknown", each) for each in unknown_fields(value, model, path, what)
+        )
+
+    def _add_roles(self, item: Item, framework: Framework, found: list[Role], what: str) -> None:
+        kind = item["kind"]
+        if not found and framework.group in ("apps", "batch"):
+            raise refused(what, "spec.template", "is missing")
+        if framework.elsewhere or not found:
+            where = framework.elsewhere or "another object"
+            self.gaps["template-elsewhere", f"a {kind} keeps in {where}"] += 1
+        if item["apiVersion"] in ("apps/v1", "batch/v1"):
+            spec = {key: None if "emplate" in key else v for key, v in part(item, "spec").items()}
+            self._note_fields(spec, f"V1{kind}Spec", "spec", what)
+        # One that is scaled to nothing is still worth asking about.
+        is_idle = not any(role.number for role in found)
+        for role in found:
+            self._note_fields(role.template, "V1PodTemplateSpec", role.path or "template", what)
+            if len(self.pods) + role.number > MOST_PODS:
+                raise GhostgpuError(
+                    f"{what} makes more than {MOST_PODS:,} pods in all.", "Ask for fewer."
+                )
+            for index in range(role.number or is_idle):
+                pod = pod_of(item, framework, role, index)
+                self._add_pod(pod, f"{role.path or 'template'}.spec", what)
+
+    def _add_pod(self, item: Item, path: str, what: str) -> None:
+        given: Pod = _exactly(item, Pod, what)
+        check(given.spec, path, what)
+        is_pinned = _submit_again(given)
+        pod = given.kept()
+        pod.skips_scheduler = is_pinned
+        while pod.key in self.pods:
+            pod.name += "-again"
+        self.pods.add(pod.key)
+        self.rows.append(workload_row(pod))
 
 
-def _part(item: _Item, *path: str) -> _Item:
-    for key in path:
-        item = found if isinstance(found := item.get(key), dict) else {}
-    return item
-
-
-def _exactly(item: _Item, declared: Any, what: str) -> Any:
+def _exactly(item: Item, declared: Any, what: str) -> Any:
     """A question with a field left out would be another question."""
     parse = Parser()
     given = parse(msgspec.json.encode(item), declared)
@@ -111,84 +154,32 @@ def _exactly(item: _Item, declared: Any, what: str) -> Any:
         msgspec.convert(item, declared, strict=False)
     except msgspec.ValidationError as error:
         problem = str(error)
-    raise GhostgpuError(f"{what} is malformed: {problem}.", _ADVICE)
+    raise refused(what, "it is malformed:", problem)
 
 
-def _submit_again(pod: Pod, what: str) -> None:
+def _submit_again(pod: Pod) -> bool:
+    """Returns whether it names its node."""
     spec, was_admitted = pod.spec, bool(pod.status.phase or pod.metadata.creation_timestamp)
-    if not spec.containers:
-        raise GhostgpuError(f"{what} has no containers.", _ADVICE)
-    for resources in (
-        spec.resources,
-        *(c.resources for c in spec.containers + spec.init_containers),
-    ):
-        for name, quantity in (*resources.limits.items(), *resources.requests.items()):
-            if parse_quantity(quantity) is None:
-                raise GhostgpuError(
-                    f'{what} asks for "{quantity}" of {name}, which is not a quantity.',
-                    "Write it as 8, 500m or 64Gi.",
-                )
-    if spec.node_name and not was_admitted:
-        spec.affinity = spec.affinity or Affinity()
-        spec.affinity.node_affinity = pin_to(spec.node_name)
+    if is_pinned := bool(spec.node_name and not was_admitted):
+        _leave_to_the_kubelet(spec)
     if not was_admitted:
-        spec.tolerations += _DEFAULT_TOLERATIONS
+        spec.tolerations += DEFAULT_TOLERATIONS
+    if spec.overhead:
+        # Its class has been applied, and must not be again.
+        spec.runtime_class_name = ""
     is_waiting = not spec.node_name and pod.status.phase == "Pending"
     pod.status = pod.status if is_waiting else served.PodStatus()
     spec.node_name = pod.status.nominated_node_name = ""
     pod.metadata.creation_timestamp = pod.metadata.deletion_timestamp = None
+    return is_pinned
 
 
-def _expanded(item: _Item, what: str, room: int) -> Iterator[_Item]:
-    kind, metadata = item["kind"], item["metadata"]
-    spec = _part(item, "spec", "jobTemplate", "spec") if kind == "CronJob" else _part(item, "spec")
-    kind = {"CronJob": "Job"}.get(kind, kind)
-    sizes = ("parallelism", "completions") if kind == "Job" else ("replicas",)
-    wanted, *others = (_count(spec, key, what) for key in sizes)
-    count = min(filter(None, [wanted or 1, *others]))
-    if count > room:
-        raise GhostgpuError(f"{what} makes more than {MOST_PODS:,} pods in all.", "Ask for fewer.")
-    template, name = _part(spec, "template"), metadata["name"]
-    pod_spec = _part(template, "spec")
-    if spec.get("volumeClaimTemplates"):
-        volumes = given if isinstance(given := pod_spec.get("volumes"), list) else []
-        pod_spec = pod_spec | {"volumes": [*volumes, {"persistentVolumeClaim": {}}]}
-    revision = hashlib.sha256(msgspec.json.encode([name, template])).hexdigest()[:10]
-    for index in range(count):
-        added = _controller_labels(item["kind"], spec, name, index, revision)
-        yield {
-            "kind": "Pod",
-            "metadata": {
-                "namespace": metadata.get("namespace") or "",
-                "name": f"{name}-{index}",
-                "labels": added | _part(template, "metadata", "labels"),
-                "annotations": _part(template, "metadata", "annotations"),
-                "ownerReferences": [{"kind": kind, "name": name, "controller": True}],
-            },
-            "spec": pod_spec,
-        }
-
-
-def _count(spec: _Item, key: str, what: str) -> int:
-    text = str(spec.get(key) or 0)
-    if not (text.isascii() and text.isdecimal() and len(text) < 12):
-        raise GhostgpuError(f"{what} has {key} {text[:40]}, which is not a count.", _ADVICE)
-    return int(text)
-
-
-def _controller_labels(
-    kind: str, spec: _Item, name: str, index: int, revision: str
-) -> dict[str, str]:
-    if kind == "StatefulSet":
-        return {
-            "statefulset.kubernetes.io/pod-name": f"{name}-{index}",
-            "apps.kubernetes.io/pod-index": str(index),
-            "controller-revision-hash": f"{name}-{revision}",
-        }
-    if kind not in ("Job", "CronJob"):
-        return {"pod-template-hash": revision} if kind == "Deployment" else {}
-    labels = {"job-name": name, "controller-uid": revision}
-    labels |= {f"batch.kubernetes.io/{key}": value for key, value in labels.items()}
-    if spec.get("completionMode") == "Indexed":
-        labels["batch.kubernetes.io/job-completion-index"] = str(index)
-    return labels
+def _leave_to_the_kubelet(spec: served.PodSpec) -> None:
+    """It checks resources, ports, node affinity and NoExecute taints, and makes no room."""
+    nodes = spec.affinity and spec.affinity.node_affinity
+    terms = nodes.required.node_selector_terms if nodes and nodes.required else [Term()]
+    pin = Requirement("metadata.name", "In", [spec.node_name])
+    pinned = [Term(term.match_expressions, [*term.match_fields, pin]) for term in terms]
+    spec.affinity = Affinity(NodeAffinity(NodeSelector(pinned)))
+    spec.topology_spread_constraints, spec.preemption_policy = [], "Never"
+    spec.tolerations.append(Toleration(operator="Exists", effect="NoSchedule"))

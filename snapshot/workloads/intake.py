@@ -13,6 +13,7 @@ from ghostgpu.snapshot.model.registry import STORED, Depth, Kind
 from ghostgpu.snapshot.repair import Parser
 from ghostgpu.snapshot.workloads.usage import Usage
 
+PARTIAL = ("list-partial", "dump-refused", "archive-cut")
 _encode = msgspec.json.Encoder().encode
 
 
@@ -74,6 +75,8 @@ class Intake:
             yield Gap("usage-no-pods")
         elif len(self._namespaces) == 1 and is_sparse:
             yield Gap("usage-one-namespace")
+        elif nodes and not self.usage.nodes:
+            yield Gap("usage-none-running")
         if nodes and (strangers := self.usage.forget_all_but(nodes)):
             yield Gap("usage-orphaned", count=strangers)
         if self._claimants and not self.usage.devices:
@@ -84,7 +87,9 @@ class Intake:
         metadata.usage = True
         metadata.workloads |= self.depth >= Depth.WORKLOADS
         # Pods of one namespace alone are surely not all of them.
-        if self.depth >= Depth.WORKLOADS and (metadata.captured_at or len(self._namespaces) > 1):
+        is_whole = len(self._namespaces) > 1 and bool(self.usage.nodes)
+        is_whole &= not any(gap.code in PARTIAL for gap in metadata.gaps)
+        if self.depth >= Depth.WORKLOADS and (metadata.captured_at or is_whole):
             metadata.listed = sorted({*metadata.listed, "pods"})
         metadata.gaps += [Gap(code, count=n) for code, n in sorted(self._parse.gaps.items()) if n]
         return map(workload_row, self.usage.sums())

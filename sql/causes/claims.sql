@@ -32,7 +32,7 @@ select
     'observed' as basis,
     if(
         lack = 'claim',
-        format('{} {} does not exist.', kind, claim),
+        format('{} {} does not exist, or is being deleted.', kind, claim),
         format('{} asks for DeviceClass {}, which does not exist.', coalesce(kind || ' ' || claim, 'It'), class)
     ) as summary,
     case when claim is not null then named(kind, namespace, [claim]) end as objects,

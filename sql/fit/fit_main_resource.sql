@@ -1,8 +1,7 @@
--- At most one row: the resource under which the fleet offers the most cards.
-select resource
+-- One row per pool and resource under which it offers cards.
+select pool, resource, sum(allocatable) as units
 from stg_resources
-inner join src_nodes using (shape)
+inner join node_pools using (shape)
 where role in ('unit', 'shared')
-group by resource
-order by sum(allocatable) desc, resource
-limit 1
+group by pool, resource
+order by resource, pool

@@ -62,7 +62,8 @@ select
         else 'the removal of its label ' || key
     end as lack,
     key,
-    is_absent
+    is_absent,
+    is_fixed as is_hopeless
 from fit_unmet
 
 union all by name

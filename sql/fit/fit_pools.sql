@@ -8,6 +8,7 @@ with counted_reasons as (
     from fit_nodes
     inner join fit_obstacles using (ask, node, stage)
     left join ref_phrases using (meaning)
+    where reason is not null
     group by ask, pool, reason
 ),
 

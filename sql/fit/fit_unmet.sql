@@ -10,6 +10,7 @@ with tested as (
         key,
         operator,
         "values",
+        is_fixed,
         if(key is null, name, labels[key]) as value,
         coalesce(case operator
             when 'In' then list_contains("values", value)
@@ -32,7 +33,7 @@ nearest_terms as (
     ) = 1
 )
 
-select distinct ask, node, meaning, key, operator, "values", value is null as is_absent
+select distinct ask, node, meaning, key, operator, "values", is_fixed, value is null as is_absent
 from tested
 inner join nearest_terms using (ask, node, need, term)
 where not is_met

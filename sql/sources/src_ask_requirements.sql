@@ -1,6 +1,6 @@
 -- One row per ask and thing that it requires of a node. Need 0 is its nodeSelector, 1 its node
 -- affinity, and the rest come from its volumes. One term of each need must be met.
--- The key of a requirement on the node's name is null.
+-- The key of a requirement on the node's name is null. One that `is_fixed` describes hardware.
 select unnest(from_json($rows, '[{
     "ask": "int",
     "need": "int",
@@ -8,5 +8,6 @@ select unnest(from_json($rows, '[{
     "term": "int",
     "key": "varchar",
     "operator": "varchar",
-    "values": ["varchar"]
+    "values": ["varchar"],
+    "is_fixed": "boolean"
 }]'), max_depth := 2)

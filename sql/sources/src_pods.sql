@@ -11,5 +11,6 @@ select unnest(from_json($rows, '[{
     "requests": "map(varchar, double)",
     "claims": "int",
     "labels": "map(varchar, varchar)",
-    "reasons": "map(varchar, bigint)"
+    "reasons": "map(varchar, bigint)",
+    "container_state": "varchar"
 }]'), max_depth := 2)

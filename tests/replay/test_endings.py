@@ -11,7 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from ghostgpu.replay.processes import Processes
 from ghostgpu.replay.programs import NAMES
+from ghostgpu.snapshot import GhostgpuError
 from support.builders import EXAMPLES, GHOSTGPU, failure, node, saved
 from support.control_plane import wait_for
 
@@ -98,3 +100,20 @@ def test_missing_programs_and_questions_are_explained(tmp_path):
     assert all(part in said for part in ("etcd, kube-apiserver", "conda-forge", "`ghostgpu fit`"))
     assert "with -f" in failure("replay", saved(tmp_path, [node()]))
     assert "not a KubeScheduler" in failure("replay", CASE, "--scheduler-config=dump.json")
+
+
+def test_a_dead_etcd_is_an_error_at_once(binaries):
+    with started(binaries) as child:
+        wait_for(lambda: "kube-scheduler --config" in str(processes_of(binaries)), "the scheduler")
+        [etcd] = [line for line in processes_of(binaries) if "/etcd --listen" in line]
+        os.kill(int(etcd.split()[0]), signal.SIGKILL)
+        assert child.wait(20) == 1
+        assert "etcd ended with exit code -9" in child.stderr.read()
+
+
+def test_a_full_temporary_folder_is_named():
+    processes = Processes()
+    processes.start("etcd", "/bin/sh", "-c", "echo 'write wal: no space left on device'; exit 1")
+    with pytest.raises(GhostgpuError, match="the temporary folder is full"):
+        wait_for(processes.check, "its end")
+    processes.stop()

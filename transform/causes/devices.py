@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ghostgpu.snapshot.model import phrases
-from ghostgpu.snapshot.model.dra import Claim, Request
+from ghostgpu.snapshot.model.dra import CLASS_RESOURCE, Claim, Request
 from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.snapshot.quantity import amount
 from ghostgpu.transform.cluster.objects import Cluster
@@ -33,7 +33,9 @@ class Devices:
         is_said = "claim-missing" in phrases.meanings(pod.reasons)
         for each in pod.claims:
             claim = self._claims.claims.get((pod.namespace, each.claim))
-            if claim := claim or self._claims.templates.get((pod.namespace, each.template)):
+            if claim and claim.is_deleting:
+                yield {"kind": "ResourceClaim", "claim": claim.name, "lack": "claim"}
+            elif claim := claim or self._claims.templates.get((pod.namespace, each.template)):
                 yield from self._of_claim(
                     claim, "ResourceClaim" if type(claim) is Claim else "ResourceClaimTemplate"
                 )
@@ -42,7 +44,7 @@ class Devices:
                 where = {"kind": kind, "claim": each.claim or each.template}
                 yield where | {"lack": "claim" if self._has_claims or is_said else "sight"}
         for resource in served_by_classes(pod.spec, self._cluster):
-            named = resource.partition("deviceclass.resource.kubernetes.io/")[2]
+            named = resource.partition(CLASS_RESOURCE)[2]
             serving = (
                 c.name for c in self._classes.values() if c.extended_resource_name == resource
             )

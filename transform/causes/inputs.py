@@ -8,11 +8,10 @@ from typing import Any
 from msgspec.json import encode
 
 from ghostgpu.snapshot.model import phrases
-from ghostgpu.snapshot.model.admission import RuntimeClass
 from ghostgpu.snapshot.model.controllers import DaemonSet
-from ghostgpu.snapshot.model.core import SYSTEM_PRIORITIES, Priority
 from ghostgpu.snapshot.model.objects import Said
 from ghostgpu.snapshot.model.pods import DEFAULT_SCHEDULER, Pod
+from ghostgpu.snapshot.workloads.intake import PARTIAL
 from ghostgpu.transform.causes import surroundings
 from ghostgpu.transform.causes.answers import Named
 from ghostgpu.transform.causes.devices import Devices
@@ -24,10 +23,12 @@ from ghostgpu.transform.causes.wants import accelerator, want_of
 from ghostgpu.transform.cluster.objects import Cluster
 from ghostgpu.transform.fitting.inputs import Ask, providers
 from ghostgpu.transform.inference.database import Provider
+from ghostgpu.transform.inference.shared_cards import share_card_rows
 from ghostgpu.transform.workloads.caveats import Caveats
+from ghostgpu.transform.workloads.questions import preemptors
 
 _Row = dict[str, Any]
-_PARTIAL = ("described", "node-stand-in", "selector-used", "list-partial")
+_PARTIAL = ("described", "node-stand-in", "selector-used", *PARTIAL)
 # Labels, gates and schedulers that mean that a queue has a say.
 _QUEUES = {"kueue.x-k8s.io/": "Kueue", "kai": "KAI", "runai": "KAI", "volcano": "Volcano"}
 
@@ -44,6 +45,7 @@ class Inputs:
         self._schedulers = {
             pod.spec.scheduler_name for pod in cluster.all_pods if pod.node or pod.reasons
         }
+        self._preemptors = preemptors(cluster)
         self._asks: dict[Hashable, tuple[int, Ask]] = {}
         self._subjects: dict[bytes, int] = {}
         self._rows: dict[str, list[_Row]] = defaultdict(list)
@@ -55,7 +57,7 @@ class Inputs:
         quotas = list(self._quotas.rows(pod)) if is_unborn and pod.form != "listed" else []
         family = self._owners.family(pod)
         is_rolling = family is not None and family in self._families
-        stopped = surroundings.stopped_container(pod)
+        stopped = pod.stopped
         row = {
             "ask": None if pod.form == "listed" else self._ask(pod),
             "state": found.state,
@@ -63,7 +65,7 @@ class Inputs:
             "pods": found.number,
             "node": self._numbers.get(pod.node),
             "node_name": pod.node or None,
-            "nominated_node": pod.nominated_node or None,
+            "nominated_node": pod.nominated_node if pod.key in self._preemptors else None,
             "family": family if is_rolling else None,
             "controller": pod.controller if is_rolling else None,
             "created": pod.created if is_rolling else None,
@@ -88,24 +90,13 @@ class Inputs:
         return self._subjects[key]
 
     def _gates(self, found: Waiting) -> _Row:
-        spec, controller, cluster = found.pod.spec, found.controller, self._cluster
+        spec, controller = found.pod.spec, found.controller
         signs = [
             *spec.gates,
             *found.pod.labels,
             *(controller.metadata.labels if controller else ()),
         ]
         signs = [each for each in signs if "kueue" in each] + [spec.scheduler_name]
-        priorities = {"", *SYSTEM_PRIORITIES, *(each.name for each in cluster[Priority])}
-        runtimes = {"", *(each.metadata.name for each in cluster[RuntimeClass])}
-        missing = None
-        if cluster.was_listed(RuntimeClass) and spec.runtime_class not in runtimes:
-            missing = f"RuntimeClass {spec.runtime_class}"
-        elif (
-            cluster.was_listed(Pod)
-            and cluster[Priority]
-            and spec.priority_class_name not in priorities
-        ):
-            missing = f"PriorityClass {spec.priority_class_name}"
         return {
             "is_suspended": bool(controller and controller.spec.suspend),
             "gates": spec.gates or [""] * (found.pod.reason == phrases.GATED),
@@ -113,7 +104,7 @@ class Inputs:
                 (name for sign, name in _QUEUES.items() if any(s.startswith(sign) for s in signs)),
                 None,
             ),
-            "missing_class": missing,
+            "missing_class": self._caveats.admission.lacking_class(spec),
             "scheduler": spec.scheduler_name,
             "has_scheduler_spoken": spec.scheduler_name in (DEFAULT_SCHEDULER, *self._schedulers),
         }
@@ -220,6 +211,8 @@ class Inputs:
                 where = {"namespace": each.key[0], "name": each.key[1], "part": template.part}
                 rows["src_daemon_sets"].append(where | {"ask": self._ask(template)})
         rows["src_card_holders"] = self._holders
+        if cluster.has_only_sums:
+            rows["src_share_cards"] = share_card_rows(cluster, at_likeliest=True)
         rows["src_stack"] = list(surroundings.stack_rows(cluster))
         rows["src_seen_nodes"] = surroundings.nodes_with_all_pods(cluster)
         rows["src_node_pools"] = [
@@ -237,7 +230,7 @@ class Inputs:
         )
         keys = {each["key"] for each in rows["src_peer_rules"]}
         given = providers(cluster, [ask for _, ask in self._asks.values()], None, keys)
-        return given | {name: partial(_given, rows[name]) for name in _SOURCES}
+        return given | {name: partial(_given, rows[name]) for name in {*_SOURCES, *rows}}
 
 
 def _given(rows: list[_Row], _: object) -> list[_Row]:

@@ -60,16 +60,6 @@ def holder_rows(cluster: Cluster, owners: Owners) -> Iterator[_Row]:
             }
 
 
-def stopped_container(pod: Pod) -> ContainerState | None:
-    """The first that holds the pod up."""
-    unwell = (
-        each
-        for each in pod.containers
-        if not (each.is_ready or (each.is_init and each.exit_code == 0))
-    )
-    return next(unwell, None)
-
-
 def container_text(state: ContainerState) -> str:
     """To follow "is"."""
     ended = "out of memory" if state.exit_reason == "OOMKilled" else f"exit {state.exit_code}"
@@ -98,7 +88,7 @@ def stack_rows(cluster: Cluster) -> Iterator[_Row]:
             for f in t.match_fields
             for name in f.values
         )
-        node, stopped = pod.node or next(pins, ""), stopped_container(pod)
+        node, stopped = pod.node or next(pins, ""), pod.stopped
         # A table does not name the container, but these parts have no init container of their own.
         is_waiting = bool(
             stopped and stopped.is_init and pod.form == "listed" and pod.part != "driver"

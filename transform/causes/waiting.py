@@ -15,6 +15,7 @@ from ghostgpu.transform.causes.answers import Named, State
 from ghostgpu.transform.causes.owners import Owners, direct_owner
 from ghostgpu.transform.causes.wants import accelerator, want_of
 from ghostgpu.transform.cluster.objects import Cluster
+from ghostgpu.transform.workloads.admission import Admission
 
 FRESH = 1
 """The age of whatever is less than a minute old."""
@@ -39,6 +40,7 @@ class Finder:
         self._made = Counter(
             direct_owner(p) for p in cluster.pods + cluster[PastedPod] if not p.is_terminating
         )
+        self._admission = Admission(cluster)
         self._down = {node.name for node in cluster.nodes if not node.ready}
         self._unplaced = sum(not pod.node for pod in cluster.all_pods)
         self._births: dict[Named, list[int]] = defaultdict(list)
@@ -146,6 +148,7 @@ class Finder:
             if missing > 0 and (said or each.spec.suspend or not is_patient):
                 is_submitted = said or each.spec.suspend or made or self._has_pods
                 state: State = "unmade" if is_submitted else "asked"
+                template = replace(template, spec=self._admission.admitted(template.spec))
                 yield Waiting(self._owners.top(named), state, template, said, missing, each)
 
     def _refusals(self, named: Named) -> list[Report]:

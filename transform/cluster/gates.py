@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ghostgpu.snapshot.model.dra import Claim
+from ghostgpu.snapshot.model.dra import CLASS_RESOURCE, Claim
 from ghostgpu.transform.cluster.objects import Cluster, Device, has_lists
 
 
@@ -65,7 +65,15 @@ EXTENDED_RESOURCES = Gate(
     "DRAExtendedResource",
     34,
     36,
-    lambda cluster: any(each.extended_resource_name for each in cluster.classes),
+    lambda cluster: (
+        any(each.extended_resource_name for each in cluster.classes)
+        or (
+            not cluster.is_before(36)
+            and any(
+                name.startswith(CLASS_RESOURCE) for p in cluster.pods for name in p.spec.requests
+            )
+        )
+    ),
 )
 LIST_ATTRIBUTES = Gate(
     "DRAListTypeAttributes",

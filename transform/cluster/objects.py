@@ -1,5 +1,6 @@
 """What a scheduler sees of a cluster. A field that is not declared here goes no further."""
 
+import re
 from collections.abc import Iterable
 from itertools import chain
 from operator import attrgetter
@@ -46,6 +47,8 @@ _Condition = Annotated[str, hook("condition")]
 _Costs = Annotated[dict[str, str], hook("costs")]
 _Stored = TypeVar("_Stored", bound=Stored)
 _LISTS = attrgetter("strings", "ints", "bools", "versions")
+
+_VERSION = re.compile(r"v?1\.(\d{1,3})(?:\.(\d{1,4}))?(?!\d)")
 
 
 class Node(Fields):
@@ -214,6 +217,17 @@ class Cluster(msgspec.Struct):
     @property
     def claims_and_templates(self) -> list[Claim]:
         return [*self[Claim], *self[Template]]
+
+    @property
+    def version(self) -> tuple[int, int] | None:
+        """Its minor and patch release: the server's, or else the newest kubelet's."""
+        server = self.metadata.server_version
+        texts = [server] if server else {node.info.get("kubeletVersion", "") for node in self.nodes}
+        found = filter(None, map(_VERSION.match, texts))
+        return max(((int(each[1]), int(each[2] or 0)) for each in found), default=None)
+
+    def is_before(self, minor: int) -> bool | None:
+        return self.version and self.version[0] < minor
 
     @property
     def has_only_sums(self) -> bool:

@@ -83,7 +83,7 @@ class _Reader:
 
     def cluster(self, metadata: Metadata) -> Cluster:
         decoding = self._decoding
-        cluster = Cluster(is_twin=decoding.is_twin, load=decoding.load)
+        cluster = Cluster(metadata, is_twin=decoding.is_twin, load=decoding.load)
         for kind, found in self._found.items():
             items = [found[name][1] for name in sorted(found)]
             if kind.stored:
@@ -97,6 +97,7 @@ class _Reader:
         self.gaps["annotation-cut"] += sum(map(mend_annotations, cluster.nodes))
         read_the_clock(cluster, metadata.captured_at, decoding.heartbeats)
         resolving.declare_node_costs(cluster)
+        resolving.settle_resizes(cluster)
         self.gaps.update(_drop_unreachable(cluster))
         self.gaps["field-dropped"] += resolving.apply_taint_rules(cluster, self._taint_rules)
         resolving.leave_one_class_per_resource(cluster, decoding.class_created)

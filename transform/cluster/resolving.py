@@ -33,8 +33,9 @@ def apply_taint_rules(cluster: Cluster, rules: list[TaintRule]) -> int:
     unreadable = 0
     for rule in rules:
         taint, wanted = rule.spec.taint, rule.spec.device_selector
-        if wanted is None:
+        if wanted is None and cluster.is_before(37) is False:
             continue
+        wanted = wanted or _DeviceSelector()
         if wanted.device_class_name or wanted.selectors:
             unreadable += 1
             continue
@@ -44,6 +45,12 @@ def apply_taint_rules(cluster: Cluster, rules: list[TaintRule]) -> int:
                     if wanted.device in ("", device.name) and taint not in device.taints:
                         device.taints = sorted([*device.taints, taint])
     return unreadable
+
+
+def settle_resizes(cluster: Cluster) -> None:
+    for pod in cluster.pods if cluster.is_before(37) is False else ():
+        if pod.resized:
+            pod.spec, pod.resized = replace(pod.spec, requests=pod.resized), {}
 
 
 def leave_one_class_per_resource(cluster: Cluster, created: dict[str, str]) -> None:

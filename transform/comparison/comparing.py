@@ -1,6 +1,7 @@
 """What differs, for a scheduler, between two snapshots."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import msgspec
 
@@ -8,7 +9,7 @@ from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.findings import Finding, gap_findings, note
 from ghostgpu.snapshot.format import Snapshot
 from ghostgpu.transform.cluster.marks import OCCUPANCY, drop_mirrored_labels
-from ghostgpu.transform.cluster.objects import Cluster
+from ghostgpu.transform.cluster.objects import HOSTNAME, Cluster
 from ghostgpu.transform.cluster.reading import read_cluster
 from ghostgpu.transform.collector import paused_gc
 from ghostgpu.transform.comparison.by_node import NodeChange, node_changes
@@ -39,10 +40,11 @@ def diff(
     all_nodes: bool = False,
     by_node: bool = False,
     real_names: bool = False,
+    ignore: Sequence[str] = (),
 ) -> Comparison:
     """Compare pool by pool, and node by node if asked. Private values are aliased unless kept."""
     with paused_gc():
-        sides = _Sides(before, after, Globs(keep))
+        sides = _Sides(before, after, Globs(keep), Globs(ignore))
         if by_node and sides.by_groups:
             raise GhostgpuError(
                 "--by-node matches nodes by name, and a redacted file or a twin has lost those.",
@@ -65,8 +67,10 @@ def diff(
 class _Sides:
     """Both clusters, redacted so that they can be compared."""
 
-    def __init__(self, before: Snapshot, after: Snapshot, keep: Globs) -> None:
+    def __init__(self, before: Snapshot, after: Snapshot, keep: Globs, ignore: Globs) -> None:
         given = _equally_occupied([_fleet_of(before), _fleet_of(after)])
+        for cluster in given if ignore.globs else ():
+            _leave_out(cluster, ignore)
         for side, cluster in zip("AB", given, strict=True):
             if not cluster.nodes:
                 raise GhostgpuError(f"{side} holds no Nodes.", "Compare two whole snapshots.")
@@ -115,6 +119,23 @@ def _fleet_of(snapshot: Snapshot) -> Cluster:
     cluster = read_cluster(Snapshot(snapshot.metadata, rows))
     cluster.metadata.workloads = False
     return cluster
+
+
+def _leave_out(cluster: Cluster, ignore: Globs) -> None:
+    def rest(named: dict[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in named.items() if key == HOSTNAME or key not in ignore}
+
+    for node in cluster.nodes:
+        node.labels, node.annotations, node.info = map(
+            rest, (node.labels, node.annotations, node.info)
+        )
+        node.capacity, node.allocatable = rest(node.capacity), rest(node.allocatable)
+        node.taints = [each for each in node.taints if each.key not in ignore]
+    for piece in cluster.slices:
+        piece.devices = [
+            msgspec.structs.replace(each, attributes=rest(each.attributes))
+            for each in piece.devices
+        ]
 
 
 def _equally_occupied(clusters: list[Cluster]) -> list[Cluster]:

@@ -64,12 +64,29 @@ class PodFit(msgspec.Struct):
     in_the_way: list[InTheWay]
     domains: list[Domain]
 
+    def has_room_for(self, copies: int, within: str | None) -> bool:
+        most = max((each.copies for each in self.domains), default=0) if within else self.copies
+        return self.fits is True and most >= copies
+
+
+class WorkloadFit(msgspec.Struct):
+    """`fits` is of all its pods at once, and within one value of `topology` if it asks for that."""
+
+    kind: str
+    namespace: str
+    name: str
+    pods: int
+    roles: int
+    fits: bool | None
+    topology: str | None
+
 
 class Fit(msgspec.Struct, omit_defaults=True):
     pods: list[PodFit]
     findings: list[Finding]
     basis: Basis
     within: str | None
+    workloads: list[WorkloadFit]
     aliases: str | None = None
 
     def __repr__(self) -> str:

@@ -1,30 +1,56 @@
 """Puts pods to `sql/fit/`, and names what comes back."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from functools import cache
 from typing import Any
 
 import msgspec
 
-from ghostgpu.snapshot.errors import GhostgpuError
-from ghostgpu.snapshot.model.phrases import spelled
+from ghostgpu.snapshot.errors import GhostgpuError, MisuseError
+from ghostgpu.snapshot.model.phrases import meanings, spelled
 from ghostgpu.snapshot.model.pods import Pod, PodSpec
 from ghostgpu.snapshot.quantity import format_quantity
 from ghostgpu.snapshot.structs import Toleration
+from ghostgpu.snapshot.wording import some
 from ghostgpu.transform.cluster.objects import HOSTNAME
-from ghostgpu.transform.fitting.answers import Basis, Domain, Fit, InTheWay, Miss, PodFit, PoolFit
+from ghostgpu.transform.fitting.answers import (
+    Basis,
+    Domain,
+    Fit,
+    InTheWay,
+    Miss,
+    PodFit,
+    PoolFit,
+    WorkloadFit,
+)
+from ghostgpu.transform.fitting.gangs import Part, Place, fit_together
 from ghostgpu.transform.fitting.inputs import Ask, providers
 from ghostgpu.transform.inference.fleet import Fleet
+from ghostgpu.transform.inference.holders import spec_row
 from ghostgpu.transform.workloads.caveats import Caveats
 from ghostgpu.transform.workloads.questions import EMPTY_FLEET, group_numbers
 
+_LACKS_ROOM = {"resource", "pod-slot", "port"}
 _RELATIONS = ("fit_pools", "fit_misses", "fit_in_the_way", "fit_domains")
 
 
-def simple_pod(fleet: Fleet, gpus: int) -> Pod:
-    """It asks for the fleet's commonest resource of cards, and tolerates the taint of that name."""
-    offered = fleet.database.rows("fit_main_resource")
-    resources = [row["resource"] for row in offered]
+def simple_pod(fleet: Fleet, gpus: int, product: str | None) -> tuple[Pod, list[str]]:
+    """It asks for the commonest resource of cards, and tolerates the taint of that name.
+
+    With a `product`, it may use only the nodes that are returned.
+    """
+    pools = [each for each in fleet.pools if _letters(product) in _letters(each.product)]
+    if not pools:
+        known = some(sorted({each.product for each in fleet.pools if each.product}), 8)
+        raise MisuseError(
+            f"no pool's product contains {product}.", f"They are: {known or 'unknown'}."
+        )
+    names, offered = {each.name for each in pools}, Counter[str]()
+    for row in fleet.database.rows("fit_main_resource"):
+        offered[row["resource"]] += row["units"] * (row["pool"] in names)
+    resources = [name for name, _ in offered.most_common()]
     resources += filter(None, (each.extended_resource_name for each in fleet.cluster.classes))
     if not resources and any(pool.dra or pool.unknown_devices for pool in fleet.pools):
         raise GhostgpuError(
@@ -33,10 +59,38 @@ def simple_pod(fleet: Fleet, gpus: int) -> Pod:
         )
     resource = next(iter(resources), "nvidia.com/gpu")
     spec = PodSpec({resource: str(gpus)}, tolerations=[Toleration(resource, "Exists")])
-    return Pod("default", f"gpus-{gpus}", spec)
+    nodes = [node.name for pool in pools if product for node in fleet.members[pool.name]]
+    return Pod("default", f"gpus-{gpus}", spec), nodes
 
 
-def fit(fleet: Fleet, pods: list[Pod], *, within: str | None, real_names: bool) -> Fit:
+def _letters(text: str | None) -> str:
+    return "".join(filter(str.isalnum, text or "")).lower()
+
+
+def _places(fleet: Fleet) -> dict[int, dict[int, Place]]:
+    """By ask and node, for the asks that were last provided."""
+    places: dict[int, dict[int, Place]] = defaultdict(dict)
+    for row in fleet.database.rows("fit_places"):
+        places[row["ask"]][row["node"]] = Place(row["copies"], row["free"])
+    return places
+
+
+def nodes_for(fleet: Fleet, pods: list[Pod]) -> list[set[int]]:
+    """Those on which each pod fits alone, if need be by preempting."""
+    caveats = Caveats(fleet.cluster)
+    fleet.database.provide(providers(fleet.cluster, [Ask.of(pod, caveats) for pod in pods], None))
+    places = _places(fleet)
+    return [set(places[number]) for number in range(len(pods))]
+
+
+def fit(
+    fleet: Fleet,
+    pods: list[Pod],
+    *,
+    within: str | None,
+    real_names: bool,
+    among: Sequence[str] = (),
+) -> Fit:
     cluster = fleet.cluster
     label = within and fleet.aliases.of_kind("key").get(within, within)
     if label and not any(label in node.labels for node in cluster.nodes):
@@ -46,7 +100,7 @@ def fit(fleet: Fleet, pods: list[Pod], *, within: str | None, real_names: bool) 
             "unnest(map_keys(labels)) from nodes'` lists them.",
         )
     caveats = Caveats(cluster)
-    asked = {id(pod): Ask.of(pod, caveats) for pod in pods}
+    asked = {id(pod): Ask.of(pod, caveats, among) for pod in pods}
     asks = list({ask.key: ask for ask in asked.values()}.values())
     fleet.database.provide(providers(cluster, asks, label))
     answers = _Answers(fleet, real_names, label)
@@ -73,7 +127,54 @@ def fit(fleet: Fleet, pods: list[Pod], *, within: str | None, real_names: bool) 
     basis = _basis(fleet)
     findings = [finding for finding in fleet.findings if finding.pool is None]
     findings += [EMPTY_FLEET] * (basis == "empty")
-    return Fit(judged, findings, basis, label, fleet.alias_tag(real_names=real_names))
+    numbers = {ask.key: number for number, ask in enumerate(asks)}
+    each_pod = [
+        (pod, numbers[asked[id(pod)].key], of) for pod, of in zip(pods, judged, strict=True)
+    ]
+    workloads = list(_workloads(fleet, asks, each_pod, real_names))
+    return Fit(judged, findings, basis, label, workloads, fleet.alias_tag(real_names=real_names))
+
+
+def _workloads(
+    fleet: Fleet, asks: list[Ask], pods: list[tuple[Pod, int, PodFit]], real_names: bool
+) -> Iterator[WorkloadFit]:
+    members: dict[tuple[str, str, str], list[tuple[Pod, int, PodFit]]] = defaultdict(list)
+    shown, places = fleet.names("controller", real=real_names), cache(lambda: _places(fleet))
+    for pod, ask, answer in pods:
+        name = shown(pod.controller) or answer.name
+        members[pod.controller_kind or "Pod", answer.namespace, name].append((pod, ask, answer))
+    for key, found in members.items():
+        first, ask, answer = found[0]
+        counts = Counter(ask for _, ask, _ in found)
+        fits: bool | None = answer.copies >= len(found)
+        topology = next((pod.topology for pod, _, _ in found if pod.topology), None)
+        if key[0] == "DaemonSet" and not first.created:
+            fits = fits and not _LACKS_ROOM & meanings(answer.reasons)
+        elif len(counts) > 1 or topology:
+            parts = [
+                Part(
+                    count,
+                    spec_row(0, asks[n].spec)["requests"],
+                    places()[n],
+                    not (asks[n].spec.host_ports or asks[n].shares),
+                )
+                for n, count in counts.items()
+            ]
+            is_whole = all(pod.topology == (topology or "") for pod, _, _ in found)
+            fits = fit_together(parts, _domains(fleet, topology) if topology and is_whole else None)
+            fits = None if fits and not is_whole else fits
+        is_open = any(each.fits is None for _, _, each in found)
+        yield WorkloadFit(
+            *key, len(found), len(counts), None if fits and is_open else fits, topology
+        )
+
+
+def _domains(fleet: Fleet, label: str) -> list[set[int]]:
+    found: dict[str, set[int]] = defaultdict(set)
+    for number, node in enumerate(fleet.cluster.nodes):
+        if label in node.labels:
+            found[node.labels[label]].add(number)
+    return list(found.values())
 
 
 def _basis(fleet: Fleet) -> Basis:

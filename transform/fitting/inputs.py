@@ -1,18 +1,19 @@
 """The rows that `sql/fit/` reads. Nothing is decided here."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 
-from ghostgpu.snapshot.model.phrases import table
+from ghostgpu.snapshot.model.phrases import spelling, table
 from ghostgpu.snapshot.model.pods import Pod, PodSpec
 from ghostgpu.snapshot.structs import Requirement, Term
 from ghostgpu.transform.cluster.objects import Cluster
 from ghostgpu.transform.inference.database import Provider
 from ghostgpu.transform.inference.holders import spec_row
+from ghostgpu.transform.privacy import keep_list
 from ghostgpu.transform.workloads.caveats import Caveats
-from ghostgpu.transform.workloads.questions import served_by_classes
+from ghostgpu.transform.workloads.questions import heeded_nomination, served_by_classes
 from ghostgpu.transform.workloads.shares import ShareAsk
 
 _Row = dict[str, Any]
@@ -24,15 +25,19 @@ class Ask(NamedTuple):
     spec: PodSpec
     nominated_node: str
     refusal: str | None
-    of_volumes: list[tuple[str, list[Term]]]
+    needs: list[tuple[str, list[Term]]]
     shares: list[ShareAsk]
 
     @classmethod
-    def of(cls, pod: Pod, caveats: Caveats) -> "Ask":
+    def of(cls, pod: Pod, caveats: Caveats, among: Sequence[str] = ()) -> "Ask":
         mounts = caveats.volumes.of(pod)
         refusal = next(filter(None, (each.refusal for each in mounts)), None)
+        if not pod.created and (lacking := caveats.admission.lacking_class(pod.spec)):
+            refusal = refusal if lacking.startswith("Priority") else f"{lacking} does not exist"
         needs = [each for mount in mounts for each in mount.requirements()]
-        return cls(pod.spec, pod.nominated_node, refusal, needs, caveats.shares_of(pod))
+        if among:
+            needs.append(("selector", [Term([], [Requirement("metadata.name", "In", [*among])])]))
+        return cls(pod.spec, heeded_nomination(pod), refusal, needs, caveats.shares_of(pod))
 
     @property
     def key(self) -> Hashable:
@@ -57,7 +62,8 @@ def providers(
     ]
     requirements = [row | {"ask": n} for n, ask in enumerate(asks) for row in _requirements(ask)]
     keys = {str(row["key"]) for row in requirements}.union(labels)
-    said = table()["scheduler"].items()
+    minor = cluster.version and cluster.version[0]
+    said = [{"meaning": each, "phrase": spelling(each, minor)} for each in table()["scheduler"]]
     return {
         "src_asks": lambda _: ask_rows,
         "src_ask_requirements": lambda _: requirements,
@@ -67,7 +73,7 @@ def providers(
             for container, each in enumerate(ask.shares)
         ],
         "src_node_offers": lambda _: list(_offers(cluster, keys, within)),
-        "ref_phrases": lambda _: [{"meaning": key, "phrase": forms[0]} for key, forms in said],
+        "ref_phrases": lambda _: said,
     }
 
 
@@ -77,15 +83,18 @@ def _requirements(ask: Ask) -> Iterator[_Row]:
     needs = [
         ("selector", [Term(labels)] * bool(labels)),
         ("selector", (required.node_selector_terms or [Term()]) if required else []),
-        *ask.of_volumes,
+        *ask.needs,
     ]
     for need, (meaning, terms) in enumerate(needs):
         for number, term in enumerate(terms):
             where = {"need": need, "meaning": meaning, "term": number}
             on_labels = term.match_expressions or [Requirement("", "Never")] * (term == Term())
-            yield from (where | msgspec.structs.asdict(each) for each in on_labels)
+            for each in on_labels:
+                is_hardware = each.key in keep_list.rules("labels.hardware")
+                yield where | msgspec.structs.asdict(each) | {"is_fixed": is_hardware}
             yield from (
-                where | msgspec.structs.asdict(f) | {"key": None} for f in term.match_fields
+                where | msgspec.structs.asdict(f) | {"key": None, "is_fixed": need > 1}
+                for f in term.match_fields
             )
 
 

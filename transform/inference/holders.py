@@ -10,6 +10,7 @@ from ghostgpu.snapshot.model.pods import PodSpec
 from ghostgpu.snapshot.quantity import amount
 from ghostgpu.transform.cluster.marks import HIGHEST_USER_PRIORITY, schedulable_nodes
 from ghostgpu.transform.cluster.objects import Cluster
+from ghostgpu.transform.workloads.questions import heeded_nomination
 
 _Rows = list[dict[str, Any]]
 
@@ -51,7 +52,7 @@ def holder_rows(cluster: Cluster) -> tuple[_Rows, _Rows]:
 
     holders: dict[tuple[int, int, bool], list[int]] = defaultdict(list)
     for number, pod in enumerate(cluster.pods):
-        if (node := numbers.get(pod.node or pod.nominated_node)) is not None:
+        if (node := numbers.get(pod.node or heeded_nomination(pod))) is not None:
             holders[node, number_of(pod.spec), not pod.node].append(number)
     for used in cluster[NodeUsage] if cluster.has_only_sums else ():
         spec = PodSpec(used.requests, priority=HIGHEST_USER_PRIORITY)

@@ -10,7 +10,7 @@ from ghostgpu.snapshot.findings import Finding
 from ghostgpu.transform.inference.fleet import Fleet
 from ghostgpu.transform.inference.pools import Pool
 from ghostgpu.transform.inference.traits import distinctions
-from ghostgpu.transform.workloads.questions import State, group_numbers, state
+from ghostgpu.transform.workloads.questions import State, group_numbers, preemptors, state
 
 Health = Literal["healthy", "degraded", "cordoned", "not-ready"]
 
@@ -144,12 +144,13 @@ def inventory(fleet: Fleet, *, real_names: bool = False, explain: str | None = N
 def _pending(fleet: Fleet, real: bool) -> list[PendingPods]:
     namespace, name, node = (fleet.names(kind, real=real) for kind in ("namespace", "pod", "node"))
     pods, groups = fleet.questions, dict[int, PendingPods]()
+    preempting = preemptors(fleet.cluster)
     for pod, number in zip(pods, group_numbers(pods), strict=True):
         if number not in groups:
             groups[number] = PendingPods(
                 namespace=namespace(pod.namespace),
                 names=[],
-                state=state(pod),
+                state=state(pod, preempting),
                 scheduler=pod.spec.scheduler_name,
                 priority=pod.spec.priority,
                 requests=pod.spec.requests,

@@ -30,7 +30,8 @@ _Row = dict[str, Any]
 _KAI_STEP, _KAI_PARTS = 100, 10_000
 
 
-def share_card_rows(cluster: Cluster) -> list[_Row]:
+def share_card_rows(cluster: Cluster, *, at_likeliest: bool = False) -> list[_Row]:
+    """A node's sums may omit its shares' memory, which is then none, or `at_likeliest` all."""
     present = systems_in(cluster)
     has_kai = any(pod.shares and kai_ask(pod) for pod in cluster.pods)
     if not (present or has_kai):
@@ -48,7 +49,7 @@ def share_card_rows(cluster: Cluster) -> list[_Row]:
         for system in present:
             cards = registered_cards(node.annotations.get(system.annotation, ""))
             if cards and not any(card.is_mig for card in cards):
-                found += _registered(system, cards, pods[node.name])
+                found += _registered(system, cards, pods[node.name], WHOLE * at_likeliest)
         rows += (row | {"node": number} for row in found)
     return rows
 
@@ -67,7 +68,7 @@ def _memory(ask: ShareAsk, card: Card) -> int:
     return ask.memory_mib or int(card.memory_mib * ask.percent / 100)
 
 
-def _registered(system: System, cards: list[Card], pods: list[Pod]) -> list[_Row]:
+def _registered(system: System, cards: list[Card], pods: list[Pod], unknown: int) -> list[_Row]:
     """Shares that no annotation places are packed, which leaves the most room that there can be."""
     held: list[list[Share]] = [[] for _ in cards]
     places = {card.id: place for place, card in enumerate(cards)}
@@ -79,7 +80,9 @@ def _registered(system: System, cards: list[Card], pods: list[Pod]) -> list[_Row
             for each in recorded:
                 held[places[each.card]].append(each)
         else:
-            unplaced += (ask if pod.name else _evenly(ask) for ask in container_asks(pod, system))
+            unplaced += (
+                ask if pod.name else _evenly(ask, unknown) for ask in container_asks(pod, system)
+            )
     for ask in unplaced:
         for _ in range(min(ask.cards, sum(card.slots for card in cards))):
             left = [
@@ -96,10 +99,10 @@ def _registered(system: System, cards: list[Card], pods: list[Pod]) -> list[_Row
     return [_row(system.name, *pair) for pair in zip(cards, held, strict=True)]
 
 
-def _evenly(summed: ShareAsk) -> ShareAsk:
+def _evenly(summed: ShareAsk, unknown: int) -> ShareAsk:
     """From the sums of a node's pods to one share of them."""
     memory = summed.memory_mib and summed.memory_mib // summed.cards
-    percent = WHOLE if summed.percent == WHOLE else summed.percent / summed.cards
+    percent = unknown if summed.percent == WHOLE else summed.percent / summed.cards
     return summed._replace(memory_mib=memory, percent=percent, cores=summed.cores // summed.cards)
 
 

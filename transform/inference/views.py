@@ -10,7 +10,7 @@ from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.quantity import amount
 from ghostgpu.transform.inference.database import layer
 from ghostgpu.transform.inference.fleet import Fleet
-from ghostgpu.transform.workloads.questions import state
+from ghostgpu.transform.workloads.questions import preemptors, state
 
 _NAMED = ("namespace", "pod", "controller")
 
@@ -41,7 +41,9 @@ def query(fleet: Fleet, sql: str, *, real_names: bool = False) -> tuple[list[str
             "a query cannot reach files, the network or extensions.", advice
         ) from error
     except (duckdb.Error, ValueError, OverflowError) as error:
-        raise GhostgpuError(f"the query failed: {error}", advice) from error
+        cause, *where = str(error).splitlines()
+        details = "\n".join([*where, advice]).strip()
+        raise GhostgpuError(f"the query failed: {cause}", details) from error
     return table.column_names, [list(row) for row in zip(*cells, strict=True)]
 
 
@@ -66,13 +68,13 @@ def _wanted(views: list[str], sql: str) -> list[str]:
 
 def _pods(fleet: Fleet, real: bool) -> list[dict[str, Any]]:
     namespace, name, controller = (fleet.names(kind, real=real) for kind in _NAMED)
-    numbers = fleet.cluster.node_numbers()
+    numbers, preempting = fleet.cluster.node_numbers(), preemptors(fleet.cluster)
     return [
         {
             "namespace": namespace(pod.namespace),
             "name": name(pod.name),
             "node": numbers.get(pod.node),
-            "state": state(pod),
+            "state": state(pod, preempting),
             "priority": pod.spec.priority,
             "scheduler": pod.spec.scheduler_name,
             "controller_kind": pod.controller_kind or None,
@@ -81,6 +83,7 @@ def _pods(fleet: Fleet, real: bool) -> list[dict[str, Any]]:
             "claims": len(pod.claims),
             "labels": pod.labels,
             "reasons": pod.reasons or None,
+            "container_state": (stopped := pod.stopped) and (stopped.reason or stopped.state),
         }
         for pod in fleet.cluster.pods
     ]

@@ -11,6 +11,7 @@ from typing import TypeVar
 from msgspec.structs import astuple
 
 from ghostgpu.snapshot.memo import cache_by
+from ghostgpu.snapshot.model.dra import CLASS_RESOURCE
 from ghostgpu.snapshot.model.shares import CARD_LABEL
 from ghostgpu.snapshot.model.storage import ZONE_LABELS
 from ghostgpu.snapshot.quantity import parse_quantity
@@ -141,6 +142,8 @@ class Policy:
         return self.name("names.drivers", "domain", driver)
 
     def resource_name(self, name: str) -> str:
+        if name.startswith(CLASS_RESOURCE) and name not in self.keep:
+            return CLASS_RESOURCE + self.name("names.classes", "class", name[len(CLASS_RESOURCE) :])
         # The alias says so, or a NIC would be taken for an unknown accelerator.
         kind = "companion" if is_companion_resource(name) else "resource"
         return self.name("names.resources", kind, name)

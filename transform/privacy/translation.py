@@ -6,7 +6,7 @@ import re
 import msgspec
 
 from ghostgpu.snapshot.dumps.opening import Source, opened
-from ghostgpu.snapshot.errors import GhostgpuError
+from ghostgpu.snapshot.errors import GhostgpuError, printable
 from ghostgpu.snapshot.findings import Finding, note
 from ghostgpu.transform.privacy.aliases import NUMBER_PREFIX, alias_pattern
 from ghostgpu.transform.privacy.tags import TAG, agree
@@ -52,7 +52,7 @@ class Translator:
                 "so those are left as they are. Make it again with `ghostgpu redact --map`."
             )
             findings = [note("map-older", message)]
-        return self._names.sub(lambda name: real.get(name[0].lower(), name[0]), text), findings
+        return self._names.sub(lambda n: printable(real.get(n[0].lower(), n[0])), text), findings
 
 
 def as_map(names: Names, tag: str | None) -> Names:

@@ -37,7 +37,9 @@ def counted_phrases(given: Pod | Report, policy: Policy) -> dict[str, int]:
         said = phrases.counted_phrases(given.message)
     safe: Counter[str] = Counter()
     for text, count in said.items():
-        safe[phrases.scheduler_phrase(text).renamed(partial(_name, policy))] += count
+        phrase = phrases.scheduler_phrase(text)
+        is_shown = phrase.meaning == phrases.OTHER and policy.keep.has_words
+        safe[text if is_shown else phrase.renamed(partial(_name, policy))] += count
     return dict(sorted(safe.items()))
 
 

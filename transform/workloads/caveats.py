@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ghostgpu.snapshot.model import phrases
-from ghostgpu.snapshot.model.pods import Pod
+from ghostgpu.snapshot.model.pods import KUEUE_LABEL, Pod
 from ghostgpu.transform.cluster.gates import RESTARTS_ALL
 from ghostgpu.transform.cluster.objects import Cluster
+from ghostgpu.transform.workloads.admission import Admission
 from ghostgpu.transform.workloads.questions import (
     Claims,
     is_for_another_scheduler,
@@ -32,6 +33,8 @@ class Caveat(NamedTuple):
 
 
 _SHARES = "its share of a card is not reproduced"
+_PINNED = "it names its node, so only the kubelet checks it, and rejects it if it does not fit"
+_NO_RUNTIME = "its RuntimeClass is not in the input, and may add overhead or a selector"
 _CAVEATS = (
     Caveat(lambda pod, c: pod.claims or served_by_classes(pod.spec, c.cluster), "claims"),
     Caveat(lambda pod, _: pod.spec.pod_affinity.required, "pod affinity"),
@@ -84,8 +87,24 @@ _CAVEATS = (
         replay="`kubectl describe` omits its affinity, claims, gates and scheduler",
     ),
     Caveat(
+        lambda pod, _: KUEUE_LABEL in pod.labels and not pod.reasons,
+        "its queue",
+        fit="Kueue must admit it first, which `ghostgpu why` judges",
+        replay="it is tried as if its queue had admitted it",
+    ),
+    Caveat(
+        lambda pod, _: pod.skips_scheduler,
+        fit=_PINNED,
+        replay=_PINNED,
+    ),
+    Caveat(
+        lambda pod, c: not pod.created and c.admission.lacks_runtime(pod.spec),
+        fit=_NO_RUNTIME,
+        replay=_NO_RUNTIME,
+    ),
+    Caveat(
         lambda pod, c: c.claims.is_short_of(pod),
-        fit="one of its claims is not in the input, and without it no scheduler tries the pod",
+        fit="one of its claims is not in the input or is being deleted, so it may never be tried",
     ),
     Caveat(
         lambda pod, _: ", ".join(pod.spec.gates),
@@ -95,8 +114,6 @@ _CAVEATS = (
     Caveat(
         lambda pod, _: is_for_another_scheduler(pod) and pod.spec.scheduler_name,
         fit="it is for another scheduler, {}, which may have more rules",
-        replay="it is for another scheduler, {}",
-        is_last=True,
     ),
     Caveat(
         lambda pod, _: pod.spec.is_in_pod_group,
@@ -116,6 +133,7 @@ class Caveats:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster: Cluster = cluster
         self.claims: Claims = Claims(cluster)
+        self.admission: Admission = Admission(cluster)
         self.volumes: Volumes = Volumes(cluster)
         self._sharers = systems_in(cluster)
         self.has_only_sums: bool = cluster.has_only_sums

@@ -7,49 +7,30 @@ import msgspec
 from msgspec.structs import replace
 
 from ghostgpu.snapshot.findings import Finding, keep_advice, note, warning
-from ghostgpu.snapshot.model.core import SYSTEM_PRIORITIES, Priority
-from ghostgpu.snapshot.model.dra import Claim, Template
+from ghostgpu.snapshot.model import phrases
+from ghostgpu.snapshot.model.dra import CLASS_RESOURCE, Claim, Template
 from ghostgpu.snapshot.model.objects import Key, Stored
-from ghostgpu.snapshot.model.pods import DEFAULT_SCHEDULER, Pod, PodSpec
+from ghostgpu.snapshot.model.pods import Pod, PodSpec
 from ghostgpu.snapshot.model.storage import PersistentVolumeClaim
 from ghostgpu.snapshot.quantity import amount
 from ghostgpu.snapshot.wording import some
 from ghostgpu.transform.cluster.objects import Cluster
 
-_CLASS_RESOURCE = "deviceclass.resource.kubernetes.io/"
+# What evicting other pods can mend.
+_MENDED = {
+    "resource",
+    "pod-slot",
+    "port",
+    "affinity-against",
+    "affinity-of-others",
+    "affinity-spread",
+}
 State = Literal["running", "terminating", "pending", "preempting", "gated"]
 EMPTY_FLEET = note(
     "fleet-empty",
     "The snapshot has no usage, so every node counts as empty. "
     "`ghostgpu snapshot --workloads` takes what is running too.",
 )
-
-
-def admit(question: Cluster, cluster: Cluster) -> list[Finding]:
-    """Give the question's pods their priorities, and names that no running pod has."""
-    classes = [
-        *(Priority(name, value) for name, value in SYSTEM_PRIORITIES.items()),
-        *cluster[Priority],
-        *question[Priority],
-    ]
-    by_name = {each.name: each for each in classes}
-    by_name[""] = next((each for each in classes[::-1] if each.is_default), Priority(""))
-    running = {pod.key for pod in cluster.pods if not pod.is_pending}
-    unknown = 0
-    for pod in question.pods:
-        if known := by_name.get(pod.spec.priority_class_name):
-            if not pod.spec.priority:
-                never = known.never_preempts or pod.spec.never_preempts
-                pod.spec.priority, pod.spec.never_preempts = known.value, never
-        else:
-            unknown += not pod.spec.priority
-        while pod.key in running:
-            pod.name += "-again"
-    message = (
-        f"{unknown} pod(s) name a PriorityClass that is not in the input, and get priority 0. "
-        "Add the class to the workload file."
-    )
-    return [warning("priority-class-unknown", message)] if unknown else []
 
 
 def add_question(cluster: Cluster, question: Cluster) -> None:
@@ -84,14 +65,35 @@ def group_numbers(pods: Iterable[Pod], more: Callable[[Pod], object] = lambda _:
     return [numbers.setdefault(likeness(pod), len(numbers) + 1) for pod in pods]
 
 
-def state(pod: Pod) -> State:
+def preemptors(cluster: Cluster) -> set[Key]:
+    """From 1.35 a pod is also nominated while it is being bound, or by an autoscaler."""
+    nominated = [pod for pod in cluster.pods if pod.nominated_node]
+    emptying = {pod.node for pod in cluster.pods if pod.is_terminating} if nominated else ()
+    is_old = cluster.is_before(35)
+    return {
+        pod.key
+        for pod in nominated
+        if is_old or pod.nominated_node in emptying or phrases.meanings(pod.reasons) & _MENDED
+    }
+
+
+def state(pod: Pod, preempting: set[Key]) -> State:
     if pod.is_terminating or pod.node:
         return "terminating" if pod.is_terminating else "running"
-    return "gated" if pod.spec.gates else "preempting" if pod.nominated_node else "pending"
+    return "gated" if pod.spec.gates else "preempting" if pod.key in preempting else "pending"
 
 
 def is_for_another_scheduler(pod: Pod) -> bool:
-    return pod.spec.scheduler_name != DEFAULT_SCHEDULER
+    """A profile of kube-scheduler is known by its name, or by the words of its verdict."""
+    name, known = pod.spec.scheduler_name, phrases.table()["schedulers"]
+    if name in known["profiles"]:
+        return False
+    return name in known["others"] or not phrases.is_kube_schedulers(pod.reasons)
+
+
+def heeded_nomination(pod: Pod) -> str:
+    """kube-scheduler keeps room only for its own pods."""
+    return "" if pod.nominated_node and is_for_another_scheduler(pod) else pod.nominated_node
 
 
 def served_by_classes(spec: PodSpec, cluster: Cluster) -> list[str]:
@@ -100,7 +102,7 @@ def served_by_classes(spec: PodSpec, cluster: Cluster) -> list[str]:
     return [
         name
         for name, quantity in spec.requests.items()
-        if amount(quantity) and (name in offered or name.startswith(_CLASS_RESOURCE))
+        if amount(quantity) and (name in offered or name.startswith(CLASS_RESOURCE))
     ]
 
 
@@ -120,7 +122,7 @@ class Claims:
         return list(filter(None, found))
 
     def is_short_of(self, pod: Pod) -> bool:
-        return len(self.of(pod)) < len(pod.claims)
+        return sum(not each.is_deleting for each in self.of(pod)) < len(pod.claims)
 
     def withheld_from(self, pod: Pod) -> list[Claim]:
         return [claim for claim in self.of(pod) if claim.withheld]

@@ -226,7 +226,7 @@ def test_whole_objects_win_over_a_description(tmp_path):
 
 def test_another_kind_that_is_described_is_no_node():
     other = "Name:  a\nNamespace:\nLabels:  a/b=c\nSpec:\n  Devices:\n    Capacity:\n      cpu: 1\n"
-    assert "Only Nodes are read in that form" in failure("render", "-", input=other)
+    assert "shows no node's labels" in failure("render", "-", input=other)
     assert len(rendered(f"{other}\n{FIRST}\n{other}", "--all-nodes", kind="Node")) == 1
 
 

@@ -158,3 +158,9 @@ def test_a_closed_pipe_is_quiet():
 def test_an_unwritable_output_is_found_before_the_cluster_is_read(output, server):
     assert "cannot write" in failure("snapshot", "-o", output)
     assert not server.requests
+
+
+def test_a_list_that_vanishes_after_its_first_page_is_an_error(server):
+    page = {"items": [], "metadata": {"continue": "1"}}
+    server.faults["/api/v1/pods"] = [lambda handler: handler.answer(200, page), stub.status(404)]
+    assert "404" in failure("snapshot", "--workloads")

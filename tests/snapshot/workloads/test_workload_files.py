@@ -85,12 +85,12 @@ def test_a_priority_comes_from_the_file_the_case_or_the_default(tmp_path):
 @pytest.mark.parametrize(
     ("item", "cause"),
     [
-        (thing("v1", "DaemonSet", "w"), "holds no pod"),
-        (controller("Job", parallelism="many"), "parallelism many, which is not a count"),
+        (thing("v1", "Service", "w"), "holds no pod"),
+        (controller("Job", parallelism="many"), "parallelism many is not a count"),
         (controller("Job", parallelism=10**6), "more than 10,000 pods"),
-        (thing("v1", "Job", "w"), 'Job "w" has no containers'),
-        (pod("a", {"memory": "8 GB"}), '"8 GB" of memory, which is not a quantity'),
-        (pod("a", tolerations={"key": "a"}), "malformed: Expected `array`, got `object`"),
+        (thing("v1", "Job", "w"), 'Job "w": spec.template is missing'),
+        (pod("a", {"memory": "8 GB"}), 'limits.memory is "8 GB", which is not a quantity'),
+        (pod("a", tolerations={"key": "a"}), "spec.tolerations must be a list"),
     ],
 )
 def test_a_question_that_would_be_misread_is_refused(item, cause, tmp_path):
