@@ -7,7 +7,7 @@ PACKAGES := cli replay render snapshot sql transform
 RELEASES ?= 1.35 1.37
 BUILT := $(CURDIR)/.cache/conformance
 
-.PHONY: demo test quick conformance schemas lint format bench docs
+.PHONY: demo test quick programs conformance schemas lint format bench docs
 .DEFAULT_GOAL := demo
 
 $(VENV)/installed: pyproject.toml $(REQUIREMENTS)
@@ -25,10 +25,13 @@ test: $(VENV)/installed
 quick: $(VENV)/installed
 	$(BIN)/pytest -n auto --dist worksteal -m "not plane" $(ARGS)
 
-conformance: $(VENV)/installed
+programs:
+	bash tests/programs/build.sh
+
+conformance: $(VENV)/installed programs
 	bash tests/conformance/build.sh
 	for release in $(RELEASES); do \
-		CI=true KUBEBUILDER_ASSETS=$(BUILT)/kubernetes-$$release:$(BUILT)/etcd:$(BUILT)/kwok:$(BUILT)/kueue \
+		CI=true KUBEBUILDER_ASSETS=$(BUILT)/kubernetes-$$release:$(BUILT)/etcd:$(BUILT)/kwok:$(BUILT)/karpenter \
 		$(BIN)/pytest -n $(JOBS) --dist worksteal -m plane $(ARGS) tests/conformance \
 			tests/replay/test_replay.py tests/transform/twin tests/transform/fitting \
 			tests/render/test_releases.py || exit; \

@@ -192,6 +192,7 @@ rendering = _together(
         help="Start as full as the source was. The snapshot needs usage.",
     ),
     click.option("--workloads", is_flag=True, help="Print a case's own pods, and every node."),
+    click.option("--queues", is_flag=True, help="With --workloads, also its queues and groups."),
     click.option("--node-class", metavar="[KIND/]NAME", help="For karpenter: the node class."),
     click.option(
         "--run-time",

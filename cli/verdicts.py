@@ -75,15 +75,17 @@ def fit(
 @click.option(
     "--binaries",
     type=click.Path(),
+    multiple=True,
     metavar="DIR",
-    help="Where etcd, kube-apiserver and kube-scheduler are.  "
-    "[default: KUBEBUILDER_ASSETS, then PATH]",
+    help="Where etcd, kube-apiserver and kube-scheduler are, and any of kueue, vc-scheduler and "
+    "kai-scheduler. Repeatable.  [default: KUBEBUILDER_ASSETS, then PATH]",
 )
 @click.option(
     "--scheduler-config",
     type=options.FILE,
+    multiple=True,
     metavar="FILE",
-    help="A KubeSchedulerConfiguration to use in place of the default one.",
+    help="A config for kube-scheduler or for a queueing program. Repeatable.",
 )
 @click.option("--hold", is_flag=True, help="Keep the control plane up, and print its kubeconfig.")
 @click.option("--strict", is_flag=True, help="Exit 1 on any warning, or any verdict that differs.")
@@ -93,14 +95,14 @@ def replay(
     file: str,
     workload_files: tuple[str, ...],
     format: str,
-    binaries: str | None,
-    scheduler_config: str | None,
+    binaries: tuple[str, ...],
+    scheduler_config: tuple[str, ...],
     hold: bool,
     strict: bool,
     keep: tuple[str, ...],
     real_names: bool,
 ) -> None:
-    """Ask a real kube-scheduler about a case's Pending pods, or about those of -f.
+    """Ask the real scheduler and queues about a case's Pending pods, or about those of -f.
 
     It starts its own control plane on loopback, and meets no other cluster.
 
@@ -109,9 +111,9 @@ def replay(
     """
     from ghostgpu.render.reports import as_json
     from ghostgpu.replay import report
-    from ghostgpu.replay.profiles import read_config
+    from ghostgpu.replay.profiles import read_configs
     from ghostgpu.replay.programs import find_programs
-    from ghostgpu.replay.stage import Settings, replaying
+    from ghostgpu.replay.stage import Settings, replaying, require_something
     from ghostgpu.snapshot.dumps.reading import read_case
     from ghostgpu.transform.pipeline import load_case
 
@@ -119,9 +121,9 @@ def replay(
         read_case(file), read_question(file, workload_files), keep, real_names=real_names
     )
     if not hold:
-        fleet.require_questions("Give a workload with -f")
-    config = read_config(scheduler_config) if scheduler_config else {}
-    settings = Settings(find_programs(binaries), config, hold, real_names)
+        require_something(fleet, "Give a workload with -f")
+    configs = read_configs(*scheduler_config)
+    settings = Settings(find_programs(*binaries), configs, hold, real_names)
     with ExitStack() as stack:
         with console.activity("Loading") as progress:
             result, plane = stack.enter_context(replaying(fleet, settings, progress))

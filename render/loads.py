@@ -8,10 +8,13 @@ from msgspec.structs import replace
 
 from ghostgpu.render.holders import Holders
 from ghostgpu.render.options import RenderOptions
+from ghostgpu.render.queues import annotations_for, group_manifest, queue_manifests
 from ghostgpu.render.workloads import Workloads, claim_manifest, container
 from ghostgpu.snapshot.findings import Finding, note, warning
 from ghostgpu.snapshot.model import registry
 from ghostgpu.snapshot.model.fleet import DeviceUsage, NodeUsage
+from ghostgpu.snapshot.model.groups import Group
+from ghostgpu.snapshot.model.kueue import Queued
 from ghostgpu.snapshot.model.objects import Manifest, manifest
 from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.snapshot.structs import Toleration
@@ -55,6 +58,13 @@ _WITHHELD = note(
     "devices-withheld",
     "Allocated DRA devices are left out of their slices, so a claim for all of a node's "
     "devices can succeed here and fail in the source. Ask for an exact count instead.",
+)
+
+
+_READMITTED = warning(
+    "queues-approximate",
+    "One apply cannot set status, so the twin's queueing program lets each group in afresh, the "
+    "holders first, and closed queues are open. `ghostgpu replay` does better.",
 )
 
 
@@ -122,12 +132,14 @@ class _Pods(_Filled):
     def __init__(self, cluster: Cluster, options: RenderOptions) -> None:
         with_pods = with_sums_as_pods(cluster)
         super().__init__(withhold_devices(with_pods), has_placeholders=False)
-        self._workloads = Workloads(with_pods)
+        self._queued = cluster if options.queues else Cluster()
+        self._workloads = Workloads(with_pods, annotations_for(self._queued))
         self._tolerations = [Toleration(KWOK, "Exists")] * options.kwok_taint
         self._by_node: dict[str, list[Pod]] = defaultdict(list)
         for pod in self._workloads.pods:
             self._by_node[pod.node].append(pod)
         self.findings = [SUMMED] * cluster.has_only_sums + list(_beyond_one_apply(cluster))
+        self.findings += [_READMITTED] * bool(self._queued.groups)
 
     def first(self) -> Iterator[Manifest]:
         yield from super().first()
@@ -141,6 +153,10 @@ class _Pods(_Filled):
                 yield namespace
             yield manifest("v1", "ServiceAccount", OCCUPANT, namespace=metadata["name"])
         yield from self._others(registry.Load.BEFORE_PODS)
+        queued = self._queued
+        groups = sorted(queued.groups, key=lambda each: (not _holds_quota(each), each.created))
+        for each in (*queue_manifests(queued), *(group_manifest(g, workloads) for g in groups)):
+            yield {key: value for key, value in each.items() if key != "status"}
 
     def _others(self, when: registry.Load) -> Iterator[Manifest]:
         for each in self._workloads.others(when):
@@ -161,6 +177,10 @@ class _Pods(_Filled):
             spec = replace(pod.spec, tolerations=pod.spec.tolerations + self._tolerations)
             yield self._workloads.pod_manifest(replace(pod, spec=spec), **_OWN_ACCOUNT)
         yield from self._others(registry.Load.AFTER_PODS)
+
+
+def _holds_quota(group: Group) -> bool:
+    return isinstance(group, Queued) and bool(group.cluster_queue)
 
 
 def _beyond_one_apply(cluster: Cluster) -> Iterator[Finding]:

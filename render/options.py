@@ -14,3 +14,4 @@ class RenderOptions:
     node_class: str | None = None
     run_seconds: tuple[float, float] = (60, 60)
     workloads: bool = False
+    queues: bool = False

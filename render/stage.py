@@ -100,6 +100,8 @@ def _check(targets: dict[str, Target], options: RenderOptions, fleet: Fleet) -> 
             f"--target {makers[0]} and --target {makers[1]} both print the fleet's Nodes.",
             "Choose one of them.",
         )
+    if options.queues and not options.workloads:
+        raise MisuseError("--queues goes with --workloads.", "Pass both.")
     if options.occupied or options.workloads:
         _check_load(options, fleet, any(targets[name].can_fill_nodes for name in makers))
 

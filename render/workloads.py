@@ -10,7 +10,7 @@ from msgspec.structs import astuple, replace
 from ghostgpu.snapshot.model import phrases
 from ghostgpu.snapshot.model.core import SYSTEM_PRIORITIES, Priority, Space
 from ghostgpu.snapshot.model.dra import Claim
-from ghostgpu.snapshot.model.objects import Manifest, filled, manifest
+from ghostgpu.snapshot.model.objects import Key, Manifest, filled, manifest
 from ghostgpu.snapshot.model.pods import DEFAULT_SCHEDULER, Pod, PodSpec
 from ghostgpu.snapshot.model.registry import DRA_API_VERSION, STORED, Load
 from ghostgpu.transform.cluster.gates import RESTARTS_ALL
@@ -39,8 +39,11 @@ def claim_manifest(claim: Claim) -> Manifest:
 class Workloads:
     """`pods` and `claims` are those that can be given to a server, with templates filled in."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(
+        self, cluster: Cluster, annotations: dict[Key, dict[str, str]] | None = None
+    ) -> None:
         self._cluster = cluster
+        self._annotations = annotations or {}
         self._known = Claims(cluster)
         self._classes = {each.name: each for each in cluster[Priority]}
         self._has_default = any(each.is_default for each in cluster[Priority])
@@ -141,7 +144,7 @@ class Workloads:
         metadata = {
             "namespace": pod.namespace,
             "labels": pod.labels,
-            "annotations": to_builtins(pod.shares),
+            "annotations": (to_builtins(pod.shares) or {}) | self._annotations.get(pod.key, {}),
         }
         return manifest("v1", "Pod", pod.name, **metadata, spec=body | more_spec)
 

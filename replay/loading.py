@@ -4,22 +4,23 @@ import uuid
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
-from http import HTTPStatus
 from typing import Any, TypeVar
 from urllib.parse import quote
 
 from msgspec.structs import replace
 
 from ghostgpu.render.devices import class_manifests, slice_manifests
+from ghostgpu.render.queues import annotations_for
 from ghostgpu.render.workloads import Workloads, claim_manifest
+from ghostgpu.replay.definitions import define
 from ghostgpu.replay.plane import WRITERS, ControlPlane, Refused
 from ghostgpu.snapshot.model.dra import Claim, Request
 from ghostgpu.snapshot.model.objects import Key, Manifest, filled
 from ghostgpu.snapshot.model.pods import Pod
-from ghostgpu.snapshot.model.registry import KINDS, STORED, Kind, Load
+from ghostgpu.snapshot.model.registry import KINDS, STORED, Load
 from ghostgpu.transform.cluster.manifests import node_manifest
 from ghostgpu.transform.cluster.marks import OCCUPANT, schedulable_nodes
-from ghostgpu.transform.cluster.objects import Cluster
+from ghostgpu.transform.cluster.objects import Cluster, Node
 
 ASKED = "ghostgpu.dev/asked"
 Progress = Callable[[str, int], None]
@@ -37,7 +38,7 @@ class Loader:
     """`refused` has the server's words for each object that it did not take."""
 
     def __init__(self, plane: ControlPlane, cluster: Cluster, progress: Progress) -> None:
-        self.workloads = Workloads(cluster)
+        self.workloads = Workloads(cluster, annotations_for(cluster))
         self.refused: dict[tuple[str, Key], str] = {}
         self._plane = plane
         self._cluster = cluster
@@ -55,7 +56,7 @@ class Loader:
     def load_surroundings(self) -> None:
         """Everything but the Pending pods."""
         cluster, workloads = self._cluster, self.workloads
-        self._each("nodes", self._create, map(node_manifest, schedulable_nodes(cluster)))
+        self._each("nodes", self._create, map(_node, schedulable_nodes(cluster)))
         self._each("devices", self._create, [*class_manifests(cluster), *slice_manifests(cluster)])
         self._each("namespaces", self._namespace, workloads.namespaces())
         self.load_others(Load.BEFORE_PODS)
@@ -65,8 +66,8 @@ class Loader:
     def load_others(self, when: Load) -> None:
         for stored, kind in STORED.items():
             if kind.load == when and self._cluster.objects.get(stored):
-                self._define(kind)
-        self._each("other objects", self._with_status, self.workloads.others(when))
+                define(self._plane, kind)
+        self._each("other objects", self.create, self.workloads.others(when))
 
     def load_pending(self, pod: Pod) -> None:
         """A nomination is a second write, so a gate keeps the scheduler off until it is made."""
@@ -127,31 +128,11 @@ class Loader:
             del self.refused["Namespace", ("", manifest["metadata"]["name"])]
             self._call("PATCH", manifest, manifest)
 
-    def _define(self, kind: Kind) -> None:
-        """A custom kind gets a definition that takes any fields."""
-
-        def is_served() -> bool:
-            return self._plane.send("GET", f"{kind.path()}?limit=1").status == HTTPStatus.OK
-
-        if is_served():
+    def create(self, manifest: Manifest) -> None:
+        """With its status."""
+        if not (created := self._create(manifest)):
             return
-        schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-        version = {"name": kind.versions[0], "served": True, "storage": True}
-        version |= {"schema": {"openAPIV3Schema": schema}, "subresources": {"status": {}}}
-        spec = {
-            "group": kind.group,
-            "names": {"kind": kind.name, "plural": kind.plural},
-            "scope": "Namespaced" if kind.is_namespaced else "Cluster",
-            "versions": [version],
-        }
-        body = {"metadata": {"name": f"{kind.plural}.{kind.group}"}, "spec": spec}
-        self._plane.call("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", body)
-        self._plane.wait_for(is_served, "kube-apiserver", f"did not serve {kind.plural}")
-
-    def _with_status(self, manifest: Manifest) -> None:
-        if not self._create(manifest):
-            return
-        if manifest.get("status"):
+        if manifest.get("status") and created.get("status") != manifest["status"]:
             self._set_status(manifest, **manifest["status"])
         if manifest["metadata"].get("deletionTimestamp"):
             # Its finalizer then holds it, as in the source.
@@ -165,6 +146,7 @@ class Loader:
         # Among equal victims, the scheduler spares those that started first.
         is_at_risk = self._highest is not None and pod.spec.priority < self._highest
         status = filled(
+            phase=bool(pod.node and pod.group) and "Running",
             startTime=is_at_risk and pod.started and _moment(pod.started),
             nominatedNodeName=pod.nominated_node,
             conditions=[PREEMPTED] * pod.is_preempted,
@@ -206,6 +188,11 @@ class Loader:
     def _uid(self, pod: Key) -> str:
         """A consumer that is not in the case still keeps its claim reserved."""
         return self._uids.get(pod) or str(uuid.uuid4())
+
+
+def _node(node: Node) -> Manifest:
+    """kube-scheduler goes by taints alone, but the queueing programs read this condition."""
+    return node_manifest(node, conditions=[{"type": "Ready", "status": str(node.ready)}])
 
 
 def _moment(order: int) -> str:

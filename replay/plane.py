@@ -15,6 +15,7 @@ import urllib3
 from ghostgpu.replay.processes import Processes
 from ghostgpu.replay.programs import Programs
 from ghostgpu.snapshot.errors import GhostgpuError
+from ghostgpu.snapshot.model.registry import Kind
 from ghostgpu.transform.cluster.gates import Gate
 
 WRITERS = 6
@@ -51,6 +52,7 @@ class ControlPlane:
         self.kubeconfig = self.folder / "kubeconfig"
         # The server makes its own certificate and key.
         self._authority = self.folder / "apiserver.crt"
+        self.certificate = self._authority, self.folder / "apiserver.key"
         self._http: urllib3.PoolManager | None = None
 
     def __enter__(self) -> Self:
@@ -149,16 +151,23 @@ class ControlPlane:
             return False
 
     def wait_for(
-        self, found: Callable[[], _Found], program: str, what: str, seconds: float = _START_SECONDS
+        self, found: Callable[[], _Found], program: str, what: str, pause: float = 0.1
     ) -> _Found:
         """`program` and `what` word the error, if it takes too long."""
-        deadline = time.monotonic() + seconds
+        deadline = time.monotonic() + _START_SECONDS
         while not (result := found()):
             self.check()
             if time.monotonic() > deadline:
-                raise self._processes.failure(program, f"{what} in {seconds:.0f} s")
-            time.sleep(0.1)
+                raise self._processes.failure(program, f"{what} in {_START_SECONDS} s")
+            time.sleep(pause)
         return result
+
+    def log(self, name: str) -> str:
+        return self._processes.log(name)
+
+    def items(self, kind: Kind) -> dict[tuple[str, str], Any]:
+        listed = self.call("GET", kind.path())["items"]
+        return {(i["metadata"].get("namespace", ""), i["metadata"]["name"]): i for i in listed}
 
     def check(self) -> None:
         self._processes.check()

@@ -12,20 +12,33 @@ from ghostgpu.transform.inference.fleet import Fleet
 
 _KIND = "KubeSchedulerConfiguration"
 _NAMED = {"schedulerName": "scheduler", "key": "key", "topologyKey": "key", "name": "resource"}
-_ADVICE = f"Give the file that kube-scheduler takes as --config, with `kind: {_KIND}`."
+_KINDS = {_KIND: ("kube-scheduler",), "Configuration": ("kueue",)}
+_ADVICE = (
+    f"Give kube-scheduler's file with `kind: {_KIND}`, Kueue's with `kind: Configuration`, "
+    "or Volcano's or KAI's with `actions`."
+)
 
 
-def read_config(source: Source) -> dict[str, Any]:
-    with opened(source) as file:
-        try:
-            config = yaml.safe_load(file)
-        except yaml.YAMLError as error:
-            raise GhostgpuError(
-                f"it is not valid YAML: {' '.join(str(error).split())}", _ADVICE
-            ) from None
-        if not isinstance(config, dict) or config.get("kind") != _KIND:
-            raise GhostgpuError(f"it is not a {_KIND}.", _ADVICE)
-    return config
+def read_configs(*sources: Source) -> dict[str, dict[str, Any]]:
+    """By program. Volcano's and KAI's have the same form, so such a file is for either."""
+    configs: dict[str, dict[str, Any]] = {}
+    for source in sources:
+        with opened(source) as file:
+            try:
+                config = yaml.safe_load(file)
+            except yaml.YAMLError as error:
+                cause = f"it is not valid YAML: {' '.join(str(error).split())}"
+                raise GhostgpuError(cause, _ADVICE) from None
+            given = config if isinstance(config, dict) else {}
+            programs = (
+                ("volcano", "kai") if "actions" in given else _KINDS.get(str(given.get("kind")))
+            )
+            if not programs:
+                raise GhostgpuError(
+                    f"it is not a {_KIND}, nor a queueing program's config.", _ADVICE
+                )
+        configs |= dict.fromkeys(programs, given)
+    return configs
 
 
 def profile_names(config: dict[str, Any]) -> list[str]:

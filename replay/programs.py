@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,7 @@ from ghostgpu.render.releases import OLDEST_MINOR, Release
 from ghostgpu.snapshot.errors import GhostgpuError
 
 NAMES = ("etcd", "kube-apiserver", "kube-scheduler")
+QUEUEING = {"kueue": "kueue", "volcano": "vc-scheduler", "kai": "kai-scheduler"}
 _HOW_TO_GET = f"""\
 Get Kubernetes 1.{OLDEST_MINOR} or later, and pass its folder as --binaries. With conda-forge:
 
@@ -47,12 +49,20 @@ class Programs:
         return tuple(map(int, found.groups()))
 
 
-def find_programs(folder: str | None = None) -> Programs:
-    """In `folder` if one is given; else each in KUBEBUILDER_ASSETS, or else on PATH."""
-    places = [folder] if folder else [os.environ.get("KUBEBUILDER_ASSETS"), os.environ.get("PATH")]
-    search = os.pathsep.join(filter(None, places))
-    found = {name: path for name in NAMES if (path := shutil.which(name, path=search))}
+def find_programs(*folders: str) -> Programs:
+    """In `folders` if any are given; else each in KUBEBUILDER_ASSETS, or else on PATH.
+
+    The queueing programs are optional, and are always looked for on PATH too.
+    """
+    usual = [os.environ.get("KUBEBUILDER_ASSETS"), os.environ.get("PATH")]
+
+    def find(names: Sequence[str], places: Sequence[str | None]) -> dict[str, str]:
+        search = os.pathsep.join(filter(None, places))
+        paths = ((name, shutil.which(name, path=search)) for name in names)
+        return {name: str(Path(path).absolute()) for name, path in paths if path}
+
+    found = find(NAMES, folders or usual)
     if missing := [name for name in NAMES if name not in found]:
-        where = folder or "KUBEBUILDER_ASSETS or PATH"
+        where = " or ".join(folders) or "KUBEBUILDER_ASSETS or PATH"
         raise GhostgpuError(f"replay cannot find {', '.join(missing)} in {where}.", _HOW_TO_GET)
-    return Programs({name: str(Path(path).absolute()) for name, path in found.items()})
+    return Programs(found | find(list(QUEUEING.values()), [*folders, *usual]))

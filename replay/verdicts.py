@@ -4,6 +4,7 @@ from collections import Counter
 
 import msgspec
 
+from ghostgpu.replay.queues.groups import GroupVerdict
 from ghostgpu.replay.watching import Answer, Outcome
 from ghostgpu.snapshot.findings import Finding
 from ghostgpu.snapshot.model import phrases
@@ -17,7 +18,7 @@ _CHANCE = "its outcome may hang on which node the scheduler picks at random for 
 
 
 class Verdict(msgspec.Struct):
-    """Like pods have the same `group`."""
+    """Like pods have the same `group`. `program` answered for it, if kube-scheduler did not."""
 
     namespace: str
     name: str
@@ -30,12 +31,14 @@ class Verdict(msgspec.Struct):
     reproduced: bool | None
     caveats: list[str]
     group: int
+    program: str | None = None
 
 
 class Replay(msgspec.Struct, omit_defaults=True):
     pods: list[Verdict]
     findings: list[Finding]
     release: str
+    groups: list[GroupVerdict]
     kubeconfig: str | None = None
     aliases: str | None = None
 
@@ -100,6 +103,16 @@ class Judge:
             caveats=caveats + [answer.message] * is_unjudged + [_CHANCE] * is_chancy,
             group=group,
         )
+
+    def verdict_in_group(
+        self, pod: Pod, answer: Answer, group: int, program: str, agrees: bool | None
+    ) -> Verdict:
+        """Its own program has answered, and speaks of the group as a whole."""
+        verdict = self.verdict(pod, answer, group, is_chancy=False)
+        caveats = [
+            each for each in verdict.caveats if "scheduler" not in each and "share" not in each
+        ]
+        return msgspec.structs.replace(verdict, reproduced=agrees, program=program, caveats=caveats)
 
     def _of_scheduler(self, pod: Pod) -> list[str]:
         name = pod.spec.scheduler_name

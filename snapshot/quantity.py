@@ -3,7 +3,7 @@
 import math
 import re
 from fractions import Fraction
-from functools import lru_cache
+from functools import cache, lru_cache
 
 _BINARY = {f"{letter}i": 1024 ** (power + 1) for power, letter in enumerate("KMGTPE")}
 _DECIMAL = {
@@ -46,3 +46,19 @@ def format_quantity(value: Fraction) -> str:
             if whole % size == 0:
                 return f"{whole // size}{suffix}"
     return str(whole)
+
+
+@cache
+def whole(resource: str, quantity: str) -> int:
+    """In millicores, bytes or units."""
+    return math.ceil(amount(quantity) * (1000 if resource == "cpu" else 1))
+
+
+def wholes(quantities: dict[str, str]) -> dict[str, int]:
+    return {name: whole(name, quantity) for name, quantity in quantities.items()}
+
+
+def from_whole(resource: str, number: float) -> str:
+    return format_quantity(
+        Fraction(number).limit_denominator(100) / (1000 if resource == "cpu" else 1)
+    )

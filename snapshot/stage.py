@@ -99,5 +99,5 @@ def _sorted_rows(rows: Iterable[Row], spool: IO[bytes], repeats: Counter[str]) -
 
     for (kind, name), namesakes in groupby(index, key=lambda entry: entry[:2]):
         copies = sorted({load(offset) for _, _, offset in namesakes})
-        repeats[kind] += (len(copies) - 1) * bool(name)
+        repeats[kind] += (len(copies) - len({each.declared for each in copies})) * bool(name)
         yield from copies

@@ -56,6 +56,10 @@ class Toleration(Fields):
     value: str = ""
     effect: str = ""
 
+    def tolerates(self, taint: "Taint") -> bool:
+        is_for = self.key in ("", taint.key) and self.effect in ("", taint.effect)
+        return is_for and (self.operator == "Exists" or self.value == taint.value)
+
 
 class Taint(Value, frozen=True, order=True):
     key: str

@@ -1,11 +1,14 @@
 import os
+import random
 import warnings
+from pathlib import Path
 
 import pytest
 
-from ghostgpu.replay.programs import NAMES, Programs
+from ghostgpu.replay.programs import NAMES, QUEUEING, Programs
 from ghostgpu.transform.cluster.gates import GATES
-from support.control_plane import PROGRAMS, ControlPlane, find_programs
+from support.control_plane import PROGRAMS, ControlPlane, find_program, find_programs
+from support.queueing import SITES
 
 
 def missing(what):
@@ -100,3 +103,29 @@ def managed(programs):
 def bare(start_plane):
     """A server with every gate at its default."""
     return start_plane("bare")
+
+
+@pytest.fixture
+def site(programs):
+    """Starts a cluster with the named queueing program, and queues drawn from a seed."""
+    made = []
+
+    def start(name, seed=0):
+        binary = SITES[name].binary
+        program = find_program(binary) or missing(f"{binary}, which `make programs` builds")
+        made.append(SITES[name](programs, program, random.Random(seed)))
+        made[-1].begin()
+        return made[-1]
+
+    yield start
+    for each in made:
+        each.plane.stop()
+
+
+@pytest.fixture
+def with_queues(binaries):
+    """The flags with which `replay` finds all the programs."""
+    found = [
+        find_program(name) or missing(f"{name}; run `make programs`") for name in QUEUEING.values()
+    ]
+    return [f"--binaries={each}" for each in {binaries, *(Path(path).parent for path in found)}]

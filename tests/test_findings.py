@@ -172,6 +172,9 @@ RAISED = {
         (name := fault("verdicts/extended-resource-toleration.json")),
         f"-f{name.with_suffix('.pod.json')}",
     ),
+    "queues-approximate": lambda _: run(
+        "render", ROOT / "tests/stuck/real-kai/dump.json", "--workloads", "--queues"
+    ),
     "no-workloads": lambda _: run("why", DEMO),
     "paste-partial narrowed": lambda _: run(
         "why", "-", "-n", "a", input="a  x  0/1  Pending  0  3h\nb  y  0/1  Pending  0  3h\n"
@@ -235,6 +238,7 @@ RAISED = {
 }
 
 
+IN_THE_TESTS_OF_QUEUES = "program-missing"
 REPLAYED = "fleet-empty release-differs object-refused not-reproduced"
 
 
@@ -263,7 +267,8 @@ def test_a_replay_raises_its_codes(binaries, tmp_path):
 
 
 def test_every_code_has_such_an_input():
-    assert {code for _, code in codes_in_the_source()} == set(" ".join([*RAISED, REPLAYED]).split())
+    raised = " ".join([*RAISED, REPLAYED, IN_THE_TESTS_OF_QUEUES]).split()
+    assert {code for _, code in codes_in_the_source()} == set(raised)
 
 
 def test_every_code_is_listed_with_its_severity():

@@ -11,7 +11,7 @@ permissions:
 jobs:
   check:
     runs-on: ubuntu-latest
-    timeout-minutes: 45
+    timeout-minutes: 90
     strategy:
       matrix:
         include:
@@ -24,6 +24,10 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
+      - uses: actions/setup-go@v5
+        with:
+          go-version-file: tests/programs/kueue/go.mod
+          cache-dependency-path: tests/programs/*/go.sum
       - uses: mamba-org/setup-micromamba@v2
       - if: matrix.requirements
         run: echo "REQUIREMENTS=${{ matrix.requirements }}" >> "$GITHUB_ENV"

@@ -20,5 +20,5 @@ jobs:
       - uses: actions/setup-go@v5
         with:
           go-version-file: tests/conformance/programs/kubernetes-1.37/go.mod
-          cache-dependency-path: tests/conformance/programs/*/go.sum
+          cache-dependency-path: tests/**/go.sum
       - run: make conformance

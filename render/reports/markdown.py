@@ -15,6 +15,8 @@ def write(inventory: Inventory) -> str:
     if inventory.pending:
         lines += [f"### {phrases.pending_title(inventory.pending)}", ""]
         lines += [*_table(phrases.PENDING_COLUMNS, map(phrases.pending, inventory.pending)), ""]
+    if queues := phrases.queues(inventory):
+        lines += ["### Queues", "", *_table(phrases.QUEUE_COLUMNS, queues), ""]
     if stranded := phrases.stranded(inventory):
         lines += [f"### {phrases.STRANDED_TITLE}", ""]
         lines += [*_table(phrases.STRANDED_COLUMNS, stranded), ""]

@@ -44,6 +44,7 @@ def write(inventory: Inventory, why: Why, cards: list[NodeCards]) -> str:
         _section(
             phrases.pending_title(pending), phrases.PENDING_COLUMNS, map(phrases.pending, pending)
         ),
+        _section("Queues", phrases.QUEUE_COLUMNS, phrases.queues(inventory)),
         _section(phrases.STRANDED_TITLE, phrases.STRANDED_COLUMNS, phrases.stranded(inventory)),
         "<h2>Pools</h2>",
         _overview(pools, nodes, source.usage),

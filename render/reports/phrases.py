@@ -171,3 +171,24 @@ def _node_names(inventory: Inventory, pool: PoolReport) -> str | None:
     if not inventory.source.real_names:
         return None
     return ", ".join(node.name for node in inventory.nodes if node.pool == pool.name)
+
+
+QUEUE_COLUMNS = ("QUEUE", "PARENT", "OF", "USED", "QUOTA", "MOST", "WAITING")
+
+
+def queues(inventory: Inventory) -> list[tuple[str, ...]]:
+    """Of cards only."""
+
+    def number(value: float | None) -> str:
+        return "-" if value is None else f"{value:,g}"
+
+    return [
+        (
+            each.name + " (inactive)" * (each.state != "active"),
+            each.parent or "-",
+            " ".join(filter(None, [each.flavor, each.resource])),
+            *map(number, (each.used, each.quota, each.most, each.waiting)),
+        )
+        for each in inventory.queues or ()
+        if "/" in each.resource or each.resource == "gpu"
+    ]

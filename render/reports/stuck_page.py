@@ -15,7 +15,8 @@ from ghostgpu.render.reports.markup import (
     tiles,
 )
 from ghostgpu.snapshot.wording import counted, some
-from ghostgpu.transform.causes.answers import Named, NodeCards, Why
+from ghostgpu.transform.causes.answers import NodeCards, Why
+from ghostgpu.transform.workloads.owners import Named
 
 _COLOURS = 8
 _HOLDERS_SHOWN = 12

@@ -1,6 +1,6 @@
-"""The inventory for a terminal 100 columns wide."""
+"""The inventory for a terminal."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
 
@@ -16,7 +16,8 @@ def write(inventory: Inventory) -> str:
         [phrases.headline(inventory)],
         _titled("Needs attention", _indented(phrases.attention(inventory))),
         _pending(inventory),
-        _stranded(inventory),
+        _table("Queues", phrases.QUEUE_COLUMNS, phrases.queues(inventory)),
+        _table(phrases.STRANDED_TITLE, phrases.STRANDED_COLUMNS, phrases.stranded(inventory)),
         columns([phrases.SUMMARY_COLUMNS, *map(phrases.summary, pools)]),
         *([pool.name, *_details(inventory, pool)] for pool in pools),
         _totals(inventory) if inventory.evidence is None else _evidence(inventory),
@@ -44,10 +45,9 @@ def _pending(inventory: Inventory) -> list[str]:
     return lines
 
 
-def _stranded(inventory: Inventory) -> list[str]:
-    rows = phrases.stranded(inventory)
-    table = columns([phrases.STRANDED_COLUMNS, *rows]) if rows else []
-    return _titled(phrases.STRANDED_TITLE, (f"  {line}" for line in table))
+def _table(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
+    table = columns([header, *rows]) if rows else []
+    return _titled(title, (f"  {line}" for line in table))
 
 
 def _details(inventory: Inventory, pool: PoolReport) -> Iterator[str]:

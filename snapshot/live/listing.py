@@ -114,12 +114,13 @@ class Listing:
     def _try(self, kind: Kind) -> None:
         """Whatever keeps such a kind from being listed costs only a note."""
         try:
-            self._capture(kind)
+            if not kind.only_with or self._serves(f"/apis/{kind.only_with}"):
+                self._capture(kind)
         except GhostgpuError:
             self._discard(kind)
-            self._metadata.gaps.append(Gap("not-seen", kind.plural))
-        if Gap("not-seen", kind.plural) not in self._metadata.gaps:
-            self._metadata.listed.append(kind.plural)
+            self._metadata.gaps.append(Gap("not-seen", kind.resource))
+        if Gap("not-seen", kind.resource) not in self._metadata.gaps:
+            self._metadata.listed.append(kind.resource)
 
     def _capture(self, kind: Kind) -> None:
         for version in self._versions(kind.group, kind.versions):
@@ -149,20 +150,25 @@ class Listing:
                 self._discard(kind)
                 if is_forbidden and self._is_served(kind, version):
                     code = "list-forbidden" if kind.is_essential else "not-seen"
-                    self._metadata.gaps.append(Gap(code, kind.plural))
+                    self._metadata.gaps.append(Gap(code, kind.resource))
                     return
 
     def _is_served(self, kind: Kind, version: str) -> bool:
         """A server checks rights first, so it forbids even a kind that it does not have."""
+        return self._serves(kind.path(version).rpartition("/")[0], kind.plural)
+
+    def _serves(self, path: str, plural: str = "") -> bool:
         try:
-            found = self._cluster.get(kind.path(version).rpartition("/")[0], _Resources)
+            found = self._cluster.get(path, _Resources)
         except StatusError as error:
             return error.status != HTTPStatus.NOT_FOUND
-        return any(each.name == kind.plural for each in found.resources)
+        return any(plural in ("", each.name) for each in found.resources)
 
     def _queries(self, kind: Kind) -> list[dict[str, str]]:
         if kind is NODES and self._selector:
             return [{"labelSelector": self._selector}]
+        if kind.only_name:
+            return [{"fieldSelector": f"metadata.name={kind.only_name}"}]
         selectors = [_PODS[self._depth]] if kind.stored is Pod else kind.selectors()
         return [{"fieldSelector": each} if each else {} for each in selectors]
 

@@ -1,5 +1,7 @@
 """From a served pod to what a case keeps of it."""
 
+from typing import Any
+
 import msgspec
 from msgspec import field
 
@@ -31,14 +33,29 @@ _NO_OWNER = Owner()
 
 class _Annotations(Shares, frozen=True):
     kueue_topology: str = field(default="", name="kueue.x-k8s.io/podset-required-topology")
+    kueue_group: str = field(default="", name="kueue.x-k8s.io/workload")
+    kai_topology: str = field(default="", name="kai.scheduler/topology-required-placement")
+    kai_group: str = field(default="", name=pods.KAI_GROUP)
+    volcano_group: str = field(default="", name=pods.VOLCANO_GROUP)
+    role: str = field(default="", name=pods.VOLCANO_ROLE)
+    queue: str = field(default="", name=pods.VOLCANO_QUEUE)
+    minimum: str = field(default="", name=pods.VOLCANO_MINIMUM)
+    preemptable: str = field(default="", name="volcano.sh/preemptable")
+
+    def grouping(self) -> dict[str, Any]:
+        return {
+            "topology": self.kueue_topology or self.kai_topology,
+            "group": self.volcano_group or self.kai_group or self.kueue_group,
+            "role": self.role,
+            "is_unpreemptable": self.preemptable == "false",
+            "queue": self.queue,
+            "min_member": int(self.minimum[:9]) if self.minimum.isdecimal() else 0,
+        }
 
     @property
     def shares(self) -> Shares | None:
         shares = Shares(*msgspec.structs.astuple(self)[: len(Shares.__struct_fields__)])
         return None if shares == NO_SHARES else shares
-
-
-_NO_ANNOTATIONS = _Annotations()
 
 
 class _Metadata(ServedMetadata):
@@ -94,13 +111,13 @@ class Pod(Served):
             message=verdict.message,
             volumes=_volumes(self),
             shares=metadata.annotations and metadata.annotations.shares,
-            topology=(metadata.annotations or _NO_ANNOTATIONS).kueue_topology,
             resized=resized_requests(spec, status),
             limits={} if node else pod_limits(spec),
             has_deadline=spec.active_deadline_seconds is not None,
             is_starting=bool(node) and status.phase == "Pending",
             containers=_states(status),
             part=part_of(names, metadata.labels, owner.name * (owner.kind == "DaemonSet")),
+            **(metadata.annotations.grouping() if metadata.annotations else {}),
         )
 
 

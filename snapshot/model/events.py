@@ -31,8 +31,10 @@ class Report(Said, Stored):
     last_seen: Annotated[int, DROPPED] = 0
     reasons: Annotated[dict[str, int], derived("counted_phrases")] = {}
 
-    def named(self) -> "Report":
-        self.name = "/".join([*self.subject.key, self.reason, self.source])
+    def named(self, kind: str = "") -> "Report":
+        """Volcano gives a group's Normal and Warning Events the same reason."""
+        parts = [*self.subject.key, self.reason, self.source]
+        self.name = "/".join(parts + [kind] * (self.subject.kind == "PodGroup"))
         return self
 
     @property
@@ -62,6 +64,7 @@ class Event(Served):
     """Each pair of fields is one field, as the two APIs name it."""
 
     reason: str = ""
+    type: str = ""
     involved_object: Subject | None = None
     regarding: Subject = field(default_factory=Subject)
     message: str = ""
@@ -91,4 +94,4 @@ class Event(Served):
             source=source,
             count=series.count or self.count or self.deprecated_count or 1,
             last_seen=seconds(last or self.event_time or self.metadata.creation_timestamp),
-        ).named()
+        ).named(self.type)

@@ -85,7 +85,12 @@ def _field(declared: Any, where: str, *, is_list: bool = False) -> _Field:
     if origin is Annotated:
         if parts[-1] == SHARED:
             return _Field(is_list, SHARED, parts[0])
-        if parts[-1] != KEPT or {*(get_args(parts[0]) or parts[:1])} <= {int, bool, NoneType}:
+        if parts[-1] != KEPT or {*(get_args(parts[0]) or parts[:1])} <= {
+            int,
+            float,
+            bool,
+            NoneType,
+        }:
             return _Field(is_list, parts[-1], None)
     elif (
         origin in (Union, UnionType, list) and len(parts) == 1 and not (is_list and origin is list)

@@ -42,7 +42,11 @@ from ghostgpu.snapshot.model.storage import VolumeClaimName
 from ghostgpu.snapshot.structs import Fields, Term, Toleration
 
 DEFAULT_SCHEDULER = "default-scheduler"
-KUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+KUEUE_LABEL, KAI_LABEL = "kueue.x-k8s.io/queue-name", "kai.scheduler/queue"
+VOLCANO_GROUP, VOLCANO_ROLE = "scheduling.k8s.io/group-name", "volcano.sh/task-spec"
+VOLCANO_QUEUE = "scheduling.volcano.sh/queue-name"
+VOLCANO_MINIMUM = "scheduling.volcano.sh/group-min-member"
+KAI_GROUP = "pod-group-name"
 # Admission adds these to every pod that does not have them.
 DEFAULT_TOLERATIONS = [
     Toleration(f"node.kubernetes.io/{state}", "Exists", effect="NoExecute")
@@ -51,6 +55,8 @@ DEFAULT_TOLERATIONS = [
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
+QueueName = Annotated[str, name_of("queue", "queues")]
+RoleName = Annotated[str, name_of("role", "roles")]
 # Merged into the selector when the pod is cut, as an API server does.
 _MergedKeys = Annotated[list[str], DROPPED]
 _Policy = Annotated[str, one_of("Honor", "Ignore")]
@@ -219,6 +225,13 @@ class Pod(Stored):
     skips_scheduler: Flag = False
     # From 1.37 a resize holds the larger of two sums, and not the sum of the larger parts.
     resized: Quantities = {}
+    # Its PodGroup or Workload, and its part in that.
+    group: Annotated[str, name_of("group")] = ""
+    role: RoleName = ""
+    is_unpreemptable: Flag = False
+    # What its controller would give its group, where there is none yet.
+    queue: QueueName = ""
+    min_member: Count = 0
 
     @property
     def is_pending(self) -> bool:

@@ -38,6 +38,7 @@ class Load(IntEnum):
     NEVER = 0
     BEFORE_PODS = 1
     AFTER_PODS = 2
+    QUEUES = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +49,8 @@ class Kind:
     fleet's kinds have neither, because they are stored as a server gives them.
 
     A kind that is not `is_essential` only explains, so a case is whole without it. `selectors`
-    gives field selectors, and each of them is a list of its own.
+    gives field selectors, and each of them is a list of its own. One with an `only_name` is asked
+    for by that name alone, and only of a cluster that serves the API version `only_with`.
     """
 
     name: str
@@ -65,6 +67,14 @@ class Kind:
     stored: Any = None
     alias: Mark | None = None
     load: Load = Load.NEVER
+    only_name: str = ""
+    only_with: str = ""
+
+    @property
+    def resource(self) -> str:
+        """Its plural, with the group where another project has the same one."""
+        is_shared = sum(each.plural == self.plural for each in _NAMESAKES[self.name]) > 1
+        return f"{self.plural}.{self.group}" if is_shared and "." in self.group else self.plural
 
     @property
     def group(self) -> str:
@@ -139,15 +149,16 @@ def listed_kinds(depth: Depth) -> list[Kind]:
 
 def cluster_role(depth: Depth) -> dict[str, Any]:
     """The role that allows exactly these lists."""
-    groups: dict[str, list[str]] = {}
+    groups: dict[tuple[str, str], list[str]] = {}
     for each in listed_kinds(depth):
-        groups.setdefault(each.group, []).append(each.plural)
+        groups.setdefault((each.group, each.only_name), []).append(each.plural)
     return {
         "apiVersion": "rbac.authorization.k8s.io/v1",
         "kind": "ClusterRole",
         "metadata": {"name": "ghostgpu-snapshot" + depth.flag.replace(" --", "-")},
         "rules": [
             {"apiGroups": [group], "resources": plurals, "verbs": ["list"]}
-            for group, plurals in groups.items()
+            | ({"resourceNames": [name]} if name else {})
+            for (group, name), plurals in groups.items()
         ],
     }

@@ -17,7 +17,7 @@ _Held = Annotated[str, hook("held_shares")]
 
 
 class Shares(Value, frozen=True):
-    """No other annotation of a pod is read."""
+    """Besides these, only the annotations that tie a pod to its group are read."""
 
     fraction: _Number = field(default="", name="gpu-fraction")
     memory_mib: _Number = field(default="", name="gpu-memory")

@@ -4,10 +4,10 @@ import hashlib
 
 import msgspec
 
-from ghostgpu.snapshot.model.pods import KUEUE_LABEL
+from ghostgpu.snapshot.model.pods import KAI_LABEL, KUEUE_LABEL, VOLCANO_MINIMUM, VOLCANO_QUEUE
 from ghostgpu.snapshot.workloads.frameworks import Framework, Item, Role, part
 
-_QUEUE_LABELS = (KUEUE_LABEL, "kai.scheduler/queue")
+_QUEUE_LABELS = (KUEUE_LABEL, KAI_LABEL)
 _OF_DAEMONS = [
     {"key": f"node.kubernetes.io/{state}", "operator": "Exists", "effect": "NoSchedule"}
     for state in ("disk-pressure", "memory-pressure", "pid-pressure", "unschedulable")
@@ -38,11 +38,21 @@ def pod_of(item: Item, framework: Framework, role: Role, index: int) -> Item:
             "namespace": metadata.get("namespace") or "",
             "name": f"{name}-{index}",
             "labels": labels | part(role.template, "metadata.labels"),
-            "annotations": part(role.template, "metadata.annotations"),
+            "annotations": _for_its_group(item, spec) | part(role.template, "metadata.annotations"),
             "ownerReferences": [owner | {"controller": True}],
         },
         "spec": pod_spec,
     }
+
+
+def _for_its_group(item: Item, spec: Item) -> Item:
+    policy = part(spec, "runPolicy.schedulingPolicy") or spec
+    given = {VOLCANO_QUEUE: policy.get("queue"), VOLCANO_MINIMUM: policy.get("minAvailable")}
+    own = part(item, "metadata.annotations")
+    inherited = {key: own[key] for key in own if key.startswith(("kai.", "scheduling.volcano."))}
+    if "kai.scheduler/batch-min-member" in own:
+        given[VOLCANO_MINIMUM] = own["kai.scheduler/batch-min-member"]
+    return inherited | {key: str(value) for key, value in given.items() if value}
 
 
 def _controller_labels(

@@ -43,7 +43,7 @@ def unknown_fields(value: Any, model: str, path: str, what: str) -> Iterator[str
             raise refused(what, path, f"must be a {'list' if is_list else 'mapping'}")
         names = declared.attribute_map if declared else {}
         types = {key: declared.openapi_types[name] for name, key in names.items()}
-        for key, item in enumerate(value) if is_list else value.items():
+        for key, item in dict(enumerate(value) if is_list else value).items():
             if inner := shape[2] if shape else types.get(key):
                 yield from unknown_fields(item, inner, f"{path}.{key}", what)
             else:

@@ -11,6 +11,7 @@ refusals as (
     select subject, namespace, meaning, text, names
     from src_said
     inner join (select subject, namespace from src_subjects where state = 'unmade') using (subject)
+    where reason like '%Creat%'
     qualify row_number() over (partition by subject order by meaning is null, meaning, text) = 1
 )
 
@@ -25,7 +26,7 @@ select
             else 'It waits at the scheduling gate ' || array_to_string(gates, ', ')
         end,
         coalesce(
-            ' until ' || queue || ' admits it, and queues are not examined.',
+            ' until ' || queue || ' admits it, and the input does not show its queues.',
             ', and it names no queue that would release it.'
         )
     ) as summary,
@@ -42,7 +43,7 @@ select
     true as is_first,
     case when queue is not null then 'queue' end as gate
 from (select * replace (case when queue = 'Kueue' then queue end as queue) from verdicts)
-where is_held_back
+where is_held_back and (queue is null or not list_has_any(meanings, ['queue-full', 'queue-too-small']))
 
 union all by name
 

@@ -73,6 +73,7 @@ select
     not has_scheduler_spoken as is_first
 from verdicts
 where state = 'pending' and form is null and not (is_answered or is_held_back)
+    and subject not in (select subject from src_holds)
     and ask not in (select ask from src_ask_volumes where is_provisioning or state like 'volume-%')
     and ask not in (select ask from src_device_needs where lack = 'claim')
     and (not has_scheduler_spoken or (has_room and not is_fresh and queue is null))

@@ -77,7 +77,7 @@ partly as (
     select subject, ask, pods, sum(copies) as copies
     from verdicts
     inner join fit_nodes using (ask)
-    where state = 'asked' and has_room
+    where (state = 'asked' or (is_queued and state = 'unmade')) and gang is null and has_room
     group by subject, ask, pods
     having sum(copies) < pods
 )

@@ -1,5 +1,6 @@
 -- One row per kind of stuck pod, or of pod that has not been made. Like ones are one subject.
 -- `ask` is null where its spec is not known, and `pods` counts those that are still to be made.
+-- `queue` is the program that it shows signs of, and it `is_queued` if that one's queues were judged.
 select unnest(from_json($rows, '[{
     "subject": "int",
     "ask": "int",
@@ -22,6 +23,8 @@ select unnest(from_json($rows, '[{
     "is_suspended": "boolean",
     "gates": ["varchar"],
     "queue": "varchar",
+    "is_queued": "boolean",
+    "gang": "int",
     "missing_class": "varchar",
     "scheduler": "varchar",
     "has_scheduler_spoken": "boolean"

@@ -13,6 +13,17 @@ found as (
 
     union all by name
 
+    -- A gang that has only some of its room would have more if these nodes were well.
+    select subject, ask, node, min(code) as code, min(detail) as detail
+    from (select subject, ask, gang from src_subjects)
+    inner join src_gangs using (gang)
+    inner join problems using (ask)
+    where not fits and room > 0
+    group by subject, ask, node
+    having count(distinct code) = 1 and regexp_matches(min(code), 'gpu-stack|not-|unhealthy|cordoned')
+
+    union all by name
+
     select subject, ask, node, code
     from placed
     inner join problems using (ask, node)

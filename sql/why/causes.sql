@@ -5,8 +5,13 @@ with unexplained as (
         subject,
         'unknown' as code,
         'observed' as basis,
-        not has_candidates or ask is null or not has_usage or not sees_all_nodes as is_blind,
+        (not has_candidates or ask is null or not has_usage or not sees_all_nodes)
+            and not (is_queued is true and state = 'unmade') as is_blind,
         concat_ws(' ', case
+            when is_queued and (state = 'unmade' or has_room) then concat(
+                'By the objects its queue has room for it', if(has_room, ', and its pods would fit', ''),
+                '. So the refusal is stale, or comes from a setting that is not captured, or a bug.'
+            )
             when state = 'unmade' and not is_blind
                 then 'Its pods have not been made, and no quota, Event or condition says why.'
             when is_blind then concat(
@@ -25,7 +30,7 @@ with unexplained as (
                 case
                     when open_points <> []
                         then format('What was not judged is: {}.', array_to_string(open_points, ', '))
-                    when queue is not null then format('Its {} queue and group were not examined.', queue)
+                    when queue is not null then format('The input does not show its {} queue.', queue)
                     else 'So the refusal is stale, or comes from an extender, a plugin or a bug.'
                 end
             )
@@ -43,8 +48,8 @@ with unexplained as (
 )
 
 select
-    found.* exclude (is_first) replace (coalesce(found.gate, codes.gate) as gate),
-    if(is_first is true, least(rank, 5 + rank / 100), rank) as rank
+    found.* exclude (is_first, is_last) replace (coalesce(found.gate, codes.gate) as gate),
+    case when is_last then 39 when is_first then least(rank, 5 + rank / 100) else rank end as rank
 from (
     from causes_by_subject
     union all by name

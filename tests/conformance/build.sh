@@ -22,6 +22,7 @@ for module in programs/*/; do
     # Inlining and debug data take much of a build, and the tests need neither.
     if go build -C "$module" -gcflags "all=-l -dwarf=false" -ldflags "$flags" -o "$target/" tool; then
         [[ "$name" != etcd ]] || mv "$target/server" "$target/etcd"
+        [[ "$name" != karpenter ]] || mv "$target/kwok" "$target/karpenter"
         touch "$target/built"
         echo "Built $name in $SECONDS s" >&2
     else
@@ -29,11 +30,11 @@ for module in programs/*/; do
     fi
 done
 
-# kwok and Kueue each need some of the manifests that their module holds.
+# kwok and Karpenter each need some of the manifests that their module holds.
 link_source() {
     local source
     source="$(go list -C "programs/$1" -m -f '{{.Dir}}' "sigs.k8s.io/$1")"
     [[ ! -d "$source" || ! -d "$out/$1" ]] || ln -sfn "$source/$2" "$out/$1/$3"
 }
 link_source kwok kustomize/stage/fast stage-fast
-link_source kueue config/components manifests
+link_source karpenter kwok/charts/crds crds

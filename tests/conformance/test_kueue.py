@@ -47,7 +47,7 @@ def webhooks(manifests, url, authority):
 @pytest.fixture
 def install(simulator, needs, tmp_path):
     program, started = needs(find_program("kueue"), "kueue"), []
-    manifests, port = Path(program).with_name("manifests"), free_port()
+    manifests, port = Path(program).with_name("kueue-manifests"), free_port()
     url = f"https://127.0.0.1:{port}"
 
     def start(steps):

@@ -92,7 +92,7 @@ def test_a_program_that_will_not_start(broken, binaries):
     with started(binaries) as child:
         said = child.stderr.read()
     assert child.returncode == 1
-    assert f"{broken} ended with exit code 3. Its log ends:\n  out of luck" in said
+    assert f"{broken} ended with exit code 3. Its log ends:\n\n  out of luck" in said
 
 
 def test_missing_programs_and_questions_are_explained(tmp_path):

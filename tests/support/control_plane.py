@@ -15,18 +15,21 @@ from ghostgpu.snapshot.model.registry import KINDS, find_kind
 
 ROOT = Path(__file__).parents[2]
 INSTALLED = ROOT / ".cache" / "control-plane"
+BUILT = ROOT / ".cache" / "programs"
 PROGRAMS = ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubectl")
 PACKAGES = ("kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd")
 USERS = {"admin": "system:masters", "reader": "system:masters", "nobody": "none"}
 
 
 def path_of(item):
-    return find_kind(item["kind"]).path(namespace=item["metadata"].get("namespace", "default"))
+    kind = find_kind(item["kind"], item.get("apiVersion", "")) or find_kind(item["kind"])
+    return kind.path(namespace=item["metadata"].get("namespace", "default"))
 
 
 def find_program(name):
     """In the folders of KUBEBUILDER_ASSETS, else among those installed here, else on PATH."""
-    places = [os.environ.get("KUBEBUILDER_ASSETS"), str(INSTALLED / "bin"), os.environ["PATH"]]
+    places = [os.environ.get("KUBEBUILDER_ASSETS"), str(INSTALLED / "bin"), str(BUILT)]
+    places.append(os.environ["PATH"])
     return shutil.which(name, path=os.pathsep.join(filter(None, places)))
 
 
@@ -94,6 +97,7 @@ class ControlPlane(plane.ControlPlane):
         super().__init__(Programs(programs), gates)
         self.programs, self.port = programs, int(self.url.rpartition(":")[2])
         self._token, self._authority = "admin-secret-token", self.folder / "ca.crt"
+        self.certificate = self.folder / "server.crt", self.folder / "server.key"
         try:
             make_certificates(self.folder)
             openssl(self.folder, "genrsa -out apiserver.key 2048")
@@ -197,10 +201,11 @@ class ControlPlane(plane.ControlPlane):
 
     def clear(self):
         self.remove_workloads()
-        apart = ("Pod", "ResourceClaim", "Namespace", "PriorityClass")
+        apart = ("Pod", "ResourceClaim", "Namespace", "PriorityClass", "ConfigMap")
         for kind in KINDS.values():
             if (
                 kind.plural
+                and kind is find_kind(kind.name)
                 and kind.name not in apart
                 and self.send("GET", kind.path()).status == 200
             ):

@@ -256,7 +256,109 @@ def every_explaining_field():
         ),
         thing("karpenter.sh/v1", "NodeClaim", "acme-claim", None, pool, spec=machine, status=made),
     ]
+    others += every_queue_field()
     return json.loads(json.dumps([sharing, crashing, rejected, *controllers, *events, *others]))
+
+
+def every_queue_field():
+    def kueue(kind, namespace=None, **body):
+        return scenario.thing("kueue.x-k8s.io/v1beta2", kind, "acme-q", namespace, **body)
+
+    thing, size = scenario.thing, {"acme.io/fpga": "1"}
+    template = {"spec": scenario.pod("x", size)["spec"]}
+    levels = {"levels": [{"nodeLabel": "acme.io/k"}]}
+    quota = {"name": "acme.io/fpga", "nominalQuota": "1", "lendingLimit": "1", "total": "1"}
+    flavors = [{"name": "acme-f", "resources": [quota]}]
+    groups = [{"coveredResources": ["acme.io/fpga"], "flavors": flavors}]
+    active = [{"type": "Active", "status": "False", "reason": "Stopped", "message": "secret"}]
+    queue = {
+        "cohortName": "acme-c",
+        "resourceGroups": groups,
+        "namespaceSelector": {"matchLabels": {"acme.io/k": "acme"}},
+        "queueingStrategy": "StrictFIFO",
+        "stopPolicy": "Hold",
+        "preemption": {"withinClusterQueue": "Never", "borrowWithinCohort": {"policy": "Never"}},
+        "flavorFungibility": {"whenCanBorrow": "Borrow"},
+        "admissionChecksStrategy": {"admissionChecks": [{"name": "acme", "onFlavors": ["acme-f"]}]},
+    }
+    flavor = {"nodeLabels": {"acme.io/k": "acme"}, "topologyName": "acme-t"}
+    flavor |= {"nodeTaints": [scenario.taint("acme.io/t")], "tolerations": [{"key": "acme.io/t"}]}
+    layout = {"levels": ["acme.io/k"], "domains": [{"values": ["acme"], "count": 1}]}
+    given = {"name": "acme", "flavors": {"acme.io/fpga": "acme-f"}, "resourceUsage": size}
+    sets = [{"name": "acme", "template": template, "topologyRequest": {"required": "acme.io/k"}}]
+    said = {"status": "False", "reason": "Inadmissible", "message": "LocalQueue acme doesn't exist"}
+    held = {
+        "admission": {
+            "clusterQueue": "acme-q",
+            "podSetAssignments": [given | {"topologyAssignment": layout}],
+        },
+        "admissionChecks": [{"name": "acme", "state": "Pending", "message": "secret"}],
+        "conditions": [said | {"type": "QuotaReserved"}],
+    }
+    volcano = {
+        "capability": size,
+        "deserved": size,
+        "guarantee": {"resource": size},
+        "parent": "acme",
+    }
+    gang = {
+        "queue": "acme-q",
+        "minTaskMember": {"acme": 1},
+        "priorityClassName": "acme",
+        "minResources": size,
+    }
+    config = "{actions: allocate, tiers: [plugins: [{name: overcommit, arguments: {overcommit-factor: 2}}]]}"
+    where = {"topology": "acme-t", "requiredTopologyLevel": "acme.io/k"}
+    kai = {
+        "queue": "acme-q",
+        "subGroups": [{"name": "acme", "parent": "acme", "topologyConstraint": where}],
+    }
+    shares = {"displayName": "secret", "parentQueue": "acme", "preemptMinRuntime": "1h"}
+    pool = {"kai.scheduler/node-pool": "acme"}
+    member = scenario.pod(
+        "member", labels={"kai.scheduler/queue": "acme-q", "volcano.sh/task-spec": "acme"}
+    )
+    member["metadata"]["annotations"] = {
+        "pod-group-name": "acme-k",
+        "volcano.sh/task-spec": "acme",
+        "scheduling.volcano.sh/queue-name": "acme-q",
+        "kueue.x-k8s.io/podset-required-topology": "acme.io/k",
+    }
+    workload = kueue(
+        "Workload", "acme-ml", spec={"queueName": "acme-q", "podSets": sets}, status=held
+    )
+    workload["metadata"]["ownerReferences"] = [{"kind": "AcmeJob", "name": "acme"}]
+    return [
+        member,
+        workload,
+        kueue("Topology", spec=levels),
+        kueue("ResourceFlavor", spec=flavor),
+        kueue(
+            "AdmissionCheck", spec={"controllerName": "acme.io/c"}, status={"conditions": active}
+        ),
+        kueue("Cohort", spec={"parentName": "acme-p", "resourceGroups": groups}),
+        kueue("ClusterQueue", spec=queue, status={"flavorsReservation": flavors}),
+        kueue("LocalQueue", "acme-ml", spec={"clusterQueue": "acme-q"}),
+        thing(
+            "scheduling.volcano.sh/v1beta1",
+            "Queue",
+            "acme-q",
+            spec=volcano,
+            status={"state": "Open"},
+        ),
+        thing("scheduling.volcano.sh/v1beta1", "PodGroup", "acme-v", "acme-ml", spec=gang),
+        thing("batch.volcano.sh/v1alpha1", "Job", "acme-v", "acme-ml", spec={"tasks": sets}),
+        thing(
+            "v1",
+            "ConfigMap",
+            "acme",
+            "acme-ml",
+            data={"volcano-scheduler.conf": config, "a": "secret"},
+        ),
+        thing("kai.scheduler/v1alpha1", "Topology", "acme-t", spec=levels),
+        thing("scheduling.run.ai/v2", "Queue", "acme-q", None, pool, spec=shares),
+        thing("scheduling.run.ai/v2alpha2", "PodGroup", "acme-k", "acme-ml", pool, spec=kai),
+    ]
 
 
 def whole_snapshot(folder):

@@ -6,15 +6,10 @@ import msgspec
 
 from ghostgpu.snapshot.findings import Finding
 from ghostgpu.snapshot.wording import counted, notebook_table
+from ghostgpu.transform.workloads.owners import Named
 
 Basis = Literal["observed", "reported", "inferred"]
 State = Literal["pending", "asked", "unmade", "rejected", "starting"]
-
-
-class Named(msgspec.Struct, frozen=True):
-    kind: str
-    namespace: str | None
-    name: str
 
 
 class Cause(msgspec.Struct):

@@ -4,7 +4,6 @@ import re
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache
 from typing import Any
 
 import msgspec
@@ -18,17 +17,16 @@ from ghostgpu.transform.causes.answers import (
     Cause,
     Fix,
     Holding,
-    Named,
     NodeCards,
     Offline,
     Stuck,
     Why,
 )
 from ghostgpu.transform.causes.inputs import Inputs
-from ghostgpu.transform.causes.owners import Owners, direct_owner
+from ghostgpu.transform.causes.queueing import with_queues
 from ghostgpu.transform.causes.waiting import Finder, Waiting
 from ghostgpu.transform.inference.fleet import Fleet
-from ghostgpu.transform.privacy.aliases import alias_pattern
+from ghostgpu.transform.workloads.owners import Named, Owners, direct_owner
 
 _Row = dict[str, Any]
 _SHORT_KINDS = {
@@ -47,23 +45,18 @@ class Explainer:
         self._real_names = real_names
         self._owners = Owners(fleet.cluster)
         self._inputs = Inputs(fleet.cluster, self._owners)
-        self._names = dict(fleet.twin_names)
-        if real_names and fleet.aliases.hides:
-            self._names = fleet.aliases.names_of_objects()
-        self._text = cache(lambda text: alias_pattern().sub(lambda a: self._shown(a[0]), text))
-
-    def _shown(self, alias: str) -> str:
-        return self._names.get(alias, alias)
+        self._text = fleet.translator(real=real_names)
 
     def _named(self, named: Named) -> Named:
         return Named(
-            named.kind, named.namespace and self._shown(named.namespace), self._shown(named.name)
+            named.kind, named.namespace and self._text(named.namespace), self._text(named.name)
         )
 
     def why(self, namespace: str | None = None, only: Sequence[str] = ()) -> Why:
         fleet, cluster = self._fleet, self._fleet.cluster
         finder = Finder(cluster, self._owners)
-        everything = list(finder.asked(fleet.asked) if fleet.asked else finder.stuck())
+        found = finder.asked(fleet.asked) if fleet.asked else finder.stuck()
+        everything = list(with_queues(found, cluster, self._owners, is_asked=bool(fleet.asked)))
         waiting = [each for each in everything if self._is_wanted(each, namespace, only)]
         alike = Counter((each.workload, id(each.pod.spec)) for each in waiting if each.pod.name)
         by_workload: dict[Named, list[tuple[Waiting, int]]] = defaultdict(list)
@@ -84,7 +77,7 @@ class Explainer:
         findings = [each for each in fleet.findings if each.pool is None]
         findings += self._findings(waiting, len(everything), has_workloads)
         offline = [
-            Offline(row["pool"], row["reason"], row["cards"], list(map(self._shown, row["nodes"])))
+            Offline(row["pool"], row["reason"], row["cards"], list(map(self._text, row["nodes"])))
             for row in fleet.database.rows("offline_cards")
         ]
         return Why(
@@ -142,7 +135,7 @@ class Explainer:
             named.kind,
             named.namespace or "",
             named.name,
-            pods=sorted(self._shown(each.pod.name) for each, _ in found if each.pod.name),
+            pods=sorted(self._text(each.pod.name) for each, _ in found if each.pod.name),
             causes=[cause for _, _, cause in by_code.values()],
             fixes=list(dict.fromkeys(fixes)),
             counts=dict(counts),
@@ -193,7 +186,7 @@ class Explainer:
                 "The input shows no pod, so it cannot say what is stuck. Take the snapshot with "
                 "--workloads, or give a workload with -f.",
             )
-        elif any(each.pod.form for each in waiting):
+        elif any(each.pod.form and not each.waiter for each in waiting):
             yield note(
                 "paste-partial",
                 "A paste shows no pod's affinity, claims, gates or scheduler, and a table shows no "
@@ -222,7 +215,7 @@ class Explainer:
         """After `why`."""
         rows = self._fleet.database.rows("card_use")
         for row in rows:
-            row["name"] = self._shown(row["name"])
+            row["name"] = self._text(row["name"])
             row["held"] = [
                 Holding(each["holder"] and self._named(Named(**each["holder"])), each["units"])
                 for each in row["held"]

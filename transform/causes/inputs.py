@@ -9,13 +9,13 @@ from msgspec.json import encode
 
 from ghostgpu.snapshot.model import phrases
 from ghostgpu.snapshot.model.controllers import DaemonSet
+from ghostgpu.snapshot.model.events import Report
 from ghostgpu.snapshot.model.objects import Said
 from ghostgpu.snapshot.model.pods import DEFAULT_SCHEDULER, Pod
 from ghostgpu.snapshot.workloads.intake import PARTIAL
 from ghostgpu.transform.causes import surroundings
-from ghostgpu.transform.causes.answers import Named
 from ghostgpu.transform.causes.devices import Devices
-from ghostgpu.transform.causes.owners import Owners
+from ghostgpu.transform.causes.gangs import Gangs
 from ghostgpu.transform.causes.peers import Peers
 from ghostgpu.transform.causes.quotas import Quotas
 from ghostgpu.transform.causes.waiting import FRESH, Waiting
@@ -25,10 +25,12 @@ from ghostgpu.transform.fitting.inputs import Ask, providers
 from ghostgpu.transform.inference.database import Provider
 from ghostgpu.transform.inference.shared_cards import share_card_rows
 from ghostgpu.transform.workloads.caveats import Caveats
+from ghostgpu.transform.workloads.owners import Named, Owners
 from ghostgpu.transform.workloads.questions import preemptors
 
 _Row = dict[str, Any]
 _PARTIAL = ("described", "node-stand-in", "selector-used", *PARTIAL)
+_VERDICTS = ("FailedScheduling", "Unschedulable", "Pending", "Inadmissible", "NotReady")
 # Labels, gates and schedulers that mean that a queue has a say.
 _QUEUES = {"kueue.x-k8s.io/": "Kueue", "kai": "KAI", "runai": "KAI", "volcano": "Volcano"}
 
@@ -46,6 +48,7 @@ class Inputs:
             pod.spec.scheduler_name for pod in cluster.all_pods if pod.node or pod.reasons
         }
         self._preemptors = preemptors(cluster)
+        self._gangs = Gangs(cluster, self._ask)
         self._asks: dict[Hashable, tuple[int, Ask]] = {}
         self._subjects: dict[bytes, int] = {}
         self._rows: dict[str, list[_Row]] = defaultdict(list)
@@ -78,13 +81,22 @@ class Inputs:
             "sees_all_nodes": self._sees_all_nodes(said),
             **self._gates(found),
         }
-        key = encode([row, said, quotas])
+        holds = [
+            hold._asdict() | {"place": place, "program": waiter.program, "remedy": None}
+            for waiter in filter(None, [found.waiter])
+            for place, hold in enumerate(waiter.holds)
+        ]
+        if found.waiter:
+            gang = self._gangs.number(found.waiter)
+            row |= {"is_queued": True, "gang": gang, "is_suspended": False, "gates": []}
+        key = encode([row, said, quotas, holds])
         if key not in self._subjects:
             number = {"subject": self._subjects.setdefault(key, len(self._subjects))}
             for source, rows in (
                 ("src_subjects", [row]),
                 ("src_said", said),
                 ("src_quotas", quotas),
+                ("src_holds", holds),
             ):
                 self._rows[source] += (each | number for each in rows)
         return self._subjects[key]
@@ -137,10 +149,9 @@ class Inputs:
         own: list[Pod | Said] = [pod] if pod.reason else []
         for each in (*own, *events):
             source = getattr(each, "source", "")
-            is_scheduler = each is pod or (
-                each.reason in ("FailedScheduling", "Unschedulable") and source != "karpenter"
-            )
-            if is_scheduler and each is not pod and pod.reasons:
+            is_scheduler = each is pod or (each.reason in _VERDICTS and source != "karpenter")
+            is_about_pod = isinstance(each, Report) and each.subject.kind == "Pod"
+            if is_scheduler and is_about_pod and pod.reasons:
                 continue
             where = {
                 "reason": each.reason,
@@ -230,6 +241,7 @@ class Inputs:
         )
         keys = {each["key"] for each in rows["src_peer_rules"]}
         given = providers(cluster, [ask for _, ask in self._asks.values()], None, keys)
+        given["src_gangs"] = self._gangs.rows
         return given | {name: partial(_given, rows[name]) for name in {*_SOURCES, *rows}}
 
 
@@ -241,6 +253,7 @@ _SOURCES = [
     "src_subjects",
     "src_said",
     "src_quotas",
+    "src_holds",
     "src_wants",
     "src_ask_volumes",
     "src_device_needs",

@@ -6,9 +6,9 @@ from typing import Any
 
 from ghostgpu.snapshot.model.admission import ResourceQuota, Scope
 from ghostgpu.snapshot.model.pods import Pod
+from ghostgpu.snapshot.quantity import whole
 from ghostgpu.snapshot.structs import Requirement
 from ghostgpu.transform.cluster.objects import Cluster
-from ghostgpu.transform.inference.holders import whole
 
 _BARE = ("cpu", "memory", "ephemeral-storage")
 

@@ -9,14 +9,12 @@ from ghostgpu.snapshot.model.fleet import NodeUsage
 from ghostgpu.snapshot.model.karpenter import NODE_POOL_LABEL, NodeClaim, NodePool
 from ghostgpu.snapshot.model.pods import ContainerState, PastedPod, Pod, RejectedPod
 from ghostgpu.snapshot.model.stack import stack
-from ghostgpu.snapshot.quantity import amount
+from ghostgpu.snapshot.quantity import amount, wholes
 from ghostgpu.snapshot.wording import counted
-from ghostgpu.transform.causes.answers import Named
-from ghostgpu.transform.causes.owners import Owners
 from ghostgpu.transform.causes.wants import accelerator
 from ghostgpu.transform.cluster.objects import INSTANCE_TYPE, Cluster
 from ghostgpu.transform.hardware.tables import instance_types
-from ghostgpu.transform.inference.holders import wholes
+from ghostgpu.transform.workloads.owners import Named, Owners
 from ghostgpu.transform.workloads.shares import KAI, kai_ask, systems
 
 _Row = dict[str, Any]

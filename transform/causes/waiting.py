@@ -11,11 +11,12 @@ from ghostgpu.snapshot.model.controllers import Controller, DaemonSet, Deploymen
 from ghostgpu.snapshot.model.events import Report
 from ghostgpu.snapshot.model.objects import Key, Said
 from ghostgpu.snapshot.model.pods import PastedPod, Pod, PodSpec, RejectedPod
-from ghostgpu.transform.causes.answers import Named, State
-from ghostgpu.transform.causes.owners import Owners, direct_owner
+from ghostgpu.transform.causes.answers import State
 from ghostgpu.transform.causes.wants import accelerator, want_of
 from ghostgpu.transform.cluster.objects import Cluster
+from ghostgpu.transform.queues.holds import Waiter
 from ghostgpu.transform.workloads.admission import Admission
+from ghostgpu.transform.workloads.owners import Named, Owners, direct_owner
 
 FRESH = 1
 """The age of whatever is less than a minute old."""
@@ -31,6 +32,7 @@ class Waiting(NamedTuple):
     said: Sequence[Said] = ()
     number: int = 1
     controller: Controller | None = None
+    waiter: Waiter | None = None
 
 
 class Finder:
@@ -159,7 +161,10 @@ class Finder:
         for named in list(self._owners.events):
             is_known = named in self._owners.controllers or named.kind == "Pod"
             is_gone = named.kind in ("Job", "ReplicaSet") and self._cluster.was_listed(Job)
-            if is_known or is_gone or not (said := self._refusals(named)):
+            said = self._refusals(named)
+            if named.kind in ("Workload", "PodGroup") and not self._cluster.nodes:
+                said = self._owners.events[named]
+            if is_known or is_gone or not said:
                 continue
             texts = " ".join(text for each in said for text in each.phrases)
             keys = {

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from ghostgpu.snapshot.format import Metadata
 from ghostgpu.snapshot.model.dra import Claim, Template
 from ghostgpu.snapshot.model.fleet import DeviceUsage, NodeUsage
+from ghostgpu.snapshot.model.groups import Group
 from ghostgpu.snapshot.model.marks import (
     DROPPED,
     KEPT,
@@ -210,9 +211,16 @@ class Cluster(msgspec.Struct):
     def all_pods(self) -> list[Pod]:
         return [*self[Pod], *self[RejectedPod], *self[PastedPod]]
 
+    @property
+    def groups(self) -> list[Group]:
+        """Kueue's, Volcano's and KAI's."""
+        return [
+            g for stored, each in self.objects.items() if issubclass(stored, Group) for g in each
+        ]
+
     def was_listed(self, stored: type) -> bool:
         """If so, an object of that kind that is not here did not exist."""
-        return STORED[stored].plural in self.metadata.listed
+        return STORED[stored].resource in self.metadata.listed
 
     @property
     def claims_and_templates(self) -> list[Claim]:

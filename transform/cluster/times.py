@@ -15,14 +15,18 @@ def read_the_clock(
 ) -> None:
     """A dump does not say when it was made, so its latest time stands for that."""
     pods = [pod for pod in cluster.all_pods if pod.created > _LEAST_TIME]
-    if not pods:
+    groups = [each for each in cluster.groups if each.since > _LEAST_TIME]
+    if not (pods or groups):
         return
     now = seconds(captured_at) or max(
         *(max(pod.created, pod.started) for pod in pods),
         *(event.last_seen for event in cluster[Report]),
         *map(seconds, heartbeats),
+        *(each.since for each in groups),
         0,
     )
+    for group in groups:
+        group.age = max(now - group.since, 1 if captured_at else 0)
     for pod in pods:
         if not pod.node or pod.is_starting or pod.containers or pod.reason:
             pod.age = max(now - pod.created, 1 if captured_at else 0)

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from fractions import Fraction
 from functools import cache
 from typing import Any
 
@@ -11,7 +10,7 @@ import msgspec
 from ghostgpu.snapshot.errors import GhostgpuError, MisuseError
 from ghostgpu.snapshot.model.phrases import meanings, spelled
 from ghostgpu.snapshot.model.pods import Pod, PodSpec
-from ghostgpu.snapshot.quantity import format_quantity
+from ghostgpu.snapshot.quantity import from_whole
 from ghostgpu.snapshot.structs import Toleration
 from ghostgpu.snapshot.wording import some
 from ghostgpu.transform.cluster.objects import HOSTNAME
@@ -25,10 +24,9 @@ from ghostgpu.transform.fitting.answers import (
     PoolFit,
     WorkloadFit,
 )
-from ghostgpu.transform.fitting.gangs import Part, Place, fit_together
+from ghostgpu.transform.fitting.gangs import Part, domains_of, fit_together, places_in
 from ghostgpu.transform.fitting.inputs import Ask, providers
 from ghostgpu.transform.inference.fleet import Fleet
-from ghostgpu.transform.inference.holders import spec_row
 from ghostgpu.transform.workloads.caveats import Caveats
 from ghostgpu.transform.workloads.questions import EMPTY_FLEET, group_numbers
 
@@ -67,19 +65,11 @@ def _letters(text: str | None) -> str:
     return "".join(filter(str.isalnum, text or "")).lower()
 
 
-def _places(fleet: Fleet) -> dict[int, dict[int, Place]]:
-    """By ask and node, for the asks that were last provided."""
-    places: dict[int, dict[int, Place]] = defaultdict(dict)
-    for row in fleet.database.rows("fit_places"):
-        places[row["ask"]][row["node"]] = Place(row["copies"], row["free"])
-    return places
-
-
 def nodes_for(fleet: Fleet, pods: list[Pod]) -> list[set[int]]:
     """Those on which each pod fits alone, if need be by preempting."""
     caveats = Caveats(fleet.cluster)
     fleet.database.provide(providers(fleet.cluster, [Ask.of(pod, caveats) for pod in pods], None))
-    places = _places(fleet)
+    places = places_in(fleet.database)
     return [set(places[number]) for number in range(len(pods))]
 
 
@@ -131,50 +121,40 @@ def fit(
     each_pod = [
         (pod, numbers[asked[id(pod)].key], of) for pod, of in zip(pods, judged, strict=True)
     ]
-    workloads = list(_workloads(fleet, asks, each_pod, real_names))
+    workloads = list(_workloads(fleet, each_pod, real_names))
     return Fit(judged, findings, basis, label, workloads, fleet.alias_tag(real_names=real_names))
 
 
 def _workloads(
-    fleet: Fleet, asks: list[Ask], pods: list[tuple[Pod, int, PodFit]], real_names: bool
+    fleet: Fleet, pods: list[tuple[Pod, int, PodFit]], real_names: bool
 ) -> Iterator[WorkloadFit]:
     members: dict[tuple[str, str, str], list[tuple[Pod, int, PodFit]]] = defaultdict(list)
-    shown, places = fleet.names("controller", real=real_names), cache(lambda: _places(fleet))
+    shown, places = (
+        fleet.names("controller", real=real_names),
+        cache(lambda: places_in(fleet.database)),
+    )
     for pod, ask, answer in pods:
         name = shown(pod.controller) or answer.name
         members[pod.controller_kind or "Pod", answer.namespace, name].append((pod, ask, answer))
     for key, found in members.items():
-        first, ask, answer = found[0]
+        first, _, answer = found[0]
         counts = Counter(ask for _, ask, _ in found)
         fits: bool | None = answer.copies >= len(found)
         topology = next((pod.topology for pod, _, _ in found if pod.topology), None)
         if key[0] == "DaemonSet" and not first.created:
             fits = fits and not _LACKS_ROOM & meanings(answer.reasons)
         elif len(counts) > 1 or topology:
-            parts = [
-                Part(
-                    count,
-                    spec_row(0, asks[n].spec)["requests"],
-                    places()[n],
-                    not (asks[n].spec.host_ports or asks[n].shares),
-                )
-                for n, count in counts.items()
-            ]
+            pod_of = {ask: pod for pod, ask, _ in found}
+            parts = [Part.of(pod_of[n], count, places()[n]) for n, count in counts.items()]
             is_whole = all(pod.topology == (topology or "") for pod, _, _ in found)
-            fits = fit_together(parts, _domains(fleet, topology) if topology and is_whole else None)
+            fits = fit_together(
+                parts, domains_of(fleet.cluster, [topology]) if topology and is_whole else None
+            )
             fits = None if fits and not is_whole else fits
         is_open = any(each.fits is None for _, _, each in found)
         yield WorkloadFit(
             *key, len(found), len(counts), None if fits and is_open else fits, topology
         )
-
-
-def _domains(fleet: Fleet, label: str) -> list[set[int]]:
-    found: dict[str, set[int]] = defaultdict(set)
-    for number, node in enumerate(fleet.cluster.nodes):
-        if label in node.labels:
-            found[node.labels[label]].add(number)
-    return list(found.values())
 
 
 def _basis(fleet: Fleet) -> Basis:
@@ -184,13 +164,10 @@ def _basis(fleet: Fleet) -> Basis:
     return "workloads" if metadata.workloads and not fleet.cluster.has_only_sums else "usage"
 
 
-def _quantity(resource: str, amount: int) -> str:
-    return format_quantity(Fraction(amount, 1000 if resource == "cpu" else 1))
-
-
 class _Answers:
     def __init__(self, fleet: Fleet, real_names: bool, within: str | None) -> None:
         self._pods = fleet.cluster.pods
+        self._text = fleet.translator(real=real_names)
         self._nodes = fleet.node_names(real=real_names)
         self._namespace = fleet.names("namespace", real=real_names)
         self._pod = fleet.names("pod", real=real_names)
@@ -209,10 +186,10 @@ class _Answers:
         reasons = sum((Counter(row["reasons"]) for row in pools), Counter[str]())
         for shortage in (each for row in pools for each in row["shortages"]):
             for key in ("wanted", "free", "most_on_one_node"):
-                shortage[key] = _quantity(shortage["resource"], shortage[key])
+                shortage[key] = from_whole(shortage["resource"], shortage[key])
         return {
             "copies": sum(row["copies"] for row in pools),
-            "reasons": dict(sorted(reasons.items())),
+            "reasons": {self._text(text): count for text, count in sorted(reasons.items())},
             "pools": msgspec.convert(pools, list[PoolFit]),
             "nearest": [
                 Miss(row["lacks"], [self._nodes[n] for n in row["nodes"]]) for row in misses

@@ -1,8 +1,13 @@
 """Whether all the pods of a workload fit at once, given where each fits alone."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
+
+from ghostgpu.snapshot.model.pods import Pod
+from ghostgpu.snapshot.quantity import wholes
+from ghostgpu.transform.cluster.objects import Cluster
+from ghostgpu.transform.inference.database import Database
 
 
 class Place(NamedTuple):
@@ -18,13 +23,39 @@ class Part(NamedTuple):
     places: dict[int, Place]
     is_plain: bool = True
 
+    @classmethod
+    def of(cls, pod: Pod, pods: int, places: dict[int, Place]) -> "Part":
+        is_plain = not (pod.spec.host_ports or pod.shares)
+        return cls(pods, {"pods": 1} | wholes(pod.spec.requests), places, is_plain)
+
+    def room(self, nodes: set[int] | None = None) -> int:
+        among = self.places if nodes is None else nodes & self.places.keys()
+        return sum(self.places[node].copies for node in among)
+
+
+def places_in(database: Database) -> dict[int, dict[int, Place]]:
+    """By ask and node, for the asks that were last provided."""
+    places: dict[int, dict[int, Place]] = defaultdict(dict)
+    for row in database.rows("fit_places"):
+        places[row["ask"]][row["node"]] = Place(row["copies"], row["free"])
+    return places
+
+
+def domains_of(cluster: Cluster, labels: Sequence[str]) -> list[set[int]]:
+    """The nodes that share a value of each label."""
+    found: dict[tuple[str, ...], set[int]] = defaultdict(set)
+    for number, node in enumerate(cluster.nodes):
+        if all(label in node.labels for label in labels):
+            found[tuple(node.labels[label] for label in labels)].add(number)
+    return list(found.values())
+
 
 def fit_together(parts: list[Part], domains: Iterable[set[int]] | None = None) -> bool | None:
     """True if a placement was found, False if a count rules one out, and otherwise None."""
     if domains is not None:
         found = {fit_together([_within(part, nodes) for part in parts]) for nodes in domains}
         return True if True in found else None if None in found else False
-    if any(sum(p.copies for p in part.places.values()) < part.pods for part in parts):
+    if any(part.room() < part.pods for part in parts):
         return False
     if len(parts) == 1:
         return True
@@ -57,7 +88,7 @@ def _is_overfull(parts: list[Part]) -> bool:
 def _packs(parts: list[Part]) -> bool:
     """The pods with the least room go first."""
     taken: dict[int, Counter[str]] = defaultdict(Counter)
-    for part in sorted(parts, key=lambda each: sum(p.copies for p in each.places.values())):
+    for part in sorted(parts, key=Part.room):
         left = part.pods
         for node, (copies, free) in part.places.items():
             room = ((free[name] - taken[node][name]) // part.wanted[name] for name in free)

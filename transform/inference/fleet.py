@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import msgspec
 
@@ -15,7 +15,9 @@ from ghostgpu.transform.cluster.objects import Cluster, Node
 from ghostgpu.transform.inference.database import Database
 from ghostgpu.transform.inference.inputs import open_database
 from ghostgpu.transform.inference.pools import Pool
-from ghostgpu.transform.privacy.aliases import Aliases
+from ghostgpu.transform.privacy.aliases import Aliases, alias_pattern
+from ghostgpu.transform.queues.holds import QueueUse
+from ghostgpu.transform.queues.programs import queue_uses
 from ghostgpu.transform.workloads import questions
 
 
@@ -69,6 +71,11 @@ class Fleet:
             table = {alias: name for name, alias in self.aliases.of_kind(kind).items()}
         return lambda alias: table.get(alias, alias)
 
+    def translator(self, *, real: bool) -> Callable[[str], str]:
+        """From any text with aliases to what a report shows for it."""
+        table = self.aliases.names_of_objects() if real and self.aliases.hides else self.twin_names
+        return cache(lambda text: alias_pattern().sub(lambda a: table.get(a[0], a[0]), text))
+
     def alias_tag(self, *, real_names: bool) -> str | None:
         """Of the table of aliases that a report uses, if it uses any."""
         metadata = self.cluster.metadata
@@ -80,6 +87,14 @@ class Fleet:
         """By a node's number in SQL: its name in the twin, or in the source."""
         shown = self.names("node", real=real)
         return {number: shown(node.name) for number, node in enumerate(self.cluster.nodes)}
+
+    def queues(self, *, real: bool) -> list[QueueUse]:
+        queue, flavor = (self.names(kind, real=real) for kind in ("queue", "flavor"))
+        uses = queue_uses(self.cluster)
+        for each in uses:
+            each.name, each.parent = queue(each.name), each.parent and queue(each.parent)
+            each.flavor = each.flavor and flavor(each.flavor)
+        return uses
 
     @property
     def questions(self) -> list[Pod]:

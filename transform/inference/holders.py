@@ -1,28 +1,16 @@
 """The rows from which `sql/reports/node_room.sql` works out what is free."""
 
-import math
 from collections import defaultdict
-from functools import cache
 from typing import Any
 
 from ghostgpu.snapshot.model.fleet import NodeUsage
 from ghostgpu.snapshot.model.pods import PodSpec
-from ghostgpu.snapshot.quantity import amount
+from ghostgpu.snapshot.quantity import wholes
 from ghostgpu.transform.cluster.marks import HIGHEST_USER_PRIORITY, schedulable_nodes
 from ghostgpu.transform.cluster.objects import Cluster
 from ghostgpu.transform.workloads.questions import heeded_nomination
 
 _Rows = list[dict[str, Any]]
-
-
-@cache
-def whole(resource: str, quantity: str) -> int:
-    """In millicores, bytes or units."""
-    return math.ceil(amount(quantity) * (1000 if resource == "cpu" else 1))
-
-
-def wholes(quantities: dict[str, str]) -> dict[str, int]:
-    return {name: whole(name, quantity) for name, quantity in quantities.items()}
 
 
 def resource_rows(cluster: Cluster) -> _Rows:

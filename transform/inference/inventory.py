@@ -10,6 +10,7 @@ from ghostgpu.snapshot.findings import Finding
 from ghostgpu.transform.inference.fleet import Fleet
 from ghostgpu.transform.inference.pools import Pool
 from ghostgpu.transform.inference.traits import distinctions
+from ghostgpu.transform.queues.holds import QueueUse
 from ghostgpu.transform.workloads.questions import State, group_numbers, preemptors, state
 
 Health = Literal["healthy", "degraded", "cordoned", "not-ready"]
@@ -111,6 +112,7 @@ class Inventory(msgspec.Struct, omit_defaults=True):
     explained: str | None = None
     evidence: list[Evidence] | None = None
     aliases: str | None = None
+    queues: list[QueueUse] | None = None
 
     @property
     def shown_pools(self) -> list[PoolReport]:
@@ -135,6 +137,7 @@ def inventory(fleet: Fleet, *, real_names: bool = False, explain: str | None = N
         _pending(fleet, real_names) if metadata.workloads else None,
         aliases=fleet.alias_tag(real_names=real_names),
     )
+    report.queues = fleet.queues(real=real_names) or None
     if explain is not None:
         report.explained = explain
         report.evidence = msgspec.convert(_by_pool(fleet, "explanations")[explain], list[Evidence])

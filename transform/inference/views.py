@@ -25,6 +25,7 @@ def query(fleet: Fleet, sql: str, *, real_names: bool = False) -> tuple[list[str
         {
             "src_findings": lambda _: fleet.findings,
             "src_node_names": lambda _: names,
+            "src_queues": lambda _: fleet.queues(real=real_names),
             "src_pods": lambda _: _pods(fleet, real_names),
         }
     )

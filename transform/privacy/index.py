@@ -4,7 +4,6 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from operator import attrgetter
 from typing import TypeVar
 
 from ghostgpu.snapshot.model import marks
@@ -49,7 +48,11 @@ class Index:
 
         pods = [pod for each in both for pod in each.all_pods]
         self.selected_keys = _selected_keys(both)
-        self.orders = {of: _ranks(set(map(attrgetter(of), pods))) for of in ("created", "started")}
+        made = {each.created for given in both for each in given.groups}
+        self.orders = {
+            "created": _ranks(made | {pod.created for pod in pods}),
+            "started": _ranks({pod.started for pod in pods}),
+        }
 
         # By domain and bare name, which is how a selector says it.
         self.attributes: dict[tuple[str, str], dict[Occurrence, set[Attribute]]] = {}

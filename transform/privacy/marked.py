@@ -11,6 +11,7 @@ from ghostgpu.snapshot.model.marks import Mark, Rule
 from ghostgpu.snapshot.model.objects import Reference
 from ghostgpu.snapshot.model.registry import find_kind
 from ghostgpu.snapshot.model.stack import is_stack_container, stack
+from ghostgpu.snapshot.quantity import parse_quantity
 from ghostgpu.snapshot.structs import Term
 from ghostgpu.transform.privacy import cel, registrations, selectors, words
 from ghostgpu.transform.privacy.claim_rules import redacted_requests, request_name
@@ -44,6 +45,9 @@ RULES: dict[str, Callable[..., Any]] = {
     "one_of": lambda given, policy, allowed: policy.one_of(given, allowed),
     "name": lambda given, policy, family, listed: policy.named(family, given, listed),
     "referred_name": _referred_name,
+    "owner": lambda group, policy: _referred_name(Reference(group.owner_kind, group.owner), policy),
+    "resource": lambda given, policy: policy.resource_name(given),
+    "amount": lambda given, _: None if parse_quantity(str(given)) is None else given,
     "form": lambda given, policy, form: policy.value(form, given) if type(given) is str else given,
     "truth": lambda given, _: given if given in ("true", "yes") else "",
     "moment": lambda *_: "1970-01-01T00:00:00Z",

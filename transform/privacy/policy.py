@@ -37,6 +37,7 @@ _OTHER_KEYS = ("taints", "names.resources", "labels.workload")
 _KEY = itemgetter(0)
 _MOST_ALIASES = 10**7
 
+_FAMILIES: dict[str | None, str] = {"queue": "queue", "role_name": "role"}
 _Value = TypeVar("_Value")
 _Result = TypeVar("_Result")
 Pair = tuple[str, _Value] | None
@@ -174,7 +175,10 @@ class Policy:
             return key, self.namespace(value)
         if key in self.keep:
             return key, value
-        return self.key(key), self.value(rules("labels.workload").form_of(key), value, key)
+        form = rules("labels.workload").form_of(key)
+        if family := _FAMILIES.get(form):
+            return key, value and self.named(family, value, f"{family}s")
+        return self.key(key), self.value(form, value, key)
 
     def volume_label(self, key: str, value: str) -> tuple[str, str]:
         """A scheduler compares a volume's zones, which `__` joins, with a node's."""

@@ -129,7 +129,7 @@ def _drained(items: list[_Item]) -> Iterator[_Item]:
 
 
 def _metadata(given: Metadata, policy: Policy) -> Metadata:
-    plurals = {kind.plural for kind in KINDS.values()}
+    plurals = {kind.resource for kind in KINDS.values()}
     gaps = Counter(policy.gaps)
     for gap in given.gaps:
         is_generic = gap.subject in plurals or gap.subject in rules("names.classes")

@@ -17,7 +17,7 @@ from ghostgpu.transform.privacy.keep_list import has_form, rules
 from ghostgpu.transform.privacy.policy import Policy
 from ghostgpu.transform.privacy.selectors import node_label
 
-_LISTED = {"runtime": "runtimes", "priority": "priority_classes"}
+_LISTED = {"runtime": "runtimes", "priority": "priority_classes", "queue": "queues"}
 _OF_CLASS = re.compile(r"(.+)\.(deviceclass\.resource|storageclass\.storage)(\.k8s\.io/.+)")
 _OF_QUOTA = ("devices", "persistentvolumeclaims", "requests.storage")
 

@@ -39,6 +39,7 @@ def with_bystanders_merged(cluster: Cluster) -> Cluster:
     )
     selectors = _selectors(waiting)
     mounted = {(pod.namespace, each.claim) for pod in waiting for each in pod.volumes}
+    has_groups = bool(cluster.groups)
     wants_ports = any(pod.spec.host_ports for pod in waiting)
 
     def is_bystander(pod: Pod) -> bool:
@@ -47,6 +48,7 @@ def with_bystanders_merged(cluster: Cluster) -> Cluster:
             not pod.node
             or pod.namespace == OCCUPANT
             or pod.claims
+            or (has_groups and (pod.group or pod.part == "reservation"))
             or any((pod.namespace, each.claim) in mounted for each in pod.volumes)
             or (preempts_below is not None and spec.priority < preempts_below)
             or (wants_ports and spec.host_ports)

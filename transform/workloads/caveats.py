@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ghostgpu.snapshot.model import phrases
+from ghostgpu.snapshot.model import kai, phrases, volcano
 from ghostgpu.snapshot.model.pods import KUEUE_LABEL, Pod
 from ghostgpu.transform.cluster.gates import RESTARTS_ALL
 from ghostgpu.transform.cluster.objects import Cluster
@@ -87,10 +87,9 @@ _CAVEATS = (
         replay="`kubectl describe` omits its affinity, claims, gates and scheduler",
     ),
     Caveat(
-        lambda pod, _: KUEUE_LABEL in pod.labels and not pod.reasons,
+        lambda pod, c: (KUEUE_LABEL in pod.labels and not pod.reasons) or c.is_queued(pod),
         "its queue",
-        fit="Kueue must admit it first, which `ghostgpu why` judges",
-        replay="it is tried as if its queue had admitted it",
+        fit="its queue must let it in, which `ghostgpu why` judges",
     ),
     Caveat(
         lambda pod, _: pod.skips_scheduler,
@@ -150,6 +149,11 @@ class Caveats:
             for term in pod.spec.pod_anti_affinity.required
             if term.label_selector
         ]
+
+    def is_queued(self, pod: Pod) -> bool:
+        name, cluster = pod.spec.scheduler_name, self.cluster
+        is_kais = name in kai.SCHEDULERS and cluster[kai.Queue]
+        return bool(is_kais or (name == volcano.SCHEDULER and cluster[volcano.Queue]))
 
     def shares_of(self, pod: Pod) -> list[ShareAsk]:
         return share_asks(pod, self._sharers)

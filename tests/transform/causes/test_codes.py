@@ -20,6 +20,7 @@ from support.incidents import (
     why,
     with_status,
 )
+from support.queueing import KUEUE
 from support.scenario import (
     GPU,
     HOST,
@@ -104,9 +105,112 @@ def scaling(message):
     return event(waiting(), "NotTriggerScaleUp", f"pod didn't trigger scale-up: 1 {message}")
 
 
+def kueue(*workloads, cards=8, **spec):
+    quota = {"name": "acme-flavor", "resources": [{"name": GPU, "nominalQuota": cards}]}
+    spec = {
+        "namespaceSelector": {},
+        "resourceGroups": [{"coveredResources": [GPU], "flavors": [quota]}],
+    } | spec
+    return [
+        thing(KUEUE, "ResourceFlavor", "acme-flavor"),
+        thing(KUEUE, "ClusterQueue", "acme-cq", spec=spec),
+        thing(KUEUE, "LocalQueue", "acme-lq", "acme-ml", spec={"clusterQueue": "acme-cq"}),
+        *workloads,
+    ]
+
+
+def queued(name=IT, cards=4, queue="acme-lq", priority=0, more=None, **status):
+    sets = [{"template": {"spec": pod("x", {GPU: cards} | (more or {}))["spec"]}}]
+    spec = {"queueName": queue, "podSets": sets, "priority": priority}
+    return owned(
+        thing(KUEUE, "Workload", f"job-{name}", "acme-ml", spec=spec, status=status), "Job", name
+    )
+
+
+def admitted(name, cards, check="Ready"):
+    admission = {
+        "clusterQueue": "acme-cq",
+        "podSetAssignments": [{"flavors": {GPU: "acme-flavor"}}],
+    }
+    conditions = [{"type": "Admitted", "status": str(check == "Ready")}]
+    checks = [{"name": "acme-check", "state": check}]
+    return queued(name, cards, admission=admission, conditions=conditions, admissionChecks=checks)
+
+
+def gang(pods, cards, **spec):
+    free = {each: {"quota": -1, "limit": -1} for each in ("cpu", "memory", "gpu")}
+    members = [waiting(f"{n}", cards, schedulerName="kai-scheduler") for n in range(pods)]
+    for each in members:
+        each["metadata"]["annotations"] = {"pod-group-name": IT}
+    return [
+        node(N1, H100 | {ZONE: "acme-a"}),
+        node(N2, H100 | {ZONE: "acme-b"}),
+        thing("scheduling.run.ai/v2", "Queue", "acme-q", spec={"resources": free}),
+        thing(
+            "scheduling.run.ai/v2alpha2", "PodGroup", IT, "acme-ml", spec={"queue": "acme-q"} | spec
+        ),
+        *members,
+    ]
+
+
+IN_ONE_ZONE = {"topology": "acme-t", "requiredTopologyLevel": ZONE}
 # By code: a cluster in which it comes first, the objects that it names, and a similar cluster
 # with the code that comes first there, if anything is stuck.
 CASES = {
+    "queue-missing": (
+        kueue(queued(queue="acme-typo")),
+        set(),
+        [each for each in kueue(queued()) if each["kind"] != "ResourceFlavor"]
+        + [thing(KUEUE, "ResourceFlavor", "acme-other")],
+        "queue-inactive",
+    ),
+    "queue-inactive": (
+        kueue(queued(), stopPolicy="Hold"),
+        {"acme-cq"},
+        kueue(queued(), stopPolicy="None"),
+        "unknown",
+    ),
+    "queue-mismatch": (
+        kueue(queued(more={"cpu": 1})),
+        {"acme-cq"},
+        kueue(queued(more={"cpu": 0})),
+        "unknown",
+    ),
+    "queue-too-small": (
+        kueue(queued(), cards=3),
+        {"acme-cq"},
+        kueue(queued(), admitted("acme-big", 1), cards=4),
+        "queue-full",
+    ),
+    "queue-full": (
+        kueue(queued(), admitted("acme-big", 5)),
+        {"acme-cq", "acme-big"},
+        [*kueue(queued(), admitted("acme-big", 4)), FULL],
+        "cards-held",
+    ),
+    "queue-order": (
+        kueue(
+            queued(),
+            queued("acme-cpu", 0, priority=9, more={"cpu": 1}),
+            queueingStrategy="StrictFIFO",
+        ),
+        {"acme-cpu"},
+        kueue(queued(), queued("acme-cpu", 0, priority=9, more={"cpu": 1})),
+        "unknown",
+    ),
+    "admission-check": (
+        kueue(admitted(IT, 4, "Pending")),
+        {"acme-check"},
+        kueue(admitted(IT, 4)),
+        None,
+    ),
+    "gang": (gang(3, 8, minMember=3), set(), gang(3, 9, minMember=3), "too-large"),
+    "topology": (
+        gang(2, 8, minMember=2, topologyConstraint=IN_ONE_ZONE),
+        set(),
+        gang(2, 4, minMember=2, topologyConstraint=IN_ONE_ZONE),
+        "unknown",
+    ),
     "resource-quota": (
         [JOB, quota(f"requests.{GPU}", "4", "3")],
         {"acme-quota"},

@@ -7,12 +7,10 @@ import pytest
 from support.builders import PRIVATE, ROOT, run
 from support.incidents import objects
 
-QUEUED = ("real-", "kueue-", "volcano-", "gang-")
 RUNS = [
     pytest.param(path.parent, each, id=f"{path.parent.name}-{each['files'][0]}")
     for path in sorted((ROOT / "tests" / "stuck").glob("*/expect.json"))
     for each in json.loads(path.read_text())["runs"]
-    if not path.parent.name.startswith(QUEUED)
 ]
 
 

@@ -104,6 +104,9 @@ def test_the_files_and_the_map_of_the_first_release_give_the_same_answers():
         return json.loads(said.stdout)["pods"], said.stderr
 
     released = json.loads((GOLDEN / "v1-raw-case.fit.json").read_text())["pods"]
+    for each in released:
+        # That release took a card's model for a label that could be changed.
+        each["nearest"] = [miss for miss in each["nearest"] if "gpu.product" not in str(miss)]
     assert answers("v1-case.zip") == (released, "")
     # Label values are numbered afresh from a raw file, so that map may not be used for them.
     pods, said = answers("v1-raw-case.parquet")

@@ -3,13 +3,23 @@
 from collections import defaultdict
 from functools import cache
 
+import msgspec
+
 from ghostgpu.snapshot.model.controllers import CONTROLLERS, Controller
 from ghostgpu.snapshot.model.events import Report
 from ghostgpu.snapshot.model.pods import Pod
-from ghostgpu.transform.causes.answers import Named
 from ghostgpu.transform.cluster.objects import Cluster
 
 _DEEPEST = 8
+
+
+class Named(msgspec.Struct, frozen=True):
+    kind: str
+    namespace: str | None
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.kind} {self.name}"
 
 
 class Owners:

@@ -1,0 +1,1 @@
+"""A module for each queueing program, behind the protocol of `running.py`."""

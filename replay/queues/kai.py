@@ -1,0 +1,127 @@
+"""Runs one cycle of KAI's scheduler alone. Where it would bind a pod it leaves a BindRequest."""
+
+import json
+from collections import Counter, defaultdict
+from typing import Any
+
+from msgspec.structs import replace
+
+from ghostgpu.render.queues import group_manifest, moment, queue_manifests
+from ghostgpu.replay.definitions import define
+from ghostgpu.replay.plane import ControlPlane, free_port
+from ghostgpu.replay.queues.running import GroupAnswer, Run, refusal_of, settled
+from ghostgpu.replay.watching import Answer, listed_pods
+from ghostgpu.snapshot.model.events import Report
+from ghostgpu.snapshot.model.kai import LAST_START, SCHEDULERS, Gang, Queue, Topology
+from ghostgpu.snapshot.model.objects import Key
+from ghostgpu.snapshot.model.pods import Pod
+from ghostgpu.snapshot.model.registry import STORED, Kind
+from ghostgpu.snapshot.model.shares import CARD_LABEL
+from ghostgpu.snapshot.quantity import amount
+from ghostgpu.transform.cluster.objects import Cluster
+
+takes_pods = True
+BINDINGS = Kind("BindRequest", "scheduling.run.ai/v1alpha2", "bindrequests", is_namespaced=True)
+_PROGRAM = "kai-scheduler"
+_RANK = "kai.scheduler/task-priority"
+_QUIET_SECONDS = 1.5
+_OTHER_POOL = GroupAnswer(
+    "left-out", caveat="it is in a node pool, and only the default one is run"
+)
+
+
+def prepare(cluster: Cluster) -> Cluster:
+    """KAI breaks ties by a group's name and a pod's UID, so those are made to follow their age."""
+    aged = sorted(cluster[Gang], key=lambda each: (each.created, each.name))
+    names = {group.key: f"g{place:05}-{group.name}" for place, group in enumerate(aged)}
+    groups = [
+        replace(
+            g, name=names[g.key], owner=g.owner or g.name, owner_kind=g.owner_kind or "PodGroup"
+        )
+        for g in aged
+    ]
+    order = sorted(cluster.pods, key=lambda p: (-amount(p.labels.get(_RANK)), p.created, p.name))
+    ranks = {pod.key: len(order) - place for place, pod in enumerate(order)}
+
+    def prepared(pod: Pod) -> Pod:
+        if not (name := names.get((pod.namespace, pod.group))):
+            return pod
+        labels = pod.labels | {_RANK: str(ranks[pod.key])}
+        # A pod on several cards holds them only if one of them is under the plain label.
+        cards = [key for key in labels if key.startswith(f"{CARD_LABEL}/")]
+        if cards and CARD_LABEL not in labels:
+            labels[CARD_LABEL] = labels.pop(cards[0])
+        return replace(pod, group=name, labels=labels)
+
+    return cluster.having(Gang, groups).having(Pod, map(prepared, cluster.pods))
+
+
+def run(run: Run) -> dict[Key, GroupAnswer]:
+    plane, loader, cluster = run.plane, run.loader, run.cluster
+    install(plane)
+    for each in queue_manifests(cluster, Topology, Queue):
+        loader.create(each)
+    running = {(pod.namespace, pod.group) for pod in cluster.pods if pod.node}
+    for group in cluster[Gang]:
+        made = group_manifest(group, loader.workloads)
+        made["metadata"]["annotations"] = (
+            {LAST_START: moment(group.age)} if group.key in running else {}
+        )
+        loader.create(made)
+    for pod in run.pods:
+        loader.load_pending(pod)
+    names = Counter(pod.spec.scheduler_name for pod in run.pods) or Counter(SCHEDULERS[:1])
+    start(plane, run.config, names.most_common(1)[0][0], period="1s" if run.is_held else "24h")
+    return settled(plane, lambda: _answers(run), _QUIET_SECONDS)
+
+
+def install(plane: ControlPlane) -> None:
+    define(plane, STORED[Queue], STORED[Gang], STORED[Topology], BINDINGS)
+
+
+def start(plane: ControlPlane, config: dict[str, Any], name: str, *, period: str) -> None:
+    (plane.folder / "kai.json").write_text(json.dumps(config))
+    plane.start(
+        _PROGRAM,
+        f"--scheduler-name={name}",
+        "--listen-address=127.0.0.1:0",
+        f"--plugin-server-port={free_port()}",
+        f"--schedule-period={period}",
+        "--default-staleness-grace-period=-1s",
+        "--qps=5000",
+        "--burst=5000",
+        "--log-json",
+        *[f"--scheduler-conf={plane.folder / 'kai.json'}"] * bool(config),
+        KUBECONFIG=str(plane.kubeconfig),
+    )
+    plane.wait_for(lambda: "End scheduling" in plane.log(_PROGRAM), _PROGRAM, "ran no cycle")
+
+
+def _answers(run: Run) -> dict[Key, GroupAnswer]:
+    plane, found = run.plane, {}
+    groups, pods, bindings = plane.items(STORED[Gang]), listed_pods(plane), plane.items(BINDINGS)
+    events: dict[tuple[str, Key], str] = {}
+    for event in plane.items(STORED[Report]).values():
+        about = event["involvedObject"]
+        events[event["reason"], (about.get("namespace", ""), about["name"])] = event["message"]
+    members: dict[Key, list[Answer]] = defaultdict(list)
+    for pod in run.pods:
+        answer = Answer("pending", None, refusal_of(pods[pod.key]) if pod.key in pods else "")
+        if pod.key in bindings:
+            answer = Answer("bound", bindings[pod.key]["spec"]["selectedNode"])
+        elif ("Pipelined", pod.key) in events:
+            answer = Answer("preempts")
+        run.answers[pod.key] = answer
+        members[pod.namespace, pod.group].append(answer)
+    for waiter in run.waiters:
+        key = waiter.group.key
+        conditions = groups.get(key, {}).get("status", {}).get("schedulingConditions", ())
+        said = [each.message for each in members[key]] + [each["message"] for each in conditions]
+        outcomes = {each.outcome for each in members[key]}
+        outcome: Any = "preempts" if "preempts" in outcomes else "pending"
+        answer_of = GroupAnswer(
+            "admitted" if "bound" in outcomes and outcome == "pending" else outcome,
+            tuple(sorted(set(filter(None, said)) or filter(None, [events.get(("NotReady", key))]))),
+        )
+        found[key] = _OTHER_POOL if getattr(waiter.group, "pool", "") else answer_of
+    return found

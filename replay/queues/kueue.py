@@ -1,0 +1,155 @@
+"""Runs Kueue on the Workloads alone. It needs no Job, webhook or scheduler."""
+
+import json
+import shutil
+from typing import Any
+
+from ghostgpu.render.queues import condition, group_manifest, queue_manifests
+from ghostgpu.replay.definitions import define
+from ghostgpu.replay.plane import ControlPlane, free_port
+from ghostgpu.replay.queues.running import GroupAnswer, Run, next_second, settled
+from ghostgpu.snapshot.model.kueue import (
+    API_VERSION,
+    AdmissionCheck,
+    ClusterQueue,
+    LocalQueue,
+    Queued,
+)
+from ghostgpu.snapshot.model.objects import Key, manifest
+from ghostgpu.snapshot.model.registry import STORED, Kind
+from ghostgpu.transform.cluster.objects import Cluster
+from ghostgpu.transform.queues.kueue import in_order
+
+takes_pods = False
+_OWN = [stored for stored, kind in STORED.items() if kind.api_version == API_VERSION]
+_ALSO_WATCHED = [
+    Kind(name, API_VERSION, plural)
+    for name, plural in (
+        ("WorkloadPriorityClass", "workloadpriorityclasses"),
+        ("MultiKueueCluster", "multikueueclusters"),
+        ("MultiKueueConfig", "multikueueconfigs"),
+        ("ProvisioningRequestConfig", "provisioningrequestconfigs"),
+    )
+]
+_QUIET_SECONDS = 1.5
+
+
+def prepare(cluster: Cluster) -> Cluster:
+    return cluster
+
+
+def run(run: Run) -> dict[Key, GroupAnswer]:
+    plane, loader, cluster = run.plane, run.loader, run.cluster
+    install(plane)
+    for each in queue_manifests(cluster, *_OWN):
+        loader.create(each)
+    for check in cluster[AdmissionCheck]:
+        active = condition("Active", str(check.status.has("Active")))
+        path = f"{STORED[AdmissionCheck].path()}/{check.key[1]}/status"
+        plane.send("PATCH", path, {"status": {"conditions": [active]}})
+    for held in (each for each in cluster[Queued] if each.cluster_queue):
+        loader.create(group_manifest(held, loader.workloads))
+    start(plane, run.config)
+
+    def statuses() -> list[Any]:
+        queues = plane.items(STORED[ClusterQueue]).values()
+        return [
+            (s := q.get("status", {})).get("reservingWorkloads", 0) * 2 + len(s) for q in queues
+        ]
+
+    plane.wait_for(lambda: all(statuses()), "kueue", "did not take up its queues")
+    settled(plane, statuses, _QUIET_SECONDS)
+    behind = _submit(run)
+
+    def answers() -> dict[Key, GroupAnswer]:
+        found = plane.items(STORED[Queued])
+        return {w.group.key: _answer(found.get(w.group.key)) for w in run.waiters}
+
+    def has_spoken() -> bool:
+        return all(each != _SILENT or key in behind for key, each in answers().items())
+
+    plane.wait_for(has_spoken, "kueue", "gave no verdict")
+    return settled(plane, answers, _QUIET_SECONDS)
+
+
+def install(plane: ControlPlane) -> None:
+    # It is never called, but Kueue waits until it can put its CA here.
+    webhook = {"conversionReviewVersions": ["v1"], "clientConfig": {"url": f"{plane.url}/convert"}}
+    conversion = {"strategy": "Webhook", "webhook": webhook}
+    define(plane, *(STORED[each] for each in _OWN), *_ALSO_WATCHED, conversion=conversion)
+
+
+def start(plane: ControlPlane, given: dict[str, Any]) -> None:
+    """Whatever `given` says, it listens only on loopback and reaches no other cluster."""
+    plane.send("POST", "/api/v1/namespaces", manifest("v1", "Namespace", "kueue-system"))
+    secret = manifest("v1", "Secret", "kueue-webhook-server-cert")
+    plane.send("POST", "/api/v1/namespaces/kueue-system/secrets", secret)
+    (certificates := plane.folder / "kueue").mkdir(exist_ok=True)
+    for name, suffix in zip(plane.certificate, ("crt", "key"), strict=True):
+        shutil.copy(name, certificates / f"tls.{suffix}")
+    gates = {"VisibilityOnDemand": False, "MultiKueue": False}
+    config = {"integrations": {"frameworks": ["batch/job"]}} | given
+    config |= {
+        "apiVersion": "config.kueue.x-k8s.io/v1beta2",
+        "kind": "Configuration",
+        "namespace": "kueue-system",
+        "health": {"healthProbeBindAddress": "0"},
+        "metrics": {"bindAddress": "0"},
+        "pprofBindAddress": "0",
+        "internalCertManagement": {"enable": True},
+        "webhook": {"host": "127.0.0.1", "port": free_port(), "certDir": str(certificates)},
+        "leaderElection": {"leaderElect": False},
+        "clientConnection": {"qps": 5000, "burst": 5000},
+        "featureGates": (given.get("featureGates") or {}) | gates,
+    }
+    (plane.folder / "kueue.json").write_text(json.dumps(config))
+    plane.start("kueue", "--config=kueue.json", f"--kubeconfig={plane.kubeconfig}")
+
+
+def _submit(run: Run) -> set[Key]:
+    """In order. Returns those that Kueue may never speak of, as they are behind a refused head."""
+    plane, cluster = run.plane, run.cluster
+    strict = {q.key[1] for q in cluster[ClusterQueue] if q.spec.queueing_strategy == "StrictFIFO"}
+    queue_of = {each.key: each.spec.cluster_queue for each in cluster[LocalQueue]}
+    groups = [each.group for each in run.waiters if isinstance(each.group, Queued)]
+    blocked: set[str] = set()
+    behind = {each.key for each in groups if each.is_inactive or each.cluster_queue}
+    for group in in_order([each for each in groups if not each.cluster_queue]):
+        queue = queue_of.get((group.namespace, group.queue), "")
+        run.loader.create(group_manifest(group, run.loader.workloads))
+        if queue in blocked:
+            behind.add(group.key)
+        elif group.key not in behind:
+            answer = _first_answer(plane, group.key)
+            if queue in strict and answer.outcome != "admitted" and not answer.caveat:
+                blocked.add(queue)
+                next_second()
+    return behind
+
+
+def _first_answer(plane: ControlPlane, key: Key) -> GroupAnswer:
+    path = f"{STORED[Queued].path(namespace=key[0])}/{key[1]}"
+
+    def spoken() -> list[GroupAnswer]:
+        response = plane.send("GET", path)
+        answer = _answer(response.json() if response.status == 200 else None)
+        return [answer] * (answer != _SILENT)
+
+    return plane.wait_for(spoken, "kueue", "gave no verdict", pause=0.01)[0]
+
+
+_SILENT = GroupAnswer("pending")
+
+
+def _answer(workload: Any) -> GroupAnswer:
+    if workload is None:
+        return GroupAnswer("left-out", caveat="the server refused it")
+    conditions = {c["type"]: c for c in workload.get("status", {}).get("conditions", ())}
+    if conditions.get("Admitted", {}).get("status") == "True":
+        return GroupAnswer("admitted")
+    if not (reserved := conditions.get("QuotaReserved")):
+        return _SILENT
+    if reserved["status"] == "True":
+        return GroupAnswer("pending", caveat="it has quota, and nothing here passes its checks")
+    is_preempting = "Pending the preemption" in reserved["message"]
+    return GroupAnswer("preempts" if is_preempting else "pending", (reserved["message"],))

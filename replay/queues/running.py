@@ -1,0 +1,73 @@
+"""What `replay` needs of a queueing program."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
+
+from ghostgpu.replay.loading import Loader
+from ghostgpu.replay.plane import ControlPlane
+from ghostgpu.replay.watching import Answer
+from ghostgpu.snapshot.model.objects import Key
+from ghostgpu.snapshot.model.pods import Pod
+from ghostgpu.transform.cluster.objects import Cluster
+from ghostgpu.transform.queues.holds import Waiter
+
+GroupOutcome = Literal["pending", "admitted", "preempts", "left-out"]
+_Seen = TypeVar("_Seen")
+_LONGEST_SECONDS = 120
+
+
+class GroupAnswer(NamedTuple):
+    outcome: GroupOutcome
+    messages: tuple[str, ...] = ()
+    caveat: str = ""
+
+
+@dataclass
+class Run:
+    """`pods` are the Pending ones of `waiters`, and `config` is the user's for this program."""
+
+    plane: ControlPlane
+    loader: Loader
+    cluster: Cluster
+    waiters: list[Waiter]
+    pods: list[Pod]
+    config: dict[str, Any]
+    is_held: bool
+    answers: dict[Key, Answer] = field(default_factory=dict)
+
+
+class Runner(Protocol):
+    """With `takes_pods`, the program schedules its groups' pods itself, and fills `run.answers`."""
+
+    takes_pods: bool
+
+    def prepare(self, cluster: Cluster) -> Cluster:
+        """Changes to the case that make the program decide as it did in the source."""
+
+    def run(self, run: Run) -> dict[Key, GroupAnswer]:
+        """Load its objects, start it, and wait until it has finished with each group."""
+
+
+def settled(plane: ControlPlane, read: Callable[[], _Seen], seconds: float) -> _Seen:
+    """Once it has stayed the same for so long."""
+    seen, since = read(), time.monotonic()
+    deadline = since + _LONGEST_SECONDS
+    while time.monotonic() < min(since + seconds, deadline):
+        time.sleep(0.1)
+        plane.check()
+        if (now := read()) != seen:
+            seen, since = now, time.monotonic()
+    return seen
+
+
+def next_second() -> None:
+    """A server's timestamps are whole seconds, and the programs order by them."""
+    time.sleep(1.02 - time.time() % 1)
+
+
+def refusal_of(pod: Any) -> str:
+    conditions = pod.get("status", {}).get("conditions", ())
+    said = (c.get("message", "") for c in conditions if c["type"] == "PodScheduled")
+    return "" if pod["spec"].get("nodeName") else next(said, "")

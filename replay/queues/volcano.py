@@ -1,0 +1,147 @@
+"""Runs Volcano's scheduler alone, idle until it has seen the whole cluster."""
+
+import json
+import re
+from collections import defaultdict
+from typing import Any
+
+from msgspec import to_builtins
+
+from ghostgpu.render.queues import group_manifest, queue_manifests
+from ghostgpu.replay.definitions import define
+from ghostgpu.replay.plane import ControlPlane
+from ghostgpu.replay.queues.running import GroupAnswer, Run, next_second, refusal_of, settled
+from ghostgpu.replay.watching import Answer, listed_pods
+from ghostgpu.snapshot.model.events import Report
+from ghostgpu.snapshot.model.objects import Key
+from ghostgpu.snapshot.model.registry import STORED, Kind
+from ghostgpu.snapshot.model.volcano import SCHEDULER, Config, Gang, Queue
+from ghostgpu.transform.cluster.objects import Cluster
+from ghostgpu.transform.queues.volcano import config_of
+
+takes_pods = True
+_PROGRAM = "vc-scheduler"
+_ALSO_WATCHED = [
+    Kind("Numatopology", "nodeinfo.volcano.sh/v1alpha1", "numatopologies"),
+    Kind("HyperNode", "topology.volcano.sh/v1alpha1", "hypernodes"),
+]
+_SNAPSHOT = re.compile(r"SnapShot for scheduling.*")
+_MOST_WAITS = 10
+_QUIET_SECONDS = 1.5
+
+
+def prepare(cluster: Cluster) -> Cluster:
+    return cluster
+
+
+def run(run: Run) -> dict[Key, GroupAnswer]:
+    plane, loader, cluster = run.plane, run.loader, run.cluster
+    install(plane)
+    for each in queue_manifests(cluster, Queue):
+        loader.create(each | {"status": each.get("status") or {"state": "Open"}})
+    waiting, last, waits = {each.group.key for each in run.waiters}, ("", ""), 0
+    for group in sorted(cluster[Gang], key=lambda each: (each.created, each.key)):
+        # Within a second it goes by name.
+        if group.key in waiting and group.key < last and (waits := waits + 1) <= _MOST_WAITS:
+            next_second()
+        last = group.key if group.key in waiting else last
+        loader.create(group_manifest(group, loader.workloads))
+    for pod in run.pods:
+        loader.load_pending(pod)
+    stored = config_of(cluster)
+    config = {"actions": ", ".join(stored.actions), "tiers": to_builtins(stored.tiers)}
+    start(plane, run.config or config, {pod.spec.scheduler_name for pod in run.pods})
+
+    def states() -> object:
+        groups = {
+            key: g.get("status", {}).get("phase") for key, g in plane.items(STORED[Gang]).items()
+        }
+        pods = listed_pods(plane).values()
+        return groups, [
+            (p["spec"].get("nodeName"), p["metadata"].get("deletionTimestamp"), bool(refusal_of(p)))
+            for p in pods
+        ]
+
+    settled(plane, states, _QUIET_SECONDS)
+    return _answers(run, _caveat(cluster, bool(run.config)))
+
+
+def _caveat(cluster: Cluster, is_given: bool) -> str:
+    if is_given or (cluster[Config] and not cluster[Config][0].left_out):
+        return ""
+    if cluster[Config]:
+        return "some of the source's actions or plugins are not run"
+    return "the case lacks the source's config, so Volcano's stock one is used"
+
+
+def install(plane: ControlPlane) -> None:
+    define(plane, STORED[Queue], *_ALSO_WATCHED)
+    define(plane, STORED[Gang], has_status=False)
+
+
+def start(plane: ControlPlane, config: dict[str, Any], names: set[str]) -> None:
+    """Its first cycles run before its cache is full, and could bind beyond a queue's capability."""
+    (folder := plane.folder / "volcano").mkdir()
+
+    def configure(settings: dict[str, Any], loads: int) -> None:
+        (plane.folder / "next.conf").write_text(json.dumps(settings))
+        (plane.folder / "next.conf").rename(folder / "scheduler.conf")
+        if loads:
+            plane.wait_for(lambda: _cycles(plane, loads) >= 3, _PROGRAM, "ran no cycle")
+
+    configure({"actions": "shuffle"}, 0)
+    plane.start(
+        _PROGRAM,
+        f"--kubeconfig={plane.kubeconfig}",
+        f"--scheduler-conf={folder / 'scheduler.conf'}",
+        *(f"--scheduler-name={each}" for each in sorted({SCHEDULER, *names})),
+        "--disable-default-scheduler-config",
+        "--leader-elect=false",
+        "--cache-dumper=false",
+        "--schedule-period=200ms",
+        "-v=3",
+        DEBUG_SOCKET_DIR=str(plane.folder),
+    )
+    plane.wait_for(lambda: _cycles(plane, 1) >= 3, _PROGRAM, "ran no cycle")
+
+    def counts() -> list[str]:
+        return [line.partition("jobNum")[2] for line in _SNAPSHOT.findall(plane.log(_PROGRAM))[-1:]]
+
+    settled(plane, counts, 0.7)
+    configure(config, 2)
+
+
+def _cycles(plane: ControlPlane, loads: int) -> int:
+    parts = plane.log(_PROGRAM).split("Finished loading scheduler config")
+    return sum(each.count("Close Session") for each in parts[loads:])
+
+
+def _answers(run: Run, caveat: str) -> dict[Key, GroupAnswer]:
+    plane, found = run.plane, {}
+    groups, pods = plane.items(STORED[Gang]), listed_pods(plane)
+    events: dict[Key, list[str]] = defaultdict(list)
+    for event in plane.items(STORED[Report]).values():
+        about = event["involvedObject"]
+        if (about["kind"], event["type"], event["reason"]) == (
+            "PodGroup",
+            "Normal",
+            "Unschedulable",
+        ):
+            events[about["namespace"], about["name"]].append(event["message"])
+    members: dict[Key, list[Answer]] = defaultdict(list)
+    for pod in (each for each in run.pods if each.key in pods):
+        now = pods[pod.key]
+        node, wanted = now["spec"].get("nodeName"), now["status"].get("nominatedNodeName")
+        outcome: Any = "bound" if node else "preempts" if wanted else "pending"
+        run.answers[pod.key] = Answer(outcome, node or wanted, refusal_of(now))
+        members[pod.namespace, pod.group].append(run.answers[pod.key])
+    for waiter in run.waiters:
+        key, source = waiter.group.key, getattr(waiter.group, "phase", "")
+        phase = groups.get(key, {}).get("status", {}).get("phase", "Pending")
+        outcomes = {each.outcome for each in members[key]}
+        is_let_in = not outcomes and phase != "Pending" and source in ("", "Pending")
+        said = events[key] if phase == "Pending" else [each.message for each in members[key]]
+        outcome = "admitted" if is_let_in or "bound" in outcomes else "pending"
+        outcome = "preempts" if "preempts" in outcomes else outcome
+        found[key] = GroupAnswer(outcome, tuple(sorted(set(filter(None, said)))), caveat)
+    return found
