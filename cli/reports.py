@@ -41,7 +41,7 @@ def inspect(file: str, format: str, explain: str | None, real_names: bool, **res
 def query(file: str, sql: str, format: str, real_names: bool, **rest: Any) -> None:
     """Run SQL over a fleet.
 
-    The views are nodes, pools, cards, devices, units, pods and findings.
+    The views are nodes, pools, cards, devices, units, pods, queues and findings.
 
     \b
       ghostgpu query snapshot.parquet 'select product, count(*) from cards group by product'

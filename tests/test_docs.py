@@ -87,9 +87,11 @@ def test_the_example_case_is_its_dumps_redacted():
 def test_kubectl_alone_makes_the_same_case(shell, source):
     source.create([thing("v1", "Namespace", "acme-ml"), *bound_volume("a")])
     [line] = [each for each in commands(ROOT / "docs" / "case.md") if "api-resources" in each]
-    assert sorted(re.search(r"'\^\((.*?)\)", line)[1].split("|")) == sorted(
-        kind.plural for kind in listed_kinds(Depth.WORKLOADS)
-    )
+    wanted = [kind for kind in listed_kinds(Depth.WORKLOADS) if not kind.only_name]
+    pattern = re.search(r"'(\^.*?)'", line)[1]
+    assert [
+        k.name for k in wanted if not re.match(pattern, f"{k.plural}.{k.group}".strip("."))
+    ] == []
     shell(line)
     shell("ghostgpu snapshot --from dump.json --workloads -o dumped")
     shell("ghostgpu snapshot --workloads -o listed")

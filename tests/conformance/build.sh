@@ -37,4 +37,4 @@ link_source() {
     [[ ! -d "$source" || ! -d "$out/$1" ]] || ln -sfn "$source/$2" "$out/$1/$3"
 }
 link_source kwok kustomize/stage/fast stage-fast
-link_source karpenter kwok/charts/crds crds
+link_source karpenter . source

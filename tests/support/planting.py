@@ -307,7 +307,8 @@ def every_queue_field():
         "priorityClassName": "acme",
         "minResources": size,
     }
-    config = "{actions: allocate, tiers: [plugins: [{name: overcommit, arguments: {overcommit-factor: 2}}]]}"
+    plugin = "{name: overcommit, arguments: {overcommit-factor: 2}}"
+    config = f"{{actions: allocate, tiers: [plugins: [{plugin}]]}}"
     where = {"topology": "acme-t", "requiredTopologyLevel": "acme.io/k"}
     kai = {
         "queue": "acme-q",

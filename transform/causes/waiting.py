@@ -10,7 +10,7 @@ from ghostgpu.snapshot.model import phrases
 from ghostgpu.snapshot.model.controllers import Controller, DaemonSet, Deployment, Job
 from ghostgpu.snapshot.model.events import Report
 from ghostgpu.snapshot.model.objects import Key, Said
-from ghostgpu.snapshot.model.pods import PastedPod, Pod, PodSpec, RejectedPod
+from ghostgpu.snapshot.model.pods import KUEUE_LABEL, PastedPod, Pod, PodSpec, RejectedPod
 from ghostgpu.transform.causes.answers import State
 from ghostgpu.transform.causes.wants import accelerator, want_of
 from ghostgpu.transform.cluster.objects import Cluster
@@ -151,6 +151,10 @@ class Finder:
                 is_submitted = said or each.spec.suspend or made or self._has_pods
                 state: State = "unmade" if is_submitted else "asked"
                 template = replace(template, spec=self._admission.admitted(template.spec))
+                if KUEUE_LABEL in each.metadata.labels:
+                    template.labels = template.labels | {
+                        KUEUE_LABEL: each.metadata.labels[KUEUE_LABEL]
+                    }
                 yield Waiting(self._owners.top(named), state, template, said, missing, each)
 
     def _refusals(self, named: Named) -> list[Report]:

@@ -71,7 +71,7 @@ def test_a_queue_and_the_labels_that_name_it_share_an_alias(tmp_path):
         each["metadata"]["name"] for each in stored(tmp_path, items("kai"), "Queue", "--redact")
     }
     pods = stored(tmp_path, items("kai"), "Pod", "--redact")
-    named = {each["labels"].get("kai.scheduler/queue") for each in pods} - {None}
+    named = {each.get("labels", {}).get("kai.scheduler/queue") for each in pods} - {None}
     assert len(named - queues) == 1 < len(named)
 
 
