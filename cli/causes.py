@@ -20,6 +20,8 @@ from ghostgpu.cli.origin import Origin, check_stdin
 )
 @options.formats("table", "json", "markdown", "html")
 @click.option("--exit-code", is_flag=True, help="Exit 1 if anything is stuck, and 2 on trouble.")
+@click.option("--verify", is_flag=True, help="Try each fix on a copy, as `replay` would.")
+@options.programs
 @options.keep
 @options.naming
 @options.cluster
@@ -30,11 +32,14 @@ def why(
     only: tuple[str, ...],
     format: str,
     exit_code: bool,
+    verify: bool,
+    binaries: tuple[str, ...],
+    scheduler_config: tuple[str, ...],
     keep: tuple[str, ...],
     real_names: bool,
     **rest: Any,
 ) -> None:
-    """Name the cause of each stuck GPU workload, and the next step.
+    """Name the cause of each stuck GPU workload, and what would fix it.
 
     FILE is a snapshot, a dump or a paste, or - for standard input. With no FILE it reads the
     cluster, and leaves no file behind.
@@ -58,6 +63,13 @@ def why(
     fleet = case_of(snapshot, workload_files, keep, real_names=real_names, needs_nodes=False)
     explainer = Explainer(fleet, real_names=real_names)
     result = explainer.why(namespace, only)
+    if verify:
+        from ghostgpu.replay import profiles, programs, session, verifying
+
+        configs = profiles.read_configs(*scheduler_config)
+        settings = session.Settings(programs.find_programs(*binaries), configs, False, real_names)
+        with console.activity("Trying") as progress:
+            verifying.verify(fleet, result, explainer.applied, settings, progress)
     console.say_findings(each for each in result.findings if each.code != "kinds-ignored")
     if format == "html":
         console.emit([stuck_page.write(result, explainer.node_cards(), real_names=real_names)])

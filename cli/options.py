@@ -205,3 +205,38 @@ rendering = _together(
     ),
     click.option("--strict", is_flag=True, help="Fail, and print no manifest, on any warning."),
 )
+
+
+programs = _together(
+    click.option(
+        "--binaries",
+        type=click.Path(),
+        multiple=True,
+        metavar="DIR",
+        help="Where etcd, kube-apiserver and kube-scheduler are, and any of kueue, vc-scheduler "
+        "and kai-scheduler. Repeatable.  [default: KUBEBUILDER_ASSETS, then PATH]",
+    ),
+    click.option(
+        "--scheduler-config",
+        type=FILE,
+        multiple=True,
+        metavar="FILE",
+        help="A config for kube-scheduler or for a queueing program. Repeatable.",
+    ),
+)
+changes = _together(
+    *(
+        click.option(f"--{name}", multiple=True, metavar=form, help=text)
+        for name, form, text in (
+            ("drain", "NODE", "Cordon a node and evict its pods. Every change is repeatable."),
+            ("uncordon", "NODE", "Uncordon a node."),
+            ("taint", "NODE:KEY", "Give a node a NoSchedule taint."),
+            ("untaint", "NODE:KEY", "Take a taint off a node."),
+            ("evict", "NS/POD", "Evict a pod, if its budget allows."),
+            ("add", "POOL=N", "Add N nodes to a pool, or N copies of a node."),
+            ("tolerate", "NS/NAME:KEY", "Let a workload's waiting pods tolerate a taint."),
+            ("request", "NS/NAME:RESOURCE=N", "Change what a workload's waiting pods ask for."),
+            ("apply", "FILE", "Replace or add objects, or add the nodes of a description."),
+        )
+    )
+)

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import click
 
 from ghostgpu.cli import console, options
-from ghostgpu.cli.origin import check_stdin, read_question
+from ghostgpu.cli.origin import check_stdin
 
 
 @click.command()
@@ -72,21 +72,8 @@ def fit(
 @click.argument("file", type=options.FILE)
 @options.workload_files
 @options.formats("table", "json")
-@click.option(
-    "--binaries",
-    type=click.Path(),
-    multiple=True,
-    metavar="DIR",
-    help="Where etcd, kube-apiserver and kube-scheduler are, and any of kueue, vc-scheduler and "
-    "kai-scheduler. Repeatable.  [default: KUBEBUILDER_ASSETS, then PATH]",
-)
-@click.option(
-    "--scheduler-config",
-    type=options.FILE,
-    multiple=True,
-    metavar="FILE",
-    help="A config for kube-scheduler or for a queueing program. Repeatable.",
-)
+@options.programs
+@options.changes
 @click.option("--hold", is_flag=True, help="Keep the control plane up, and print its kubeconfig.")
 @click.option("--strict", is_flag=True, help="Exit 1 on any warning, or any verdict that differs.")
 @options.keep
@@ -101,10 +88,12 @@ def replay(
     strict: bool,
     keep: tuple[str, ...],
     real_names: bool,
+    **changes: tuple[str, ...],
 ) -> None:
     """Ask the real scheduler and queues about a case's Pending pods, or about those of -f.
 
-    It starts its own control plane on loopback, and meets no other cluster.
+    It starts its own control plane on loopback, and meets no other cluster. With changes, it
+    says what would start, move, be preempted or be left with no place.
 
     \b
       ghostgpu replay case.zip
@@ -113,20 +102,18 @@ def replay(
     from ghostgpu.replay import report
     from ghostgpu.replay.profiles import read_configs
     from ghostgpu.replay.programs import find_programs
-    from ghostgpu.replay.stage import Settings, replaying, require_something
-    from ghostgpu.snapshot.dumps.reading import read_case
-    from ghostgpu.transform.pipeline import load_case
+    from ghostgpu.replay.session import Settings
+    from ghostgpu.replay.stage import plan_of, replaying
+    from ghostgpu.transform.questioning import case_of
 
-    fleet = load_case(
-        read_case(file), read_question(file, workload_files), keep, real_names=real_names
-    )
-    if not hold:
-        require_something(fleet, "Give a workload with -f")
+    check_stdin(file, *workload_files, *changes["apply"])
+    fleet = case_of(file, workload_files, keep, real_names=real_names, applied=changes["apply"])
+    plan = plan_of(fleet, changes, is_held=hold)
     configs = read_configs(*scheduler_config)
     settings = Settings(find_programs(*binaries), configs, hold, real_names)
     with ExitStack() as stack:
         with console.activity("Loading") as progress:
-            result, plane = stack.enter_context(replaying(fleet, settings, progress))
+            result, plane = stack.enter_context(replaying(fleet, plan, settings, progress))
         console.say_findings(result.findings)
         console.emit([as_json.write(result) if format == "json" else report.write(result)])
         if strict:

@@ -5,11 +5,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from ghostgpu.render.workloads import container
-from ghostgpu.replay.loading import Loader
+from ghostgpu.replay.loading import ASKED, Loader
 from ghostgpu.replay.plane import ControlPlane
-from ghostgpu.replay.profiles import profile_names
 from ghostgpu.replay.verdicts import Judge
-from ghostgpu.replay.watching import Answer, first_answer, victims_on, wait_for_answers
+from ghostgpu.replay.watching import Answer, first_answer, listed_pods, victims_on, wait_for_answers
 from ghostgpu.snapshot.model.objects import Key, manifest
 from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.transform.workloads.questions import group_numbers, in_queue_order
@@ -29,7 +28,7 @@ class Asker:
         self._loader = loader
         self._judge = judge
         self._is_held = is_held
-        self._profiles: list[str] = []
+        self._profiles = judge.profiles
         self._answers: dict[Key, Answer] = {}
         running = [pod for pod in loader.workloads.pods if pod.node]
         self._lowest = min((pod.spec.priority for pod in running), default=None)
@@ -37,7 +36,6 @@ class Asker:
 
     def start(self, config: dict[str, Any]) -> None:
         """Pods that it finds on starting go by name, so it must be running before they come."""
-        self._profiles = profile_names(config)
         self._plane.start_scheduler(config)
         spec = {
             "containers": [container({})],
@@ -73,6 +71,13 @@ class Asker:
         self._ask(later)
         return self._answers
 
+    def listen_again(self) -> dict[Key, Answer]:
+        """To the pods that were refused, since room may have been freed."""
+        refused = {key for key, each in self._answers.items() if each.outcome == "pending"}
+        refused &= listed_pods(self._plane, labelSelector=ASKED).keys()
+        self._answers |= wait_for_answers(self._plane, refused)
+        return self._answers
+
     def _ask(self, pods: list[Pod]) -> list[Pod]:
         # A nomination holds room against the pods of its own priority too.
         pods = sorted(in_queue_order(pods), key=lambda p: (-p.spec.priority, not p.nominated_node))
@@ -105,6 +110,9 @@ class Asker:
         if has_claims or self._is_held:
             self._loader.load_pending(pod)
         if said := self._loader.refused.get(("Pod", pod.key)):
+            if "exceeded quota" in said:
+                del self._loader.refused["Pod", pod.key]
+                return Answer("pending", message=said.partition("is forbidden: ")[2])
             return Answer("left-out", message=f"the server refused it: {said}")
         return _NOT_OURS if is_left else None if has_claims else _NO_CLAIM
 

@@ -1,7 +1,8 @@
 """Puts a case into the control plane, status and all."""
 
+import time
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import Any, TypeVar
@@ -18,9 +19,11 @@ from ghostgpu.snapshot.model.dra import Claim, Request
 from ghostgpu.snapshot.model.objects import Key, Manifest, filled
 from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.snapshot.model.registry import KINDS, STORED, Load
+from ghostgpu.snapshot.quantity import amount
 from ghostgpu.transform.cluster.manifests import node_manifest
 from ghostgpu.transform.cluster.marks import OCCUPANT, schedulable_nodes
 from ghostgpu.transform.cluster.objects import Cluster, Node
+from ghostgpu.transform.twin.stand_ins import highest_preemptor
 
 ASKED = "ghostgpu.dev/asked"
 Progress = Callable[[str, int], None]
@@ -29,6 +32,7 @@ _Item = TypeVar("_Item")
 # Start times only give an order, so any past moment will do for the first.
 _EPOCH = 1_600_000_000
 _A_YEAR = 365 * 24 * 3600
+_SETTLING_SECONDS = 0.3
 _UNNAMED = "held"
 _ANY_DEVICE = Request(device_class_name=OCCUPANT)
 PREEMPTED = {"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}
@@ -37,12 +41,16 @@ PREEMPTED = {"type": "DisruptionTarget", "status": "True", "reason": "Preemption
 class Loader:
     """`refused` has the server's words for each object that it did not take."""
 
-    def __init__(self, plane: ControlPlane, cluster: Cluster, progress: Progress) -> None:
+    def __init__(
+        self, plane: ControlPlane, cluster: Cluster, progress: Progress, movable: Sequence[Pod] = ()
+    ) -> None:
         self.workloads = Workloads(cluster, annotations_for(cluster))
         self.refused: dict[tuple[str, Key], str] = {}
         self._plane = plane
         self._cluster = cluster
         self.progress = progress
+        self._nodes = {node.name: _node(node) for node in schedulable_nodes(cluster)}
+        self._running = {pod.key: pod for pod in self.workloads.pods if pod.node}
         self._uids: dict[Key, str] = {}
         self._shared = {
             (piece.driver, piece.slice_pool.name, device.name)
@@ -50,18 +58,37 @@ class Loader:
             for device in piece.devices
             if device.allow_multiple_allocations
         }
-        waiting = [pod.spec for pod in self.workloads.pods if not pod.node]
-        self._highest = max((s.priority for s in waiting if not s.never_preempts), default=None)
+        waiting = [*(pod for pod in self.workloads.pods if not pod.node), *movable]
+        self._highest = highest_preemptor(waiting)
 
     def load_surroundings(self) -> None:
         """Everything but the Pending pods."""
         cluster, workloads = self._cluster, self.workloads
-        self._each("nodes", self._create, map(_node, schedulable_nodes(cluster)))
+        self._each("nodes", self._create, self._nodes.values())
         self._each("devices", self._create, [*class_manifests(cluster), *slice_manifests(cluster)])
         self._each("namespaces", self._namespace, workloads.namespaces())
         self.load_others(Load.BEFORE_PODS)
-        self._each("running pods", self._pod, (pod for pod in workloads.pods if pod.node))
+        self._each("running pods", self._pod, self._running.values())
         self._each("claims", self._claim, workloads.claims.values())
+
+    def take_over(self, earlier: "Loader") -> None:
+        """From a plane that has been asked about the same case, with no claim or queue in it."""
+        for space in {each["metadata"]["name"] for each in earlier.workloads.namespaces()}:
+            within = f"/api/v1/namespaces/{space}"
+            self._plane.call("DELETE", f"{within}/pods?gracePeriodSeconds=0&labelSelector={ASKED}")
+            self._plane.call("DELETE", f"{within}/resourcequotas")
+        for key, pod in earlier._running.items():
+            if self._running.get(key) != pod:
+                self._call("DELETE", earlier.workloads.pod_manifest(pod), {"gracePeriodSeconds": 0})
+        for name, node in earlier._nodes.items():
+            if self._nodes.get(name) != node:
+                self._call("DELETE", node, None)
+        nodes = (node for name, node in self._nodes.items() if earlier._nodes.get(name) != node)
+        pods = (pod for key, pod in self._running.items() if earlier._running.get(key) != pod)
+        self._each("nodes", self._create, nodes)
+        self._each("running pods", self._pod, pods)
+        # Nothing says when the scheduler has seen the nodes.
+        time.sleep(_SETTLING_SECONDS)
 
     def load_others(self, when: Load) -> None:
         for stored, kind in STORED.items():
@@ -80,12 +107,11 @@ class Loader:
             )
 
     def unload(self, pod: Pod) -> None:
-        """With the devices that it has been given here."""
+        """With the devices that it alone has."""
+        self._running.pop(pod.key, None)
         self._call("DELETE", self.workloads.pod_manifest(pod), {"gracePeriodSeconds": 0})
-        for each in pod.claims:
-            if (
-                claim := self.workloads.claims.get((pod.namespace, each.claim))
-            ) and not claim.allocated:
+        for claim in (self.workloads.claims.get((pod.namespace, c.claim)) for c in pod.claims):
+            if claim and (not claim.allocated or claim.reserved_for == [pod.name]):
                 self._set_status(claim_manifest(claim), allocation=None, reservedFor=None)
 
     def has_claims_of(self, pod: Pod) -> bool:
@@ -140,6 +166,13 @@ class Loader:
 
     def _pod(self, pod: Pod) -> None:
         manifest = self.workloads.pod_manifest(pod)
+        if not pod.node:
+            # A ResourceQuota may count these.
+            resources = manifest["spec"]["containers"][0]["resources"]
+            for name, limit in pod.limits.items():
+                resources["limits"][name] = max(
+                    limit, resources["requests"].get(name, "0"), key=amount
+                )
         if not (created := self._create(manifest)):
             return
         self._uids[pod.key] = created["metadata"]["uid"]

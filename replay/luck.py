@@ -3,7 +3,7 @@
 from collections import Counter
 
 from ghostgpu.snapshot.model.objects import Key
-from ghostgpu.transform.fitting.asking import nodes_for
+from ghostgpu.transform.fitting.asking import places_for
 from ghostgpu.transform.inference.fleet import Fleet
 from ghostgpu.transform.workloads.questions import group_numbers
 
@@ -15,7 +15,7 @@ def left_to_chance(fleet: Fleet) -> set[Key]:
     if len(set(groups)) < 2:
         return set()
     firsts = dict(zip(reversed(groups), reversed(pods), strict=True))
-    nodes = dict(zip(firsts, nodes_for(fleet, list(firsts.values())), strict=True))
+    nodes = dict(zip(firsts, map(set, places_for(fleet, list(firsts.values()))), strict=True))
     earlier: Counter[int] = Counter()
     found: set[Key] = set()
     for pod, group in zip(pods, groups, strict=True):

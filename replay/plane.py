@@ -26,6 +26,8 @@ _FIRST_ETCD_WITH_PROGRESS = (3, 5, 13)
 # There is no controller manager to satisfy the first two, and nothing will run.
 _NO_ADMISSION = "ServiceAccount,TaintNodesByCondition,PodSecurity"
 
+_EAGER = {"podInitialBackoffSeconds": 1, "podMaxBackoffSeconds": 1}
+
 _Found = TypeVar("_Found")
 
 
@@ -116,7 +118,9 @@ class ControlPlane:
             "apiVersion": "kubescheduler.config.k8s.io/v1",
             "kind": "KubeSchedulerConfiguration",
         }
-        (self.folder / "scheduler.json").write_text(json.dumps(head | (config or {}) | own))
+        (self.folder / "scheduler.json").write_text(
+            json.dumps(head | (config or {}) | own | _EAGER)
+        )
         self.start(
             "kube-scheduler", "--config=scheduler.json", "--secure-port=0", *self._gate_flags()
         )

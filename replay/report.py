@@ -5,14 +5,80 @@ from collections.abc import Iterator
 
 from ghostgpu.render.reports.text import alias_line, pods_named, wrapped
 from ghostgpu.replay.queues.groups import GroupVerdict
-from ghostgpu.replay.verdicts import Replay, Verdict
+from ghostgpu.replay.verdicts import PLACED, Effects, Replay, Verdict
 from ghostgpu.snapshot.model.phrases import spelled
 from ghostgpu.snapshot.wording import some
 
+_GROUPS_SHOWN = 8
 _AGREEMENT = {True: ", as in the source", False: ", NOT as in the source", None: ""}
 
 
 def write(replay: Replay) -> str:
+    lines = _before_and_after(replay, replay.effects) if replay.effects else _verdicts(replay)
+    lines += alias_line(replay.aliases)
+    if replay.kubeconfig:
+        lines.append(f"export KUBECONFIG={shlex.quote(replay.kubeconfig)}")
+    return "\n".join(lines) + "\n"
+
+
+def _before_and_after(replay: Replay, effects: Effects) -> list[str]:
+    pods = {f"{each.namespace}/{each.name}": each for each in replay.pods}
+    waiting = [name for name, p in pods.items() if p.was == "pending" and p.outcome not in PLACED]
+
+    def told(names: list[str]) -> Iterator[str]:
+        alike: dict[object, list[Verdict]] = {}
+        for pod in (pods[name] for name in names):
+            alike.setdefault((pod.group, bool(pod.node)), []).append(pod)
+        for first, *others in list(alike.values())[:_GROUPS_SHOWN]:
+            old, new = (
+                some(sorted({getattr(p, part) or "" for p in (first, *others)}), 2)
+                for part in ("was_on", "node")
+            )
+            what = [
+                old and f"from {old}",
+                f"to {new}" if new else spelled(first.reasons),
+                *first.caveats,
+            ]
+            who = pods_named(first.namespace, [each.name for each in (first, *others)])
+            yield f"{who}: {', '.join(filter(None, what))}"
+        yield from [f"and {len(alike) - _GROUPS_SHOWN:,} more kinds of pod"] * (
+            len(alike) > _GROUPS_SHOWN
+        )
+
+    def groups(*outcomes: str) -> list[str]:
+        found = (each for each in replay.groups if each.outcome in outcomes)
+        return [some([f"{each.namespace}/{each.kind} {each.name}" for each in found])]
+
+    topics = {
+        "Admitted": groups("admitted", "preempts"),
+        "Starts": told(effects.started),
+        "Moves": told(effects.moved),
+        "Preempted": [some(effects.preempted)],
+        "No place": told(effects.unplaced),
+        "Lost": [f"{some(effects.lost)}, which nothing would make again"] * bool(effects.lost),
+        "Restarts": [f"{some(effects.restarted)}, whose work would be lost"]
+        * bool(effects.restarted),
+        "Blocked": [
+            f"{each.pod}, by PodDisruptionBudget {each.budget}" for each in effects.blocked
+        ],
+        "Waits": told(waiting),
+        "Queued": groups("pending"),
+    }
+    lines = [
+        line
+        for topic, texts in topics.items()
+        for place, text in enumerate(filter(None, texts))
+        for line in wrapped(f"{'' if place else topic:<11}", text)
+    ]
+    before = len(waiting) + len(effects.started)
+    after = len(waiting) + len(effects.unplaced)
+    total = (
+        f"Pods waiting: {before:,} before and {after:,} after, by kube-scheduler {replay.release}."
+    )
+    return [*lines, *[""] * bool(lines), total]
+
+
+def _verdicts(replay: Replay) -> list[str]:
     alike: dict[object, list[Verdict]] = {}
     run = {each.program for each in replay.groups if each.outcome != "left-out"}
     pods = [each for each in replay.pods if each.program is None]
@@ -39,10 +105,7 @@ def write(replay: Replay) -> str:
         lines += [f"{program} reproduced {sum(compared):,} of {len(compared):,} verdicts."] * bool(
             compared
         )
-    lines += alias_line(replay.aliases)
-    if replay.kubeconfig:
-        lines.append(f"export KUBECONFIG={shlex.quote(replay.kubeconfig)}")
-    return "\n".join(lines) + "\n"
+    return lines
 
 
 def _waiter(group: GroupVerdict) -> Iterator[str]:

@@ -1,6 +1,8 @@
 """Each pod's verdict beside the source's. JSON is these fields as they stand."""
 
 from collections import Counter
+from collections.abc import Iterable
+from typing import Literal
 
 import msgspec
 
@@ -8,13 +10,28 @@ from ghostgpu.replay.queues.groups import GroupVerdict
 from ghostgpu.replay.watching import Answer, Outcome
 from ghostgpu.snapshot.findings import Finding
 from ghostgpu.snapshot.model import phrases
+from ghostgpu.snapshot.model.core import Budget
+from ghostgpu.snapshot.model.objects import Key
 from ghostgpu.snapshot.model.pods import DEFAULT_SCHEDULER, Pod
 from ghostgpu.snapshot.wording import notebook_table
 from ghostgpu.transform.inference.fleet import Fleet
 from ghostgpu.transform.workloads.caveats import Caveats
 from ghostgpu.transform.workloads.questions import is_for_another_scheduler, preemptors
 
+PLACED = ("bound", "preempts")
 _CHANCE = "its outcome may hang on which node the scheduler picks at random for an earlier pod"
+
+
+class Displaced(msgspec.Struct):
+    """`blocked` were not evicted."""
+
+    evicted: dict[Key, Pod] = {}
+    preempted: dict[Key, Pod] = {}
+    blocked: dict[Key, Budget] = {}
+
+    @property
+    def pods(self) -> dict[Key, Pod]:
+        return self.evicted | self.preempted
 
 
 class Verdict(msgspec.Struct):
@@ -32,6 +49,28 @@ class Verdict(msgspec.Struct):
     caveats: list[str]
     group: int
     program: str | None = None
+    was: Literal["pending", "running"] = "pending"
+    was_on: str | None = None
+
+
+class Blocked(msgspec.Struct):
+    pod: str
+    budget: str
+
+
+class Effects(msgspec.Struct):
+    """What a change does to pods, each as `namespace/name`.
+
+    A `lost` one has no controller to make it again, and a `restarted` one is a Job's.
+    """
+
+    started: list[str]
+    moved: list[str]
+    preempted: list[str]
+    unplaced: list[str]
+    lost: list[str]
+    restarted: list[str]
+    blocked: list[Blocked]
 
 
 class Replay(msgspec.Struct, omit_defaults=True):
@@ -41,6 +80,7 @@ class Replay(msgspec.Struct, omit_defaults=True):
     groups: list[GroupVerdict]
     kubeconfig: str | None = None
     aliases: str | None = None
+    effects: Effects | None = None
 
     def __repr__(self) -> str:
         outcomes = Counter(pod.outcome for pod in self.pods).items()
@@ -60,27 +100,35 @@ class Judge:
     """Of the pods of a twin. `profiles` are the names that this replay's scheduler answers to."""
 
     def __init__(
-        self, fleet: Fleet, caveats: Caveats, profiles: list[str], *, real_names: bool
+        self,
+        fleet: Fleet,
+        caveats: Caveats,
+        profiles: list[str],
+        *,
+        real_names: bool,
+        compares: bool,
     ) -> None:
         self._caveats = caveats
-        self._profiles = profiles
+        self.profiles = profiles
+        self._compares = compares
         self._preemptors = preemptors(caveats.cluster)
-        self._namespace = fleet.names("namespace", real=real_names)
-        self._pod = fleet.names("pod", real=real_names)
+        self._text = fleet.translator(real=real_names)
         shown = fleet.names("node", real=real_names)
         self._nodes = {in_twin: shown(alias) for alias, in_twin in fleet.twin_names.items()}
 
     def is_foreign(self, pod: Pod) -> bool:
-        return is_for_another_scheduler(pod) and pod.spec.scheduler_name not in self._profiles
+        return is_for_another_scheduler(pod) and pod.spec.scheduler_name not in self.profiles
 
     def goes_first(self, pod: Pod) -> bool:
-        is_known = bool(pod.reasons or pod.nominated_node)
+        is_known = bool(pod.reasons or pod.nominated_node) or not self._compares
         return is_known and not (self.is_foreign(pod) or self._caveats.is_last(pod))
 
     def agrees(self, pod: Pod, answer: Answer) -> bool | None:
         """None where there is nothing to compare. A pod that is being bound is past its verdict."""
         is_past = bool(pod.nominated_node) and pod.key not in self._preemptors
         if not pod.reasons or is_past or self.is_foreign(pod) or answer.outcome == "left-out":
+            return None
+        if not self._compares:
             return None
         here = phrases.comparable(phrases.counted_phrases(answer.message))
         expected = "preempts" if pod.nominated_node else "pending"
@@ -91,17 +139,40 @@ class Judge:
         is_unjudged = answer.outcome in ("left-out", "waiting")
         caveats = [*self._of_scheduler(pod), *self._caveats.of(pod, "replay")]
         return Verdict(
-            namespace=self._namespace(pod.namespace),
-            name=self._pod(pod.name),
+            namespace=self._text(pod.namespace),
+            name=self._text(pod.name),
             outcome=answer.outcome,
             node=self._node(answer.node),
-            victims=[f"{self._namespace(space)}/{self._pod(n)}" for space, n in answer.victims],
-            reasons={} if is_unjudged else phrases.counted_phrases(answer.message),
+            victims=[f"{self._text(space)}/{self._text(n)}" for space, n in answer.victims],
+            reasons={} if is_unjudged else phrases.counted_phrases(self._text(answer.message)),
             source_reasons=pod.reasons or None,
             source_node=self._node(pod.nominated_node),
             reproduced=self.agrees(pod, answer),
             caveats=caveats + [answer.message] * is_unjudged + [_CHANCE] * is_chancy,
             group=group,
+            was="running" if pod.node else "pending",
+            was_on=self._node(pod.node),
+        )
+
+    def effects(self, answers: dict[Key, Answer], displaced: Displaced) -> Effects:
+        def named(keys: Iterable[Key]) -> list[str]:
+            return [self._text("/".join(key)) for key in sorted(keys)]
+
+        gone = displaced.pods
+        placed = {key for key, each in answers.items() if each.outcome in PLACED}
+        lost = {key for key, pod in gone.items() if not pod.controller}
+        return Effects(
+            started=named(placed - gone.keys()),
+            moved=named(placed & gone.keys()),
+            preempted=named(displaced.preempted),
+            unplaced=named(gone.keys() - placed - lost),
+            lost=named(lost),
+            restarted=named(
+                key for key, pod in gone.items() if pod.controller_kind.endswith("Job")
+            ),
+            blocked=[
+                Blocked(*named([key]), *named([b.key])) for key, b in displaced.blocked.items()
+            ],
         )
 
     def verdict_in_group(
@@ -118,7 +189,7 @@ class Judge:
         name = pod.spec.scheduler_name
         if self.is_foreign(pod):
             return [f"it is for another scheduler, {name}"]
-        is_lost = name not in self._profiles and name != DEFAULT_SCHEDULER
+        is_lost = name not in self.profiles and name != DEFAULT_SCHEDULER
         return [f"its profile {name} is not in the config, so another is used"] * is_lost
 
     def _node(self, name: str | None) -> str | None:

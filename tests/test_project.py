@@ -18,8 +18,8 @@ from support.builders import DEMO, ROOT, run
 
 LAYERS = ["cli", "replay", "render", "transform", "sql", "snapshot"]
 TRANSFORM = (
-    "sharing questioning pipeline synthesis comparison causes fitting twin inference queues "
-    "workloads privacy cluster hardware collector"
+    "sharing questioning applying pipeline synthesis comparison causes fitting twin inference "
+    "queues workloads privacy cluster hardware collector"
 )
 OFFLINE = """
 import sys

@@ -7,14 +7,17 @@ from ghostgpu.snapshot.arguments import strings
 from ghostgpu.snapshot.dumps.opening import Source
 from ghostgpu.snapshot.dumps.reading import read_case
 from ghostgpu.snapshot.errors import MisuseError
-from ghostgpu.snapshot.format import Snapshot
+from ghostgpu.snapshot.format import Metadata, Snapshot
+from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.snapshot.workloads.files import read_workloads
+from ghostgpu.transform.applying import read_applied
 from ghostgpu.transform.causes.answers import Why
 from ghostgpu.transform.causes.explaining import Explainer
 from ghostgpu.transform.fitting import asking
 from ghostgpu.transform.fitting.answers import Fit
-from ghostgpu.transform.inference.fleet import Fleet
+from ghostgpu.transform.inference.fleet import Fleet, Redacted, infer
 from ghostgpu.transform.pipeline import load_case
+from ghostgpu.transform.workloads.owners import Owners
 
 
 def case_of(
@@ -24,12 +27,26 @@ def case_of(
     *,
     real_names: bool,
     needs_nodes: bool = True,
+    applied: Sequence[str] = (),
 ) -> Fleet:
     """`workload` is a path, a dict, a model of `kubernetes.client`, or a list of those."""
     given = workload if isinstance(workload, list | tuple) else [workload] * (workload is not None)
-    question = read_workloads(*given) if given else None
+    parts = [read_workloads(*given)] if given else []
+    parts += map(read_applied, applied)
+    rows = [row for part in parts for row in part.rows]
+    gaps = [gap for part in parts for gap in part.metadata.gaps]
+    question = Snapshot(Metadata(workloads=True, gaps=gaps), rows) if parts else None
     case = read_case(snapshot) if isinstance(snapshot, str | os.PathLike) else snapshot
-    return load_case(case, question, keep, real_names=real_names, needs_nodes=needs_nodes)
+    fleet = load_case(case, question, keep, real_names=real_names, needs_nodes=needs_nodes)
+    if not given and fleet.asked:
+        # An applied workload takes the place of its own waiting pods, beside everyone else's.
+        owners, pods = Owners(fleet.cluster), fleet.cluster.pods
+        new = {owners.workload(pod) for pod in pods if pod.key in fleet.asked}
+        kept = [p for p in pods if p.node or p.key in fleet.asked or owners.workload(p) not in new]
+        return infer(
+            Redacted(fleet.cluster.having(Pod, kept), fleet.aliases, fleet.findings), all_nodes=True
+        )
+    return fleet
 
 
 def why(

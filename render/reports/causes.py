@@ -7,10 +7,11 @@ from typing import NamedTuple
 from ghostgpu.render.reports.text import alias_line, markdown, wrapped
 from ghostgpu.snapshot.errors import printable
 from ghostgpu.snapshot.wording import counted, some
-from ghostgpu.transform.causes.answers import Cause, Stuck, Why
+from ghostgpu.transform.causes.answers import Cause, Fix, Stuck, Why
 
 _GROUPS_SHOWN = 6
-_CAUSES_SHOWN = 3
+_CAUSES_SHOWN = _FIXES_SHOWN = 3
+_TRIED = {True: " [verified]", False: " [tried, and does not work]", None: ""}
 _STATES = {
     "pending": "Pending",
     "asked": "would be stuck",
@@ -50,6 +51,15 @@ def workload_name(stuck: Stuck) -> str:
 def cause_text(cause: Cause) -> str:
     basis = "" if cause.basis == "observed" else f", {cause.basis}"
     return f"{cause.summary} [{cause.code}{basis}]"
+
+
+def steps(stuck: Stuck) -> list[tuple[str, str, Fix]]:
+    """The first step, and the fixes that can be tried, each with a label and its text."""
+    shown = stuck.fixes[:1] + [fix for fix in stuck.fixes[1:] if fix.changes]
+    return [
+        ("Fix" if fix.changes else "Next", fix.summary + _TRIED[fix.verified], fix)
+        for fix in sorted(shown, key=lambda fix: fix.verified is False)[:_FIXES_SHOWN]
+    ]
 
 
 def groups(why: Why) -> tuple[list[Group], list[str]]:
@@ -119,8 +129,8 @@ def _group(group: Group) -> Iterator[str]:
     ):
         yield from () if text.rstrip(".") in first.causes[0].summary else wrapped("  Said   ", text)
     yield from wrapped("  Same   ", group.others)
-    for fix in first.fixes[:1]:
-        yield from wrapped("  Next   ", fix.summary)
+    for label, text, fix in steps(first):
+        yield from wrapped(f"  {label:<7}", text)
         # A command is never wrapped, so that it can be copied.
         yield from [f"         {printable(fix.command)}"] * bool(fix.command)
 
@@ -138,9 +148,9 @@ def issue_comment(why: Why) -> str:
             )
         lines += (f"- **The cluster said:** {markdown(text)}" for text in first.said[:3])
         lines += [f"- **The same:** {markdown(group.others)}"] * bool(group.others)
-        for fix in first.fixes[:1]:
-            lines.append(f"- **Next:** {markdown(fix.summary)}")
-            lines += ["", f"      {printable(fix.command)}"] * bool(fix.command)
+        for label, text, fix in steps(first):
+            lines.append(f"- **{label}:** {markdown(text)}")
+            lines += ["", f"      {printable(fix.command)}", ""] * bool(fix.command)
         lines.append("")
     for title, texts in (
         ("More", rest),

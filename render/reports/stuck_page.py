@@ -65,10 +65,8 @@ def _group(group: causes.Group) -> str:
     ]
     rows += [("Said", f'<span class="quiet">{escaped(text)}</span>') for text in first.said[:2]]
     rows += [("Same", escaped(group.others))] * bool(group.others)
-    for fix in first.fixes[:1]:
-        rows.append(
-            ("Next", prose(fix.summary) + f"<pre>{escaped(fix.command)}</pre>" * bool(fix.command))
-        )
+    for label, text, fix in causes.steps(first):
+        rows.append((label, prose(text) + f"<pre>{escaped(fix.command)}</pre>" * bool(fix.command)))
     body = "".join(f"<dt>{topic}<dd>{text}" for topic, text in rows)
     return f'<section class="stuck"><h3>{escaped(group.title)}</h3><dl>{body}</dl></section>'
 

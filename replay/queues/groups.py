@@ -16,6 +16,7 @@ from ghostgpu.snapshot.findings import Finding, note
 from ghostgpu.snapshot.model import phrases
 from ghostgpu.snapshot.model.objects import Key
 from ghostgpu.snapshot.model.pods import Pod
+from ghostgpu.transform.causes.queueing import pods_of
 from ghostgpu.transform.cluster.objects import Cluster
 from ghostgpu.transform.queues.gangs import members_of
 from ghostgpu.transform.queues.holds import Waiter
@@ -106,6 +107,16 @@ class Groups:
             self._answers |= runner.run(run)
             answers |= run.answers
         return answers
+
+    def admitted_pods(self) -> list[Pod]:
+        """Those that would be made for the Workloads that Kueue has admitted here."""
+        pods: list[Pod] = []
+        for waiter in self.waiters:
+            is_kueues = waiter.program == "kueue" and waiter.workload not in self._new
+            if is_kueues and self.answer(waiter).outcome == "admitted":
+                for part in waiter.parts:
+                    pods += pods_of(waiter.workload, part, len(pods))
+        return pods
 
     def answer(self, waiter: Waiter) -> GroupAnswer:
         names = (name for pod, _ in waiter.parts for name in pod.spec.requests)

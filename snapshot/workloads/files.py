@@ -39,14 +39,17 @@ from ghostgpu.snapshot.workloads.validation import check, refused, unknown_field
 MOST_PODS = 10_000
 
 
-def read_workloads(*sources: object) -> Snapshot:
-    """Every pod is Pending, and every claim unallocated, even if exported from a cluster."""
-    texts, made = TextReader(None), _Made()
+def read_workloads(*sources: object, is_applied: bool = False) -> Snapshot:
+    """Every pod is Pending, and every claim unallocated, even if exported from a cluster.
+
+    What `is_applied` may be nodes too, and need hold no pod.
+    """
+    texts, made = TextReader(None), _Made(takes_fleet=is_applied)
     for source in sources:
         with _opened(source) as file:
             for number, found in enumerate(texts.objects(file), len(made.rows) + 1):
                 made.add(found.item, number)
-    if not made.pods:
+    if not (made.pods or (is_applied and made.rows)):
         raise GhostgpuError(
             "the workload file holds no pod, and no pod template.",
             "Give a Pod, a controller such as a Job, or a framework's object such as a RayCluster. "
@@ -79,7 +82,8 @@ def _surrounds(kind: Kind) -> bool:
 
 
 class _Made:
-    def __init__(self) -> None:
+    def __init__(self, *, takes_fleet: bool) -> None:
+        self._takes_fleet = takes_fleet
         self.rows: list[Row] = []
         self.pods: set[Key] = set()
         self.gaps: Counter[tuple[str, str]] = Counter()
@@ -98,6 +102,8 @@ class _Made:
             if isinstance(kept := _exactly(item, declared.served, what).cut(), Claim):
                 kept.allocated, kept.reserved_for, kept.node_selector = [], [], None
             self.rows += map(workload_row, filter(None, [kept]))
+        elif declared and not declared.is_workload and self._takes_fleet:
+            self.rows.append(Row(kind, item["apiVersion"], name, msgspec.json.encode(item)))
         elif guessed := list(guessed_roles(item)):
             self.gaps["template-guessed", ""] += 1
             self._add_roles(item, Framework(), guessed, what)
@@ -163,7 +169,8 @@ def _submit_again(pod: Pod) -> bool:
     if is_pinned := bool(spec.node_name and not was_admitted):
         _leave_to_the_kubelet(spec)
     if not was_admitted:
-        spec.tolerations += DEFAULT_TOLERATIONS
+        keys = {each.key for each in spec.tolerations if each.effect in ("", "NoExecute")}
+        spec.tolerations += [each for each in DEFAULT_TOLERATIONS if not keys & {"", each.key}]
     if spec.overhead:
         # Its class has been applied, and must not be again.
         spec.runtime_class_name = ""

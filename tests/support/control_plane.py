@@ -6,7 +6,10 @@ import json
 import os
 import shutil
 import subprocess
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 from ghostgpu.replay import plane
@@ -135,6 +138,23 @@ class ControlPlane(plane.ControlPlane):
             elif item["spec"].get("nodeName") and item["status"]["phase"] == "Pending":
                 ready = {"type": "Ready", "status": "True"}
                 self.set_status(item, phase="Running", conditions=[ready])
+
+    @contextmanager
+    def kubelets(self):
+        """For a command that waits for pods to start or end."""
+        is_over = threading.Event()
+
+        def work():
+            while not is_over.wait(0.2):
+                self.run_pods()
+
+        with ThreadPoolExecutor(1) as pool:
+            working = pool.submit(work)
+            try:
+                yield
+            finally:
+                is_over.set()
+        working.result()
 
     def _user_flags(self):
         tokens = [f"{user}-secret-token,{user},{user},{group}" for user, group in USERS.items()]

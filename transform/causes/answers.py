@@ -25,6 +25,7 @@ class Fix(msgspec.Struct, frozen=True):
     command: str | None
     changes: tuple[str, ...] = ()
     verified: bool | None = None
+    blocked_by: str | None = None
 
 
 class Stuck(msgspec.Struct):

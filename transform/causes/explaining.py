@@ -11,7 +11,7 @@ import msgspec
 from ghostgpu.snapshot.errors import MisuseError
 from ghostgpu.snapshot.findings import Finding, note, warning
 from ghostgpu.snapshot.model import phrases
-from ghostgpu.snapshot.model.objects import Said
+from ghostgpu.snapshot.model.objects import Object, Said
 from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.transform.causes.answers import (
     Cause,
@@ -22,6 +22,7 @@ from ghostgpu.transform.causes.answers import (
     Stuck,
     Why,
 )
+from ghostgpu.transform.causes.fixes import Fixer, Need
 from ghostgpu.transform.causes.inputs import Inputs
 from ghostgpu.transform.causes.queueing import with_queues
 from ghostgpu.transform.causes.waiting import Finder, Waiting
@@ -29,6 +30,8 @@ from ghostgpu.transform.inference.fleet import Fleet
 from ghostgpu.transform.workloads.owners import Named, Owners, direct_owner
 
 _Row = dict[str, Any]
+_Found = list[tuple[Waiting, int]]
+"""What is stuck of one workload, each with the number of its subject."""
 _SHORT_KINDS = {
     "po": "pod",
     "deploy": "deployment",
@@ -46,6 +49,7 @@ class Explainer:
         self._owners = Owners(fleet.cluster)
         self._inputs = Inputs(fleet.cluster, self._owners)
         self._text = fleet.translator(real=real_names)
+        self.applied: dict[str, Object] = {}
 
     def _named(self, named: Named) -> Named:
         return Named(
@@ -59,7 +63,7 @@ class Explainer:
         everything = list(with_queues(found, cluster, self._owners, is_asked=bool(fleet.asked)))
         waiting = [each for each in everything if self._is_wanted(each, namespace, only)]
         alike = Counter((each.workload, id(each.pod.spec)) for each in waiting if each.pod.name)
-        by_workload: dict[Named, list[tuple[Waiting, int]]] = defaultdict(list)
+        by_workload: dict[Named, _Found] = defaultdict(list)
         for each in waiting:
             number = alike[each.workload, id(each.pod.spec)] if each.state == "asked" else 0
             subject = self._inputs.subject(each._replace(number=number or each.number))
@@ -69,10 +73,8 @@ class Explainer:
         for row in fleet.database.rows("causes") if waiting else ():
             row["cause"] = self._cause(row)
             causes[row["subject"]].append(row)
-        entries = (self._entry(workload, found, causes) for workload, found in by_workload.items())
-        stuck = sorted(
-            filter(None, entries), key=lambda each: (each.namespace, each.kind, each.name)
-        )
+        explained = ([pair for pair in found if causes[pair[1]]] for found in by_workload.values())
+        entries = [found for found in explained if found]
         has_workloads = bool(everything or cluster.all_pods or cluster.was_listed(Pod))
         findings = [each for each in fleet.findings if each.pool is None]
         findings += self._findings(waiting, len(everything), has_workloads)
@@ -80,6 +82,15 @@ class Explainer:
             Offline(row["pool"], row["reason"], row["cards"], list(map(self._text, row["nodes"])))
             for row in fleet.database.rows("offline_cards")
         ]
+        # Last, since trying where other pods could go replaces the asks.
+        needs = self._needs(entries, causes)
+        fixer = Fixer(fleet, self._text, needs)
+        self.applied = fixer.applied
+        stuck = [
+            self._entry(found, causes, fixer.fixes(n))
+            for found, n in zip(entries, needs, strict=True)
+        ]
+        stuck.sort(key=lambda each: (each.namespace, each.kind, each.name))
         return Why(
             stuck, findings, offline, has_workloads, fleet.alias_tag(real_names=self._real_names)
         )
@@ -111,12 +122,30 @@ class Explainer:
         objects = [self._named(Named(**each)) for each in row["objects"] or ()]
         return Cause(row["code"], row["gate"], row["basis"], self._text(row["summary"]), objects)
 
+    def _needs(self, entries: list[_Found], causes: dict[int, list[_Row]]) -> list[Need]:
+        """Of each workload's pods that have the deepest cause."""
+        nodes: dict[int | None, dict[str | None, list[_Row]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
+        for row in self._fleet.database.rows("fix_nodes") if entries else ():
+            nodes[row["ask"]][row["code"]].append(row)
+        needs = []
+        for found in entries:
+            first, subject = min(found, key=lambda pair: causes[pair[1]][0]["rank"])
+            alike = [each for each, number in found if number == subject]
+            is_placed = first.state in ("rejected", "starting")
+            rows = nodes[None if is_placed else self._inputs.ask_of(subject)]
+            wanted = (first.waiter and first.waiter.together) or sum(each.number for each in alike)
+            lacking = max(wanted - sum(row["copies"] for row in rows.get(None, ())), 1)
+            names = [each.pod.name for each in alike if each.state == "pending"]
+            needs.append(
+                Need(first, lacking, names, [row["code"] for row in causes[subject]], rows)
+            )
+        return needs
+
     def _entry(
-        self, workload: Named, found: list[tuple[Waiting, int]], causes: dict[int, list[_Row]]
-    ) -> Stuck | None:
-        found = [(each, subject) for each, subject in found if causes[subject]]
-        if not found:
-            return None
+        self, found: _Found, causes: dict[int, list[_Row]], mends: list[tuple[str, Fix]]
+    ) -> Stuck:
         first_of = {subject: each for each, subject in reversed(found)}
         rows = [(row, each) for subject, each in first_of.items() for row in causes[subject]]
         by_code: dict[str, tuple[_Row, Waiting, Cause]] = {}
@@ -126,11 +155,17 @@ class Explainer:
             )[2]
             if kept.objects is not row["cause"].objects:
                 kept.objects = list(dict.fromkeys(kept.objects + row["cause"].objects))
-        fixes = (self._fix(row, each) for row, each, _ in by_code.values() if row["advice"])
+        # Where no change is known to mend a cause, a person has to look.
+        mended = {code for code, fix in mends if not fix.blocked_by}
+        advice = [
+            (c, self._advice(row, each)) for c, (row, each, _) in by_code.items() if c not in mended
+        ]
+        is_first = next(iter(by_code)) not in mended
+        fixes = [fix for _, fix in (*advice[:is_first], *mends, *advice[is_first:])]
         counts: Counter[Any] = Counter()
         for each, _ in found:
             counts[each.state] += each.number
-        named = self._named(workload)
+        named = self._named(found[0][0].workload)
         return Stuck(
             named.kind,
             named.namespace or "",
@@ -156,7 +191,7 @@ class Explainer:
             if text := each.message or self._text("; ".join(told)):
                 yield text
 
-    def _fix(self, row: _Row, found: Waiting) -> Fix:
+    def _advice(self, row: _Row, found: Waiting) -> Fix:
         workload = found.workload
         blanks = {
             "namespace": workload.namespace or "",
@@ -165,6 +200,8 @@ class Explainer:
         }
         # A pod that has not been made has no name, so its workload is what can be looked at.
         text = row["command"] or ""
+        if "maxSurge" in text and workload.kind != "Deployment":
+            text = ""
         text = (
             text
             if found.pod.name and found.state != "asked"

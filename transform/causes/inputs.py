@@ -101,6 +101,10 @@ class Inputs:
                 self._rows[source] += (each | number for each in rows)
         return self._subjects[key]
 
+    def ask_of(self, subject: int) -> int | None:
+        ask: int | None = self._rows["src_subjects"][subject]["ask"]
+        return ask
+
     def _gates(self, found: Waiting) -> _Row:
         spec, controller = found.pod.spec, found.controller
         signs = [

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from ghostgpu.snapshot.model.objects import Said
 from ghostgpu.snapshot.model.pods import Pod, PodSpec
 from ghostgpu.snapshot.model.volcano import Gang
-from ghostgpu.transform.causes.waiting import Waiting
+from ghostgpu.snapshot.workloads.files import MOST_PODS
+from ghostgpu.transform.causes.waiting import Finder, Waiting
 from ghostgpu.transform.causes.wants import accelerator, want_of
 from ghostgpu.transform.cluster.objects import Cluster
 from ghostgpu.transform.queues.gangs import parts_of
@@ -84,3 +85,25 @@ def _unmade(waiter: Waiter, owners: Owners) -> Iterator[Waiting]:
         yield Waiting(
             waiter.workload, "unmade", template, _said(waiter, owners), number, None, waiter
         )
+
+
+def unmade_pods(cluster: Cluster, owners: Owners) -> list[Pod]:
+    """Those that a controller would make if nothing refused them, but for Kueue's."""
+    found = with_queues(Finder(cluster, owners).stuck(), cluster, owners, is_asked=False)
+    pods: list[Pod] = []
+    for each in (each for each in found if each.state == "unmade" and each.pod.form != "listed"):
+        waiter, is_suspended = each.waiter, each.controller and each.controller.spec.suspend
+        if not (is_suspended or (waiter and waiter.program == "kueue")):
+            made = pods_of(each.workload, Part(each.pod, each.number), len(pods))
+            pods += (replace(pod, group=waiter.group.name if waiter else "") for pod in made)
+    return pods
+
+
+def pods_of(workload: Named, part: Part, first: int) -> list[Pod]:
+    owned = replace(
+        part.pod, controller_kind=workload.kind, controller=workload.name, created=1 << 39
+    )
+    return [
+        replace(owned, name=f"{workload.name}-{first + n}")
+        for n in range(min(part.number, MOST_PODS))
+    ]

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from ghostgpu.snapshot.model.admission import ResourceQuota, Scope
+from ghostgpu.snapshot.model.admission import QuotaStatus, ResourceQuota, Scope
 from ghostgpu.snapshot.model.pods import Pod
-from ghostgpu.snapshot.quantity import whole
+from ghostgpu.snapshot.quantity import from_whole, whole
 from ghostgpu.snapshot.structs import Requirement
 from ghostgpu.transform.cluster.objects import Cluster
 
@@ -44,6 +44,16 @@ class Quotas:
                         "used": whole(resource, quota.status.used.get(key, "0")),
                         "pending": [each.name for each in pending],
                     }
+
+
+def recounted(quota: ResourceQuota, pods: list[Pod]) -> ResourceQuota:
+    """With the status that its controller would give it, if its limits have been changed."""
+    hard, used = quota.spec.hard or quota.status.hard, dict(quota.status.used)
+    for key in hard.keys() - used.keys():
+        own = (p for p in pods if p.namespace == quota.key[0] and _applies(quota, p))
+        charges = [_charge(key, pod) for pod in own]
+        used[key] = from_whole(charges[0][0], sum(n for _, n in charges)) if charges else "0"
+    return ResourceQuota(quota.metadata, quota.spec, QuotaStatus(hard, used))
 
 
 def _charge(key: str, pod: Pod) -> tuple[str, int]:

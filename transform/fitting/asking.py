@@ -24,7 +24,7 @@ from ghostgpu.transform.fitting.answers import (
     PoolFit,
     WorkloadFit,
 )
-from ghostgpu.transform.fitting.gangs import Part, domains_of, fit_together, places_in
+from ghostgpu.transform.fitting.gangs import Part, Place, domains_of, fit_together, places_in
 from ghostgpu.transform.fitting.inputs import Ask, providers
 from ghostgpu.transform.inference.fleet import Fleet
 from ghostgpu.transform.workloads.caveats import Caveats
@@ -65,12 +65,12 @@ def _letters(text: str | None) -> str:
     return "".join(filter(str.isalnum, text or "")).lower()
 
 
-def nodes_for(fleet: Fleet, pods: list[Pod]) -> list[set[int]]:
-    """Those on which each pod fits alone, if need be by preempting."""
+def places_for(fleet: Fleet, pods: list[Pod]) -> list[dict[int, Place]]:
+    """The nodes on which each pod fits alone, if need be by preempting."""
     caveats = Caveats(fleet.cluster)
     fleet.database.provide(providers(fleet.cluster, [Ask.of(pod, caveats) for pod in pods], None))
     places = places_in(fleet.database)
-    return [set(places[number]) for number in range(len(pods))]
+    return [places[number] for number in range(len(pods))]
 
 
 def fit(

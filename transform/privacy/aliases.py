@@ -131,7 +131,12 @@ def _in_order(chains: list[list[str]]) -> list[str]:
 class Aliases:
     """By kind, from each real value to its alias. An alias that is final stands for itself."""
 
-    def __init__(self, table: Mapping[str, Mapping[str, str]] = MappingProxyType({})) -> None:
+    def __init__(
+        self,
+        table: Mapping[str, Mapping[str, str]] = MappingProxyType({}),
+        echoes: Mapping[str, set[str]] = MappingProxyType({}),
+    ) -> None:
+        self._echoes = echoes
         self.table = MappingProxyType(
             {kind: MappingProxyType(dict(names)) for kind, names in table.items()}
         )
@@ -140,6 +145,8 @@ class Aliases:
         try:
             return self.table[_kind_of(kind, real)][real]
         except KeyError:
+            if real in self._echoes.get(_kind_of(kind, real), ()):
+                return real
             # Without its cause, which holds the value.
             raise unredactable(f"a {kind} name was missed by the survey") from None
 
@@ -177,6 +184,8 @@ class Survey:
         self._found: dict[str, dict[Chain, set[str]]] = defaultdict(lambda: defaultdict(set))
         self._table: dict[str, dict[str, str]] = defaultdict(dict)
         self._last: dict[str, int] = defaultdict(int)
+        self.takes_own_aliases = False
+        self._echoes: dict[str, set[str]] = defaultdict(set)
 
     def __call__(self, kind: str, real: str, chain: Chain = NO_CHAIN) -> str:
         kind = _kind_of(kind, real)
@@ -194,6 +203,11 @@ class Survey:
                 self._last[spelled_as] = max(self._last[spelled_as], int(final[group]))
         for kind, chains in sorted(self._found.items()):
             names, first = self._table[kind], self._last[kind] + 1
+            if self.takes_own_aliases:
+                # A report on a raw file shows aliases, which a later question may then use.
+                self._echoes[kind] |= set(names.values()) & set().union(*chains.values())
+                self._echoes[kind] -= names.keys()
+                chains = {chain: found - self._echoes[kind] for chain, found in chains.items()}
             order = int if kind == "integer" else None
             fresh = _in_order([sorted(chains[c] - names.keys(), key=order) for c in sorted(chains)])
             self._last[kind] += len(fresh)
@@ -206,4 +220,4 @@ class Survey:
 
     def frozen(self) -> Aliases:
         self.number()
-        return Aliases(self._table)
+        return Aliases(self._table, self._echoes)

@@ -28,7 +28,9 @@ class Index:
     """`question` holds workloads that are redacted along with the cluster."""
 
     def __init__(self, cluster: Cluster, question: Cluster | None = None) -> None:
-        nodes, both = cluster.nodes, [cluster, question or Cluster()]
+        both = [cluster, question or Cluster()]
+        nodes = [node for each in both for node in each.nodes]
+        slices = [piece for each in both for piece in each.slices]
         self.is_redacted = cluster.metadata.redacted
         self.is_case = cluster.metadata.workloads
         self.kept_before = Globs(cluster.metadata.keep)
@@ -36,10 +38,10 @@ class Index:
         self.node_names.update(pod.node for pod in cluster.all_pods if pod.node)
         self.node_of_host = {node.labels.get(HOSTNAME, node.name): node.name for node in nodes}
         self.host_like_machines = set(_host_like_machines(nodes))
-        self.drivers = {piece.driver for piece in cluster.slices}
+        self.drivers = {piece.driver for piece in slices}
         self.classes = {each.name: each for each in cluster.classes}
         self.label_values = _grouped(node.labels.items() for node in nodes)
-        devices = (device for piece in cluster.slices for device in piece.devices)
+        devices = (device for piece in slices for device in piece.devices)
         self.taint_values = _grouped(
             [(taint.key, taint.value) for taint in holder.taints]
             for holder in chain[Node | Device](nodes, devices)
@@ -58,7 +60,7 @@ class Index:
         self.attributes: dict[tuple[str, str], dict[Occurrence, set[Attribute]]] = {}
         self.capacities: dict[tuple[str, str], Occurrence] = {}
         if any(each.classes or each.claims_and_templates for each in both):
-            self._add_devices(cluster.slices)
+            self._add_devices(slices)
 
     def _add_devices(self, slices: list[Slice]) -> None:
         for driver in sorted(self.drivers):

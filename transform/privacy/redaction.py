@@ -64,7 +64,10 @@ def _redact(turns: list[_Indexed], keep: Globs, exact: bool) -> tuple[list[Clust
         # What a file kept is numbered whatever is kept now, so that its map holds for any --keep.
         learn(first, Globs(), *_ROUNDS)
     rounds = [_ROUNDS] if is_redacted else list(zip(_ROUNDS))
-    counts = [[learn(indexed, keep, *each) for each in rounds] for indexed in turns]
+    counts = []
+    for indexed in turns:
+        survey.takes_own_aliases = indexed is not first
+        counts.append([learn(indexed, keep, *each) for each in rounds])
     uids = sorted({node.uid for cluster, _ in first for node in cluster.nodes})
     aliases = survey.frozen()
     safe = [

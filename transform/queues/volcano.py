@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cache
 
+from msgspec.structs import replace
+
 from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.snapshot.model.volcano import SCHEDULER, STOCK, Config, Gang, Queue, Tasks
 from ghostgpu.snapshot.quantity import from_whole, whole, wholes
@@ -126,7 +128,8 @@ class Volcano:
             parts = parts_of(pods)
             if not pods and group.phase != "Running":
                 job = jobs.get((group.namespace, group.owner))
-                parts = [Part(role.template, role.count) for role in (job.roles if job else ())]
+                roles = job.roles if job else []
+                parts = [Part(replace(r.template, role=r.name), r.count) for r in roles]
             elif not parts:
                 continue
             workload = workload_of(group, pods, self._owners, "PodGroup")

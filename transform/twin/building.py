@@ -2,10 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import count
+from itertools import count, cycle, islice
 
 import msgspec
 from msgspec.structs import replace
@@ -32,6 +32,7 @@ from ghostgpu.transform.privacy.findings import aliased_names
 from ghostgpu.transform.twin.scaling import choose_copies
 from ghostgpu.transform.workloads.pins import node_renamer
 
+_PASSING = ("node.kubernetes.io/", "ToBeDeleted", "karpenter.sh/disrupt")
 _UUID = re.compile(UUID)
 _ORDINAL = re.compile(rb"-0000-0000-0000-(\d{12})")
 
@@ -62,6 +63,26 @@ def build_twin(fleet: Fleet, scale: Sequence[str] = (), *, workloads: bool = Fal
     if workloads:
         builder.add_workloads()
     return Twin(pools, builder.twin, findings + aliased_names(builder.twin))
+
+
+def copies_of(
+    fleet: Fleet, models: list[Node], number: int, taken: Collection[str]
+) -> Iterator[tuple[Node, Node, list[Slice]]]:
+    """New and well nodes, each with the one that it is a copy of and with its slices."""
+    builder, pools = (
+        _Builder(fleet.cluster),
+        {n.name: p for p, each in fleet.members.items() for n in each},
+    )
+    well = [node for node in models if node.in_service]
+    for model in islice(cycle(well or models), number):
+        names = (twin_name(pools[model.name], n) for n in range(len(taken) + 1))
+        name, before = next(each for each in names if each not in taken), len(builder.twin.slices)
+        node = builder.add_node(model, name, len(taken))
+        node.ready, node.unschedulable, node.twin_index = True, False, None
+        node.taints = [each for each in node.taints if not each.key.startswith(_PASSING)]
+        whole = {name: size for name, size in node.capacity.items() if "/" in name}
+        node.allocatable = node.allocatable | whole
+        yield model, node, builder.twin.slices[before:]
 
 
 class _Builder:

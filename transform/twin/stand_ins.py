@@ -1,6 +1,7 @@
 """One pod for many, where the many are unknown or cannot matter singly."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -31,12 +32,20 @@ def with_sums_as_pods(cluster: Cluster) -> Cluster:
     return cluster.having(Claim, cluster[Claim] + claims)
 
 
-def with_bystanders_merged(cluster: Cluster) -> Cluster:
-    """A bystander takes up room, and no Pending pod can preempt it, select it or clash with it."""
-    waiting = [pod for pod in cluster.pods if pod.is_pending]
-    preempts_below = max(
-        (p.spec.priority for p in waiting if not p.spec.never_preempts), default=None
-    )
+def highest_preemptor(pods: Iterable[Pod]) -> int | None:
+    return max((pod.spec.priority for pod in pods if not pod.spec.never_preempts), default=None)
+
+
+def with_bystanders_merged(cluster: Cluster, movable: Sequence[Pod] | None = None) -> Cluster:
+    """A bystander takes up room, and no Pending pod can preempt it, select it or clash with it.
+
+    If pods are `movable`, those count as Pending too, and so do any that might be preempted.
+    """
+    waiting = [*(pod for pod in cluster.pods if pod.is_pending), *(movable or ())]
+    preempts_below = highest_preemptor(waiting)
+    if movable is not None and preempts_below is not None:
+        waiting += (pod for pod in cluster.pods if pod.spec.priority < preempts_below)
+    asked = {pod.key for pod in waiting}
     selectors = _selectors(waiting)
     mounted = {(pod.namespace, each.claim) for pod in waiting for each in pod.volumes}
     has_groups = bool(cluster.groups)
@@ -46,6 +55,7 @@ def with_bystanders_merged(cluster: Cluster) -> Cluster:
         spec = pod.spec
         return not (
             not pod.node
+            or pod.key in asked
             or pod.namespace == OCCUPANT
             or pod.claims
             or (has_groups and (pod.group or pod.part == "reservation"))

@@ -1,20 +1,21 @@
 """The pods that are asked about, and what a stand-in for the cluster cannot settle for them."""
 
 from collections.abc import Callable, Iterable
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
 from ghostgpu.snapshot.findings import Finding, keep_advice, note, warning
-from ghostgpu.snapshot.model import phrases
+from ghostgpu.snapshot.model import phrases, volcano
+from ghostgpu.snapshot.model.admission import ResourceQuota
 from ghostgpu.snapshot.model.dra import CLASS_RESOURCE, Claim, Template
 from ghostgpu.snapshot.model.objects import Key, Stored
 from ghostgpu.snapshot.model.pods import Pod, PodSpec
 from ghostgpu.snapshot.model.storage import PersistentVolumeClaim
 from ghostgpu.snapshot.quantity import amount
 from ghostgpu.snapshot.wording import some
-from ghostgpu.transform.cluster.objects import Cluster
+from ghostgpu.transform.cluster.objects import Cluster, DeviceClass, Node
 
 # What evicting other pods can mend.
 _MENDED = {
@@ -25,6 +26,8 @@ _MENDED = {
     "affinity-of-others",
     "affinity-spread",
 }
+_Named = TypeVar("_Named", bound=Node | DeviceClass)
+_WITH_STATUS = (ResourceQuota, volcano.Queue)
 State = Literal["running", "terminating", "pending", "preempting", "gated"]
 EMPTY_FLEET = note(
     "fleet-empty",
@@ -35,13 +38,26 @@ EMPTY_FLEET = note(
 
 def add_question(cluster: Cluster, question: Cluster) -> None:
     """Where both have an object, the question's wins, but a claim that is met stays as it is."""
+    cluster.nodes = sorted(_by_name(cluster.nodes, question.nodes), key=lambda node: node.name)
+    cluster.classes = _by_name(cluster.classes, question.classes)
+    replaced = question.slice_pools().keys()
+    cluster.slices = [s for s in cluster.slices if (s.driver, s.slice_pool.name) not in replaced]
+    cluster.slices += question.slices
     for stored, added in question.objects.items():
+        if added and stored in _WITH_STATUS:
+            earlier: list[Any] = cluster[stored]
+            statuses = {each.key: each.status for each in earlier}
+            added = [replace(each, status=statuses.get(each.key, each.status)) for each in added]
         held = filter(_holds_something, cluster.objects.get(stored, ()))
         by_key = {item.key: item for item in (*cluster[stored], *added, *held)}
         cluster.objects[stored] = [by_key[key] for key in sorted(by_key)]
     cluster.metadata = replace(
         cluster.metadata, workloads=True, gaps=cluster.metadata.gaps + question.metadata.gaps
     )
+
+
+def _by_name(given: list[_Named], added: list[_Named]) -> list[_Named]:
+    return list({each.name: each for each in (*given, *added)}.values())
 
 
 def _holds_something(item: Stored) -> bool:

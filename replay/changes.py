@@ -1,0 +1,195 @@
+"""The changes that can be tried on a copy, from their flags to the cluster that they leave."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import zip_longest
+
+from msgspec.structs import replace
+
+from ghostgpu.snapshot.errors import MisuseError
+from ghostgpu.snapshot.model.admission import ResourceQuota
+from ghostgpu.snapshot.model.cutting import pin_to
+from ghostgpu.snapshot.model.objects import Key
+from ghostgpu.snapshot.model.pods import Affinity, Pod, PodSpec
+from ghostgpu.snapshot.quantity import parse_quantity
+from ghostgpu.snapshot.structs import Taint, Toleration
+from ghostgpu.snapshot.wording import some
+from ghostgpu.transform.causes.queueing import unmade_pods
+from ghostgpu.transform.causes.quotas import recounted
+from ghostgpu.transform.cluster.objects import Cluster
+from ghostgpu.transform.inference.fleet import Fleet
+from ghostgpu.transform.twin.building import copies_of
+from ghostgpu.transform.workloads.owners import Owners
+
+Flags = Mapping[str, Sequence[str]]
+"""The values of each flag, by its name."""
+
+_FORMS = {
+    "drain": ("NODE", r"(.+)"),
+    "uncordon": ("NODE", r"(.+)"),
+    "untaint": ("NODE:KEY", r"([^:]+):([^:=]+).*"),
+    "taint": ("NODE:KEY", r"([^:]+):([^:=]+)"),
+    "evict": ("NS/POD", r"([^/]+)/(.+)"),
+    "add": ("POOL=N", r"(.+)=([1-9]\d{0,3})"),
+    "tolerate": ("NS/NAME:KEY", r"([^/]+)/([^:]+):(.+)"),
+    "request": ("NS/NAME:RESOURCE=N", r"([^/]+)/([^:]+):(.+)=(.+)"),
+}
+_CORDON = "node.kubernetes.io/unschedulable"
+_STAYS = ("DaemonSet", "Node")
+
+
+@dataclass
+class Plan:
+    """`cluster` is a twin. `unmade` are its pods that their controllers have yet to make."""
+
+    cluster: Cluster
+    is_change: bool = False
+    evictions: list[Pod] = field(default_factory=list)
+    unmade: set[Key] = field(default_factory=set)
+
+
+def flags_of(arguments: Sequence[str]) -> Flags:
+    flags: dict[str, list[str]] = {}
+    for flag, value in zip_longest(arguments[::2], arguments[1::2]):
+        if value is None or flag.removeprefix("--") not in (*_FORMS, "apply"):
+            raise MisuseError(
+                f"{flag} is not a change with a value.", "For example: --drain, NODE."
+            )
+        flags.setdefault(flag.removeprefix("--"), []).append(value)
+    return flags
+
+
+def planned(fleet: Fleet, twin: Cluster, flags: Flags) -> Plan:
+    planner = _Planner(fleet, twin)
+    for flag, (form, pattern) in _FORMS.items():
+        for text in flags.get(flag, ()):
+            if not (found := re.fullmatch(pattern, text)):
+                raise MisuseError(f"--{flag} {text} is not {form}.")
+            getattr(planner, flag)(*found.groups())
+    return planner.plan()
+
+
+def replacement(pod: Pod) -> Pod:
+    """As its controller would make it again. It is younger than any that waits."""
+    spec = pod.spec
+    if pod.controller_kind in _STAYS:
+        spec = replace(spec, affinity=Affinity(pin_to(pod.node)))
+    fresh = Pod(*pod.key, spec, pod.labels, pod.controller_kind, pod.controller, created=1 << 40)
+    return replace(fresh, claims=pod.claims, volumes=pod.volumes, shares=pod.shares)
+
+
+class _Planner:
+    def __init__(self, fleet: Fleet, twin: Cluster) -> None:
+        self._fleet = fleet
+        self._twin = replace(twin, slices=list(twin.slices))
+        self._owners = Owners(twin)
+        self._nodes = {node.name: replace(node) for node in twin.nodes}
+        unmade = [] if fleet.asked else unmade_pods(twin, self._owners)
+        self._unmade = {pod.key for pod in unmade}
+        self._pods = {pod.key: pod for pod in (*unmade, *twin.pods)}
+        self._evicted: dict[Key, None] = {}
+
+    def plan(self) -> Plan:
+        cluster = replace(self._twin, nodes=list(self._nodes.values()))
+        cluster = cluster.having(Pod, self._pods.values())
+        made = [pod for pod in self._twin.pods if pod.node or pod.created]
+        cluster = cluster.having(
+            ResourceQuota, (recounted(q, made) for q in cluster[ResourceQuota])
+        )
+        return Plan(cluster, True, [self._pods[key] for key in self._evicted], self._unmade)
+
+    def _alias(self, given: str, *families: str) -> str:
+        tables = map(self._fleet.aliases.of_kind, families)
+        return next((table[given] for table in tables if given in table), given)
+
+    def _node(self, given: str) -> str:
+        name = self._fleet.twin_names.get(self._alias(given, "node"), given)
+        if name not in self._nodes:
+            raise MisuseError(
+                f"there is no node {given}.",
+                "Give its real name on a raw file, or the name that a report shows.",
+            )
+        return name
+
+    def drain(self, given: str) -> None:
+        self._nodes[name := self._node(given)].unschedulable = True
+        for pod in self._pods.values():
+            if pod.node == name and not (pod.is_terminating or pod.controller_kind in _STAYS):
+                self._evicted[pod.key] = None
+
+    def uncordon(self, given: str) -> None:
+        node = self._nodes[self._node(given)]
+        node.unschedulable, node.taints = False, [t for t in node.taints if t.key != _CORDON]
+
+    def untaint(self, given: str, key: str) -> None:
+        node, alias = self._nodes[self._node(given)], self._alias(key, "key", "health")
+        if not any(each.key == alias for each in node.taints):
+            has = some([each.key for each in node.taints]) or "none"
+            raise MisuseError(f"{given} has no taint {key}.", f"It has: {has}.")
+        node.taints = [each for each in node.taints if each.key != alias]
+
+    def taint(self, given: str, key: str) -> None:
+        node = self._nodes[self._node(given)]
+        node.taints = [*node.taints, Taint(self._alias(key, "key", "health"), "", "NoSchedule")]
+
+    def evict(self, space: str, name: str) -> None:
+        key = self._alias(space, "namespace"), self._alias(name, "pod")
+        if key not in self._pods or not self._pods[key].node:
+            raise MisuseError(
+                f"there is no running pod {space}/{name}.",
+                "`ghostgpu query FILE 'from pods'` lists them.",
+            )
+        self._evicted[key] = None
+
+    def add(self, given: str, count: str) -> None:
+        """Of a pool's nodes in turn, or of one node, each with its DaemonSets' pods."""
+        fleet = self._fleet
+        models = fleet.members.get(given) or [
+            node
+            for node in fleet.cluster.nodes
+            if fleet.twin_names[node.name] == self._model(given)
+        ]
+        for model, node, slices in copies_of(fleet, models, int(count), self._nodes.keys()):
+            self._nodes[node.name] = node
+            self._twin.slices += slices
+            for pod in self._twin.pods:
+                if pod.node == fleet.twin_names[model.name] and pod.controller_kind == "DaemonSet":
+                    copy = replace(pod, name=f"{pod.name}-{node.name}", node=node.name, claims=[])
+                    self._pods[copy.key] = copy
+
+    def _model(self, given: str) -> str:
+        try:
+            return self._node(given)
+        except MisuseError:
+            pools = ", ".join(self._fleet.members)
+            raise MisuseError(
+                f"there is no pool or node {given}.", f"The pools are {pools}."
+            ) from None
+
+    def tolerate(self, space: str, name: str, key: str) -> None:
+        toleration = Toleration(self._alias(key, "key", "health"), "Exists")
+        for spec in self._specs(space, name):
+            spec.tolerations = [*spec.tolerations, toleration]
+
+    def request(self, space: str, name: str, resource: str, quantity: str) -> None:
+        if (number := parse_quantity(quantity)) is None:
+            raise MisuseError(f"{quantity} is not a quantity.", "Write it as 8, 500m or 64Gi.")
+        alias = self._alias(resource, "resource", "companion")
+        for spec in self._specs(space, name):
+            others = {each: size for each, size in spec.requests.items() if each != alias}
+            spec.requests = others | ({alias: quantity} if number else {})
+
+    def _specs(self, space: str, name: str) -> Iterator[PodSpec]:
+        """Copies to change, for the waiting pods of that workload."""
+        within = self._alias(space, "namespace")
+        names = {self._alias(name, each) for each in ("pod", "controller", "group")}
+        copies: dict[int, PodSpec] = {}
+        for key, pod in self._pods.items():
+            is_named = names & {pod.name, pod.group, self._owners.workload(pod).name}
+            if pod.namespace == within and pod.is_pending and is_named:
+                spec = copies.setdefault(id(pod.spec), replace(pod.spec))
+                self._pods[key] = replace(pod, spec=spec)
+        if not copies:
+            raise MisuseError(f"{space}/{name} has no waiting pod.", "`ghostgpu why` lists those.")
+        return iter(copies.values())

@@ -1,0 +1,127 @@
+"""The fewest pods to move off some nodes, so that a stuck workload fits there."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import combinations
+from typing import Any, NamedTuple
+
+from ghostgpu.snapshot.model.core import Budget
+from ghostgpu.snapshot.model.pods import Pod
+from ghostgpu.snapshot.quantity import wholes
+from ghostgpu.transform.fitting.asking import places_for
+from ghostgpu.transform.fitting.gangs import Place
+from ghostgpu.transform.inference.fleet import Fleet
+from ghostgpu.transform.workloads.budgets import Budgets
+
+_Row = dict[str, Any]
+_UNMOVABLE = ("", "DaemonSet", "Node")
+# Of the pods on a node, so many are looked at, and of all the kinds of pod, so many are tried.
+_MOST_CANDIDATES, _MOST_SPECS = 8, 64
+
+
+class Move(NamedTuple):
+    pod: Pod
+    to: int
+    budget: Budget | None
+
+
+def _size(pod: Pod) -> Counter[str]:
+    return Counter({"pods": 1} | wholes(pod.spec.requests))
+
+
+class Mover:
+    """`wanted` has each stuck pod that may be asked about, with the rows of its nodes."""
+
+    def __init__(self, fleet: Fleet, wanted: list[tuple[Pod, list[_Row]]]) -> None:
+        self._cluster = fleet.cluster
+        self._numbers = fleet.cluster.node_numbers()
+        self._on: dict[int, list[Pod]] = defaultdict(list)
+        for pod in fleet.cluster.pods if wanted else ():
+            if pod.node and not (pod.is_terminating or pod.controller_kind in _UNMOVABLE):
+                self._on[self._numbers[pod.node]].append(pod)
+        pods = {
+            id(pod.spec): pod
+            for stuck, rows in wanted
+            for row in rows
+            for pod in self._candidates(stuck, row)
+            if not (pod.claims or pod.shares)
+        }
+        tried = list(pods.values())[:_MOST_SPECS]
+        self._places: dict[int, dict[int, Place]] = (
+            dict(zip(pods, places_for(fleet, tried), strict=False)) if tried else {}
+        )
+
+    def _lack(self, stuck: Pod, row: _Row) -> Counter[str]:
+        """For one more than fit there now."""
+        size = _size(stuck)
+        return +Counter(
+            {name: size[name] * (row["copies"] + 1) - n for name, n in row["free"].items()}
+        )
+
+    def _candidates(self, stuck: Pod, row: _Row) -> list[Pod]:
+        lack = self._lack(stuck, row)
+
+        def worth(pod: Pod) -> float:
+            return sum(min(_size(pod)[name] / amount, 1) for name, amount in lack.items())
+
+        others = (pod for pod in self._on[row["node"]] if pod.controller != stuck.controller)
+        return sorted(filter(worth, others), key=worth, reverse=True)[:_MOST_CANDIDATES]
+
+    def moves(self, stuck: Pod, rows: list[_Row], count: int) -> list[Move]:
+        """Empty if there is no way. One that a budget blocks is given only if there is no other."""
+        chosen: list[Move] = []
+        for _ in range(count):
+            used = {self._numbers[each.pod.node] for each in chosen} | {each.to for each in chosen}
+            options = (
+                option
+                for row in rows
+                if row["node"] not in used
+                for option in self._options(stuck, row, chosen)
+            )
+            best = min(options, key=_cost, default=None)
+            if best is None:
+                return []
+            chosen += best
+        return chosen
+
+    def _options(self, stuck: Pod, row: _Row, earlier: list[Move]) -> Iterator[list[Move]]:
+        lack = self._lack(stuck, row)
+        movable = [pod for pod in self._candidates(stuck, row) if self._places.get(id(pod.spec))]
+        for number in range(1, len(movable) + 1):
+            for pods in combinations(movable, number):
+                is_enough = not lack - sum(map(_size, pods), Counter[str]())
+                if is_enough and (moves := self._landed(pods, row["node"], earlier)):
+                    yield moves
+                    if not any(each.budget for each in moves):
+                        return
+
+    def _landed(self, pods: tuple[Pod, ...], source: int, earlier: list[Move]) -> list[Move]:
+        """Each on the fullest node that takes it."""
+        taken: dict[int, Counter[str]] = defaultdict(Counter)
+        budgets, freed = Budgets(self._cluster), {source}
+        for each in earlier:
+            taken[each.to] += _size(each.pod)
+            freed.add(self._numbers[each.pod.node])
+            budgets.count(each.pod, -1)
+        moves = []
+        for pod in pods:
+            size, places = _size(pod), self._places[id(pod.spec)]
+            roomy = (
+                (place.copies, node)
+                for node, place in places.items()
+                if place.copies
+                and node not in freed
+                and all(left - taken[node][name] >= size[name] for name, left in place.free.items())
+            )
+            if (to := min(roomy, default=(0, None))[1]) is None:
+                return []
+            taken[to] += size
+            moves.append(Move(pod, to, budgets.refusing(pod)))
+            budgets.count(pod, -1)
+        return moves
+
+
+def _cost(moves: list[Move]) -> tuple[bool, int, int, int]:
+    jobs = sum(each.pod.controller_kind.endswith("Job") for each in moves)
+    cards = sum(n for each in moves for name, n in _size(each.pod).items() if "/" in name)
+    return any(each.budget for each in moves), len(moves), jobs, cards
