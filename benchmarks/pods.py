@@ -34,6 +34,30 @@ def objects(nodes, count):
         yield pod
 
 
+def backlog(count):
+    """Pending pods that each have a Job and a size of their own, and fit nowhere."""
+    generator = random.Random(1)
+    for number in range(count):
+        pod = _pod("Job", 1000 + number, generator)
+        limits = {"nvidia.com/gpu": 1 << number % 4, "cpu": f"{500 + number}m"}
+        pod["spec"]["containers"][0]["resources"] = {"limits": limits}
+        pod["status"] = {"phase": "Pending"}
+        yield pod
+
+
+def holders(nodes):
+    """A pod on each node that takes all of its cards."""
+    generator = random.Random(2)
+    for number, node in enumerate(nodes):
+        pod = _pod("StatefulSet", number // _REPLICAS, generator)
+        offered = node["status"]["allocatable"].items()
+        cards = {name: count for name, count in offered if name == "nvidia.com/gpu"}
+        pod["spec"]["containers"][0]["resources"]["limits"] = cards
+        pod["spec"]["nodeName"] = node["metadata"]["name"]
+        pod["status"] = _running(pod, generator)
+        yield pod
+
+
 def _pod(kind, owner, generator):
     app = f"{kind.lower()}-{owner}"
     token = f"kube-api-access-{generator.getrandbits(20):05x}"

@@ -228,7 +228,11 @@ changes = _together(
     *(
         click.option(f"--{name}", multiple=True, metavar=form, help=text)
         for name, form, text in (
-            ("drain", "NODE", "Cordon a node and evict its pods. Every change is repeatable."),
+            (
+                "drain",
+                "NODE",
+                "Drain a node, a pool or LABEL=VALUE. Every change is repeatable.",
+            ),
             ("uncordon", "NODE", "Uncordon a node."),
             ("taint", "NODE:KEY", "Give a node a NoSchedule taint."),
             ("untaint", "NODE:KEY", "Take a taint off a node."),

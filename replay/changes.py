@@ -17,7 +17,7 @@ from ghostgpu.snapshot.structs import Taint, Toleration
 from ghostgpu.snapshot.wording import some
 from ghostgpu.transform.causes.queueing import unmade_pods
 from ghostgpu.transform.causes.quotas import recounted
-from ghostgpu.transform.cluster.objects import Cluster
+from ghostgpu.transform.cluster.objects import Cluster, Node
 from ghostgpu.transform.inference.fleet import Fleet
 from ghostgpu.transform.twin.building import copies_of
 from ghostgpu.transform.workloads.owners import Owners
@@ -112,15 +112,34 @@ class _Planner:
             )
         return name
 
+    def _chosen(self, given: str) -> list[Node]:
+        """Those of the source that a node's name, a pool's, or LABEL=VALUE stands for."""
+        fleet, (key, is_label, value) = self._fleet, given.partition("=")
+        if is_label:
+            label = self._alias(key, "key", "health"), self._alias(value, "value", "clique", "node")
+            found = [node for node in fleet.cluster.nodes if label in node.labels.items()]
+        else:
+            name = fleet.twin_names.get(self._alias(given, "node"), given)
+            named = [node for node in fleet.cluster.nodes if fleet.twin_names[node.name] == name]
+            found = named or fleet.members.get(given, [])
+        if not found:
+            raise MisuseError(
+                f"no node or pool is {given}.",
+                f"Give a node, LABEL=VALUE, or one of the pools: {', '.join(fleet.members)}.",
+            )
+        return found
+
     def drain(self, given: str) -> None:
-        self._nodes[name := self._node(given)].unschedulable = True
+        names = {self._fleet.twin_names[node.name] for node in self._chosen(given)}
+        for name in names:
+            self._nodes[name].unschedulable = True
         for pod in self._pods.values():
-            if pod.node == name and not (pod.is_terminating or pod.controller_kind in _STAYS):
+            if pod.node in names and not (pod.is_terminating or pod.controller_kind in _STAYS):
                 self._evicted[pod.key] = None
 
     def uncordon(self, given: str) -> None:
-        node = self._nodes[self._node(given)]
-        node.unschedulable, node.taints = False, [t for t in node.taints if t.key != _CORDON]
+        for node in (self._nodes[self._fleet.twin_names[n.name]] for n in self._chosen(given)):
+            node.unschedulable, node.taints = False, [t for t in node.taints if t.key != _CORDON]
 
     def untaint(self, given: str, key: str) -> None:
         node, alias = self._nodes[self._node(given)], self._alias(key, "key", "health")
@@ -143,13 +162,8 @@ class _Planner:
         self._evicted[key] = None
 
     def add(self, given: str, count: str) -> None:
-        """Of a pool's nodes in turn, or of one node, each with its DaemonSets' pods."""
-        fleet = self._fleet
-        models = fleet.members.get(given) or [
-            node
-            for node in fleet.cluster.nodes
-            if fleet.twin_names[node.name] == self._model(given)
-        ]
+        """Copies of those nodes in turn, each with its DaemonSets' pods."""
+        fleet, models = self._fleet, self._chosen(given)
         for model, node, slices in copies_of(fleet, models, int(count), self._nodes.keys()):
             self._nodes[node.name] = node
             self._twin.slices += slices
@@ -157,15 +171,6 @@ class _Planner:
                 if pod.node == fleet.twin_names[model.name] and pod.controller_kind == "DaemonSet":
                     copy = replace(pod, name=f"{pod.name}-{node.name}", node=node.name, claims=[])
                     self._pods[copy.key] = copy
-
-    def _model(self, given: str) -> str:
-        try:
-            return self._node(given)
-        except MisuseError:
-            pools = ", ".join(self._fleet.members)
-            raise MisuseError(
-                f"there is no pool or node {given}.", f"The pools are {pools}."
-            ) from None
 
     def tolerate(self, space: str, name: str, key: str) -> None:
         toleration = Toleration(self._alias(key, "key", "health"), "Exists")

@@ -114,6 +114,10 @@ def table(why: Why) -> str:
     if offline := sum(each.cards for each in why.offline):
         lines[-1] += f" {counted(offline, 'card')} {'is' if offline == 1 else 'are'} offline:"
         lines += (line for text in offline_lines(why)[:4] for line in wrapped("  ", text))
+    if why.aliases and any(fix.command for g in shown for *_, fix in steps(g.members[0])):
+        lines.append(
+            "These commands name aliases. Use --private or `translate` before you run one."
+        )
     return "\n".join(lines + alias_line(why.aliases) * bool(why.stuck or why.offline)) + "\n"
 
 

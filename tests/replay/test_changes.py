@@ -35,8 +35,8 @@ def served(name, host, cards, kind="ReplicaSet", **spec):
 
 def rack():
     return cluster(
-        node("acme-1"),
-        node("acme-2"),
+        node("acme-1", H100 | {"acme.io/rack": "a"}),
+        node("acme-2", H100 | {"acme.io/rack": "b"}),
         served("urgent", "acme-1", 4, priority=10),
         served("batch", "acme-1", 2, "Job"),
         running("bare", "acme-1", 1),
@@ -47,7 +47,7 @@ def rack():
 
 def test_a_drain_tells_what_moves_is_preempted_and_is_lost(tried):
     found = tried(rack(), "--drain=acme-1")
-    assert found.pop("lost")[-1].startswith("kube-system/")
+    assert set(found.pop("lost")) == {"bare", "kube-system/acme-proxy-acme-1"}
     assert found == {
         "moved": ["batch", "urgent"],
         "preempted": ["spare"],
@@ -57,7 +57,9 @@ def test_a_drain_tells_what_moves_is_preempted_and_is_lost(tried):
 
 
 def test_the_report_is_a_before_and_after_in_aliases(binaries, tmp_path):
-    said = run("replay", saved(tmp_path, rack()), f"--binaries={binaries}", "--drain=acme-1")
+    said = run(
+        "replay", saved(tmp_path, rack()), f"--binaries={binaries}", "--drain=acme.io/rack=a"
+    )
     topics = [line.split()[0] for line in said.stdout.splitlines() if line[:1].strip()]
     assert topics[:6] == ["Moves", "Preempted", "No", "Lost", "Restarts", "Pods"]
     assert "0 before and 1 after" in said.stdout
@@ -105,7 +107,8 @@ STUCK = {
 
 @pytest.mark.parametrize("name", STUCK)
 def test_the_changes_of_each_fix_work_in_aliases(name, binaries, tmp_path):
-    run("redact", saved(tmp_path, cluster(*STUCK[name])), "-o", "case.zip")
+    dump = saved(tmp_path, cluster(*STUCK[name]))
+    run("snapshot", "--from", dump, "--workloads", "--redact", "-o", "case.zip")
     [entry] = json.loads(run("why", "case.zip", "--format=json").stdout)["stuck"]
     assert entry["fixes"]
     for fix in entry["fixes"]:
@@ -125,11 +128,11 @@ def test_nothing_is_verified_unless_asked():
 @pytest.mark.parametrize(
     ("flag", "said"),
     [
-        ("--drain=acme-9", "there is no node acme-9"),
+        ("--drain=acme-9", "no node or pool is acme-9"),
         ("--untaint=acme-1", "is not NODE:KEY"),
         ("--untaint=acme-1:gone", "has no taint gone"),
         ("--evict=acme-ml/acme-gone", "there is no running pod"),
-        ("--add=other=1", "The pools are h100-80gb-hbm3-8gpu"),
+        ("--add=other=1", "of the pools: h100-80gb-hbm3-8gpu"),
         ("--add=acme-1=0", "is not POOL=N"),
         ("--tolerate=acme-ml/acme-bare:key", "has no waiting pod"),
         ("--request=acme-ml/acme-bare:cpu=lots", "is not a quantity"),

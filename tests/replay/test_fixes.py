@@ -154,7 +154,7 @@ def test_a_kueue_quota_is_raised_by_what_it_lacks(site, with_queues):
     assert site.submit(asked | {"name": "fine", "pods": 1}) is None
     assert site.submit(asked | {"name": "stuck", "pods": 2})
     [fix] = fixes(site.plane, "--verify", *with_queues)
-    assert (fix["verified"], fix["summary"][-6:]) == (True, " to 6.")
+    assert (fix["verified"], " to 6 " in fix["summary"]) == (True, True), fix
     shell(site.plane)(fix["command"])
     wait_for(lambda: "admission" in site.get(site.made["stuck"][0])["status"], "its admission")
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from pathlib import Path
 
 import pytest
 
@@ -59,8 +60,11 @@ def test_the_zip_alone_gives_the_programs_verdicts_five_times(program, site, wit
     capture(site, "--redact", "-o", "case.zip")
     site.plane.stop()
     assert not PRIVATE.search(repr(list(read_snapshot("case.zip").rows)))
+    # The source's KAI does not reclaim, and a case does not hold KAI's config.
+    Path("conf").write_text("actions: allocate")
+    flags = with_queues + ["--scheduler-config=conf"] * (program == "kai")
     for _ in range(5):
-        groups = answer("replay", "case.zip", *with_queues)["groups"]
+        groups = answer("replay", "case.zip", *flags)["groups"]
         verdicts = [(each["program"], each["outcome"], each["reproduced"]) for each in groups]
         assert verdicts == [(program, "pending", True)] * len(refused), groups
 
