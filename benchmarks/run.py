@@ -20,7 +20,7 @@ from measuring import GHOSTGPU, dumped, measure, row
 
 from ghostgpu.snapshot import read_snapshot
 from ghostgpu.snapshot.model.registry import Depth, listed_kinds
-from ghostgpu.transform.kinds import ENTRIES
+from ghostgpu.transform.cluster.objects import Node
 from support.control_plane import ControlPlane, find_programs
 
 _NOT_SERVED = ("DeviceTaintRule", "NodePool", "NodeClaim")
@@ -159,7 +159,7 @@ def replay(nodes, repeats):
 def decoders(nodes, _repeats):
     """What the dependency on msgspec buys."""
     dumped("standard", fleet(fleets.standard(nodes)))
-    rows = list(read_snapshot("standard.parquet").rows)
+    rows = [each for each in read_snapshot("standard.parquet").rows if each.kind == "Node"]
 
     def seconds(decode):
         started = time.perf_counter()
@@ -167,8 +167,8 @@ def decoders(nodes, _repeats):
             decode(each)
         return time.perf_counter() - started
 
-    by_kind = {kind: msgspec.json.Decoder(entry.stored) for kind, entry in ENTRIES.items()}
-    typed = seconds(lambda each: by_kind[each.kind].decode(each.object))
+    decoder = msgspec.json.Decoder(Node)
+    typed = seconds(lambda each: decoder.decode(each.object))
     plain = seconds(lambda each: json.loads(each.object))
     what = f"Decoding {nodes:,} nodes with msgspec"
     yield f"| {what} | {typed:.2f} s | | `json` | {typed / plain:.2f} | |"

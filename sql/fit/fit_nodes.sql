@@ -4,7 +4,7 @@ with stopped as (
         ask,
         node,
         min(stage) as stage,
-        list_sort(list(distinct lack) filter (lack is not null)) as lacks,
+        list_sort(list_distinct(list(lack))) as lacks,
         bool_or(is_hopeless is true) as is_hopeless,
         bool_and(is_evictable is true) as is_evictable
     from fit_obstacles

@@ -1,7 +1,7 @@
 -- One row per ask and node that is nearest to taking it: every node that one passing problem keeps it
 -- off, or else the nodes that have the lightest set of problems. `weight` is 0 where it fits.
 with weighed as (
-    select ask, node, coalesce(sum(weight), 0) as weight, list(code order by code) as codes
+    select ask, node, coalesce(sum(weight), 0) as weight, list_sort(list(code)) as codes
     from (select ask, node from candidates)
     left join (select ask, node, code, max(weight) as weight from problems group by ask, node, code)
         using (ask, node)

@@ -2,11 +2,12 @@
 
 import re
 import shlex
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
+from msgspec.json import encode
 
 from ghostgpu.snapshot.errors import MisuseError
 from ghostgpu.snapshot.findings import Finding, note, warning
@@ -26,6 +27,8 @@ from ghostgpu.transform.causes.fixes import Fixer, Need
 from ghostgpu.transform.causes.inputs import Inputs
 from ghostgpu.transform.causes.queueing import with_queues
 from ghostgpu.transform.causes.waiting import Finder, Waiting
+from ghostgpu.transform.fitting.inputs import asks_at_once
+from ghostgpu.transform.fitting.likeness import leveller
 from ghostgpu.transform.inference.fleet import Fleet
 from ghostgpu.transform.workloads.owners import Named, Owners, direct_owner
 
@@ -63,37 +66,64 @@ class Explainer:
         everything = list(with_queues(found, cluster, self._owners, is_asked=bool(fleet.asked)))
         waiting = [each for each in everything if self._is_wanted(each, namespace, only)]
         alike = Counter((each.workload, id(each.pod.spec)) for each in waiting if each.pod.name)
-        by_workload: dict[Named, _Found] = defaultdict(list)
+        by_workload: dict[Named, list[Waiting]] = defaultdict(list)
         for each in waiting:
             number = alike[each.workload, id(each.pod.spec)] if each.state == "asked" else 0
-            subject = self._inputs.subject(each._replace(number=number or each.number))
-            by_workload[each.workload].append((each, subject))
-        fleet.database.provide(self._inputs.providers())
-        causes: dict[int, list[_Row]] = defaultdict(list)
-        for row in fleet.database.rows("causes") if waiting else ():
-            row["cause"] = self._cause(row)
-            causes[row["subject"]].append(row)
-        explained = ([pair for pair in found if causes[pair[1]]] for found in by_workload.values())
-        entries = [found for found in explained if found]
+            by_workload[each.workload].append(each._replace(number=number or each.number))
         has_workloads = bool(everything or cluster.all_pods or cluster.was_listed(Pod))
         findings = [each for each in fleet.findings if each.pool is None]
-        findings += self._findings(waiting, len(everything), has_workloads)
+        stuck, open_points = [], set()
+        for batch in self._batches(list(by_workload.values())):
+            rows = fleet.database.rows("unsettled") if batch else []
+            open_points |= {each for row in rows for each in row["open_points"]}
+            stuck += self._explained(batch)
+        findings += self._findings(waiting, len(everything), has_workloads, open_points)
         offline = [
             Offline(row["pool"], row["reason"], row["cards"], list(map(self._text, row["nodes"])))
             for row in fleet.database.rows("offline_cards")
-        ]
-        # Last, since trying where other pods could go replaces the asks.
-        needs = self._needs(entries, causes)
-        fixer = Fixer(fleet, self._text, needs)
-        self.applied = fixer.applied
-        stuck = [
-            self._entry(found, causes, fixer.fixes(n))
-            for found, n in zip(entries, needs, strict=True)
         ]
         stuck.sort(key=lambda each: (each.namespace, each.kind, each.name))
         return Why(
             stuck, findings, offline, has_workloads, fleet.alias_tag(real_names=self._real_names)
         )
+
+    def _batches(self, workloads: list[list[Waiting]]) -> Iterator[list[_Found]]:
+        """Whole workloads, which the database holds until the next batch is taken."""
+        inputs, cluster, database = self._inputs, self._fleet.cluster, self._fleet.database
+        most = asks_at_once(cluster)
+        if len(workloads) > most:
+            database.provide(inputs.providers())
+            database.expect(len(workloads) * len(cluster.nodes))
+            inputs.spec_of = leveller(self._fleet, "cause_slack")
+            workloads.sort(key=lambda w: (encode(inputs.spec_of(w[0].pod)), w[0].pod.namespace))
+        left = deque(workloads)
+        while True:
+            batch: list[_Found] = []
+            inputs.begin_batch()
+            while left and (inputs.size < most or not batch):
+                batch.append([(each, inputs.subject(each)) for each in left.popleft()])
+            database.provide(inputs.providers())
+            database.expect(inputs.size * len(cluster.nodes))
+            yield batch
+            if not left:
+                return
+
+    def _explained(self, batch: list[_Found]) -> list[Stuck]:
+        causes: dict[int, list[_Row]] = defaultdict(list)
+        for row in self._fleet.database.rows("causes") if batch else ():
+            row["cause"] = self._cause(row)
+            causes[row["subject"]].append(row)
+        explained = ([pair for pair in found if causes[pair[1]]] for found in batch)
+        entries = [found for found in explained if found]
+        needs = self._needs(entries, causes)
+        # Last, since trying where other pods could go replaces the asks.
+        fixer = Fixer(self._fleet, self._text, needs)
+        stuck = [
+            self._entry(found, causes, fixer.fixes(need))
+            for found, need in zip(entries, needs, strict=True)
+        ]
+        self.applied |= fixer.applied
+        return stuck
 
     def _is_wanted(self, found: Waiting, namespace: str | None, only: Sequence[str]) -> bool:
         def means(given: str, alias: str | None, *families: str) -> bool:
@@ -214,7 +244,7 @@ class Explainer:
         return Fix(self._text(row["advice"]), command or None)
 
     def _findings(
-        self, waiting: list[Waiting], unfiltered: int, has_workloads: bool
+        self, waiting: list[Waiting], unfiltered: int, has_workloads: bool, open_points: set[str]
     ) -> Iterator[Finding]:
         cluster = self._fleet.cluster
         if not has_workloads:
@@ -240,8 +270,7 @@ class Explainer:
                 "narrowed",
                 f"-n or --only leaves out {hidden:,} other pod(s) or controller(s) that wait.",
             )
-        rows = self._fleet.database.rows("unsettled") if waiting else []
-        if points := sorted({each for row in rows for each in row["open_points"]}):
+        if points := sorted(open_points):
             yield note(
                 "not-settled",
                 f"No cause was found for a workload, but {', '.join(points)} could not be judged. "

@@ -1,8 +1,9 @@
 """Numbers what is stuck for SQL, so that like pods are reasoned about once."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 from msgspec.json import encode
@@ -11,7 +12,7 @@ from ghostgpu.snapshot.model import phrases
 from ghostgpu.snapshot.model.controllers import DaemonSet
 from ghostgpu.snapshot.model.events import Report
 from ghostgpu.snapshot.model.objects import Said
-from ghostgpu.snapshot.model.pods import DEFAULT_SCHEDULER, Pod
+from ghostgpu.snapshot.model.pods import DEFAULT_SCHEDULER, Pod, PodSpec
 from ghostgpu.snapshot.workloads.intake import PARTIAL
 from ghostgpu.transform.causes import surroundings
 from ghostgpu.transform.causes.devices import Devices
@@ -48,10 +49,21 @@ class Inputs:
             pod.spec.scheduler_name for pod in cluster.all_pods if pod.node or pod.reasons
         }
         self._preemptors = preemptors(cluster)
-        self._gangs = Gangs(cluster, self._ask)
+        self._is_first = True
+        self.spec_of: Callable[[Pod], PodSpec] = attrgetter("spec")
+        self.begin_batch()
+
+    def begin_batch(self) -> None:
+        """Subjects and asks are numbered anew."""
+        self._gangs = Gangs(self._cluster, self._ask)
         self._asks: dict[Hashable, tuple[int, Ask]] = {}
         self._subjects: dict[bytes, int] = {}
         self._rows: dict[str, list[_Row]] = defaultdict(list)
+
+    @property
+    def size(self) -> int:
+        """How many rows SQL will have for each node."""
+        return max(len(self._asks), len(self._subjects))
 
     def subject(self, found: Waiting) -> int:
         pod = found.pod
@@ -182,6 +194,7 @@ class Inputs:
 
     def _ask(self, pod: Pod) -> int:
         ask, mounts = Ask.of(pod, self._caveats), self._caveats.volumes.of(pod)
+        ask = ask._replace(spec=self.spec_of(pod))
         needs = list(self._devices.needs(pod))
         has_peers = bool(pod.spec.affinity or pod.spec.spread) or self._caveats.is_repelled(pod)
         more = ([(m.name, m.state) for m in mounts], needs, has_peers and pod.labels)
@@ -225,21 +238,9 @@ class Inputs:
             if (template := each.spec.template) and template.part:
                 where = {"namespace": each.key[0], "name": each.key[1], "part": template.part}
                 rows["src_daemon_sets"].append(where | {"ask": self._ask(template)})
-        rows["src_card_holders"] = self._holders
-        if cluster.has_only_sums:
-            rows["src_share_cards"] = share_card_rows(cluster, at_likeliest=True)
-        rows["src_stack"] = list(surroundings.stack_rows(cluster))
-        rows["src_seen_nodes"] = surroundings.nodes_with_all_pods(cluster)
-        rows["src_node_pools"] = [
-            row
-            | {
-                "said": [
-                    {"meaning": p.meaning, "text": p.text}
-                    for p in phrases.phrases_in("; ".join(row["said"]))
-                ]
-            }
-            for row in surroundings.node_pool_rows(cluster, self._owners)
-        ]
+        if self._is_first:
+            self._is_first = False
+            rows |= self._surroundings()
         rows["src_claimable_devices"] = (
             list(self._devices.rows()) if rows["src_device_needs"] else []
         )
@@ -247,6 +248,25 @@ class Inputs:
         given = providers(cluster, [ask for _, ask in self._asks.values()], None, keys)
         given["src_gangs"] = self._gangs.rows
         return given | {name: partial(_given, rows[name]) for name in {*_SOURCES, *rows}}
+
+    def _surroundings(self) -> dict[str, list[_Row]]:
+        """What is the same for every batch."""
+        cluster = self._cluster
+
+        def heard(texts: list[str]) -> list[_Row]:
+            found = phrases.phrases_in("; ".join(texts))
+            return [{"meaning": each.meaning, "text": each.text} for each in found]
+
+        pools = surroundings.node_pool_rows(cluster, self._owners)
+        rows = {
+            "src_card_holders": self._holders,
+            "src_stack": list(surroundings.stack_rows(cluster)),
+            "src_seen_nodes": surroundings.nodes_with_all_pods(cluster),
+            "src_node_pools": [row | {"said": heard(row["said"])} for row in pools],
+        }
+        if cluster.has_only_sums:
+            rows["src_share_cards"] = share_card_rows(cluster, at_likeliest=True)
+        return rows
 
 
 def _given(rows: list[_Row], _: object) -> list[_Row]:
@@ -263,9 +283,5 @@ _SOURCES = [
     "src_device_needs",
     "src_peer_rules",
     "src_daemon_sets",
-    "src_card_holders",
-    "src_stack",
-    "src_seen_nodes",
-    "src_node_pools",
     "src_claimable_devices",
 ]

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import cache
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -35,6 +36,7 @@ class Mover:
     def __init__(self, fleet: Fleet, wanted: list[tuple[Pod, list[_Row]]]) -> None:
         self._cluster = fleet.cluster
         self._numbers = fleet.cluster.node_numbers()
+        self._ranked = cache(self._rank)
         self._on: dict[int, list[Pod]] = defaultdict(list)
         for pod in fleet.cluster.pods if wanted else ():
             if pod.node and not (pod.is_terminating or pod.controller_kind in _UNMOVABLE):
@@ -59,13 +61,15 @@ class Mover:
         )
 
     def _candidates(self, stuck: Pod, row: _Row) -> list[Pod]:
-        lack = self._lack(stuck, row)
+        ranked = self._ranked(row["node"], tuple(self._lack(stuck, row).items()))
+        return [pod for pod in ranked if pod.controller != stuck.controller][:_MOST_CANDIDATES]
 
+    def _rank(self, node: int, lack: tuple[tuple[str, int], ...]) -> list[Pod]:
         def worth(pod: Pod) -> float:
-            return sum(min(_size(pod)[name] / amount, 1) for name, amount in lack.items())
+            size = _size(pod)
+            return sum(min(size[name] / amount, 1) for name, amount in lack)
 
-        others = (pod for pod in self._on[row["node"]] if pod.controller != stuck.controller)
-        return sorted(filter(worth, others), key=worth, reverse=True)[:_MOST_CANDIDATES]
+        return sorted(filter(worth, self._on[node]), key=worth, reverse=True)
 
     def moves(self, stuck: Pod, rows: list[_Row], count: int) -> list[Move]:
         """Empty if there is no way. One that a budget blocks is given only if there is no other."""

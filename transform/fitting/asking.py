@@ -1,7 +1,7 @@
 """Puts pods to `sql/fit/`, and names what comes back."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -25,11 +25,13 @@ from ghostgpu.transform.fitting.answers import (
     WorkloadFit,
 )
 from ghostgpu.transform.fitting.gangs import Part, Place, domains_of, fit_together, places_in
-from ghostgpu.transform.fitting.inputs import Ask, providers
+from ghostgpu.transform.fitting.inputs import Ask, asks_at_once, providers
+from ghostgpu.transform.fitting.likeness import leveller
 from ghostgpu.transform.inference.fleet import Fleet
 from ghostgpu.transform.workloads.caveats import Caveats
 from ghostgpu.transform.workloads.questions import EMPTY_FLEET, group_numbers
 
+_Rows = list[dict[str, Any]]
 _LACKS_ROOM = {"resource", "pod-slot", "port"}
 _RELATIONS = ("fit_pools", "fit_misses", "fit_in_the_way", "fit_domains")
 
@@ -68,9 +70,13 @@ def _letters(text: str | None) -> str:
 def places_for(fleet: Fleet, pods: list[Pod]) -> list[dict[int, Place]]:
     """The nodes on which each pod fits alone, if need be by preempting."""
     caveats = Caveats(fleet.cluster)
-    fleet.database.provide(providers(fleet.cluster, [Ask.of(pod, caveats) for pod in pods], None))
+    return _places(fleet, [Ask.of(pod, caveats) for pod in pods])
+
+
+def _places(fleet: Fleet, asks: list[Ask]) -> list[dict[int, Place]]:
+    fleet.database.provide(providers(fleet.cluster, asks, None))
     places = places_in(fleet.database)
-    return [places[number] for number in range(len(pods))]
+    return [places[number] for number in range(len(asks))]
 
 
 def fit(
@@ -91,10 +97,15 @@ def fit(
         )
     caveats = Caveats(cluster)
     asked = {id(pod): Ask.of(pod, caveats, among) for pod in pods}
+    answers, size = _Answers(fleet, real_names, label), asks_at_once(cluster)
+    exact = [asked[id(pod)] for pod in pods]
+    if len({ask.key for ask in exact}) > size:
+        spec_of = leveller(fleet, "fit_slack")
+        asked = {id(pod): asked[id(pod)]._replace(spec=spec_of(pod)) for pod in pods}
     asks = list({ask.key: ask for ask in asked.values()}.values())
-    fleet.database.provide(providers(cluster, asks, label))
-    answers = _Answers(fleet, real_names, label)
-    by_ask = {ask.key: answers.of(number) for number, ask in enumerate(asks)}
+    by_ask: dict[Hashable, dict[str, Any]] = {}
+    for batch in (asks[start : start + size] for start in range(0, len(asks), size)):
+        by_ask |= dict(zip((ask.key for ask in batch), answers.to(batch), strict=True))
     groups = group_numbers(pods, lambda pod: asked[id(pod)][2:])
     shown, judged = answers.pod_names, []
     for pod, group in zip(pods, groups, strict=True):
@@ -117,35 +128,32 @@ def fit(
     basis = _basis(fleet)
     findings = [finding for finding in fleet.findings if finding.pool is None]
     findings += [EMPTY_FLEET] * (basis == "empty")
-    numbers = {ask.key: number for number, ask in enumerate(asks)}
-    each_pod = [
-        (pod, numbers[asked[id(pod)].key], of) for pod, of in zip(pods, judged, strict=True)
-    ]
-    workloads = list(_workloads(fleet, each_pod, real_names))
+    workloads = list(_workloads(fleet, zip(pods, exact, judged, strict=True), real_names))
     return Fit(judged, findings, basis, label, workloads, fleet.alias_tag(real_names=real_names))
 
 
 def _workloads(
-    fleet: Fleet, pods: list[tuple[Pod, int, PodFit]], real_names: bool
+    fleet: Fleet, pods: Iterable[tuple[Pod, Ask, PodFit]], real_names: bool
 ) -> Iterator[WorkloadFit]:
-    members: dict[tuple[str, str, str], list[tuple[Pod, int, PodFit]]] = defaultdict(list)
-    shown, places = (
-        fleet.names("controller", real=real_names),
-        cache(lambda: places_in(fleet.database)),
-    )
+    members: dict[tuple[str, str, str], list[tuple[Pod, Ask, PodFit]]] = defaultdict(list)
+    shown = fleet.names("controller", real=real_names)
     for pod, ask, answer in pods:
         name = shown(pod.controller) or answer.name
         members[pod.controller_kind or "Pod", answer.namespace, name].append((pod, ask, answer))
     for key, found in members.items():
         first, _, answer = found[0]
-        counts = Counter(ask for _, ask, _ in found)
+        counts = Counter(ask.key for _, ask, _ in found)
         fits: bool | None = answer.copies >= len(found)
         topology = next((pod.topology for pod, _, _ in found if pod.topology), None)
         if key[0] == "DaemonSet" and not first.created:
             fits = fits and not _LACKS_ROOM & meanings(answer.reasons)
         elif len(counts) > 1 or topology:
-            pod_of = {ask: pod for pod, ask, _ in found}
-            parts = [Part.of(pod_of[n], count, places()[n]) for n, count in counts.items()]
+            roles = {ask.key: (pod, ask) for pod, ask, _ in found}.values()
+            places = _places(fleet, [ask for _, ask in roles])
+            parts = [
+                Part.of(pod, counts[ask.key], where)
+                for (pod, ask), where in zip(roles, places, strict=True)
+            ]
             is_whole = all(pod.topology == (topology or "") for pod, _, _ in found)
             fits = fit_together(
                 parts, domains_of(fleet.cluster, [topology]) if topology and is_whole else None
@@ -172,17 +180,27 @@ class _Answers:
         self._namespace = fleet.names("namespace", real=real_names)
         self._pod = fleet.names("pod", real=real_names)
         self._domain = fleet.names("node", real=real_names) if within == HOSTNAME else str
-        self._rows: dict[tuple[str, int], list[dict[str, Any]]] = defaultdict(list)
-        for relation in _RELATIONS:
-            for row in fleet.database.rows(relation):
-                self._rows[relation, row["ask"]].append(row)
+        self._fleet, self._within = fleet, within
+        # Many pods miss the same nodes, and then share one list of their names.
+        self._named = cache(lambda nodes: [self._nodes[number] for number in nodes])
 
     def pod_names(self, pod: Pod) -> tuple[str, str]:
         return self._namespace(pod.namespace), self._pod(pod.name)
 
-    def of(self, ask: int) -> dict[str, Any]:
-        """The fields of a `PodFit` that do not depend on which pod asked."""
-        pools, misses, in_the_way, domains = (self._rows[each, ask] for each in _RELATIONS)
+    def to(self, asks: list[Ask]) -> list[dict[str, Any]]:
+        """For each, the fields of a `PodFit` that do not depend on which pod asked."""
+        cluster, database = self._fleet.cluster, self._fleet.database
+        database.provide(providers(cluster, asks, self._within))
+        database.expect(len(asks) * len(cluster.nodes))
+        rows: dict[tuple[str, int], _Rows] = defaultdict(list)
+        for relation in _RELATIONS:
+            for row in database.rows(relation):
+                rows[relation, row["ask"]].append(row)
+        return [self._fields(*(rows[each, n] for each in _RELATIONS)) for n in range(len(asks))]
+
+    def _fields(
+        self, pools: _Rows, misses: _Rows, in_the_way: _Rows, domains: _Rows
+    ) -> dict[str, Any]:
         reasons = sum((Counter(row["reasons"]) for row in pools), Counter[str]())
         for shortage in (each for row in pools for each in row["shortages"]):
             for key in ("wanted", "free", "most_on_one_node"):
@@ -191,9 +209,7 @@ class _Answers:
             "copies": sum(row["copies"] for row in pools),
             "reasons": {self._text(text): count for text, count in sorted(reasons.items())},
             "pools": msgspec.convert(pools, list[PoolFit]),
-            "nearest": [
-                Miss(row["lacks"], [self._nodes[n] for n in row["nodes"]]) for row in misses
-            ],
+            "nearest": [Miss(row["lacks"], self._named(tuple(row["nodes"]))) for row in misses],
             "in_the_way": [
                 InTheWay(
                     self._nodes[row["node"]],

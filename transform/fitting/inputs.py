@@ -17,6 +17,8 @@ from ghostgpu.transform.workloads.questions import heeded_nomination, served_by_
 from ghostgpu.transform.workloads.shares import ShareAsk
 
 _Row = dict[str, Any]
+# Each pair of an ask and a node takes about a kilobyte while it is judged.
+_PAIRS_AT_ONCE = 250_000
 
 
 class Ask(NamedTuple):
@@ -42,6 +44,10 @@ class Ask(NamedTuple):
     @property
     def key(self) -> Hashable:
         return id(self.spec), repr(self[1:])
+
+
+def asks_at_once(cluster: Cluster) -> int:
+    return max(_PAIRS_AT_ONCE // max(len(cluster.nodes), 1), 1)
 
 
 def providers(

@@ -19,6 +19,7 @@ _UNIONS = {"evidence": "evidence", "findings_by_shape": "findings", "causes_by_s
 _COLUMNS = "_columns"
 _INNER_LAYERS = ("sources", "staging", "inference", "reports", "shares", "fit", "why")
 _NEEDS = re.compile(r"^-- Needs a name like: (.+)$", re.MULTILINE)
+_MANY_ROWS = 50_000
 _WORD = re.compile(rb"\w+")
 
 # Snapshots come from strangers, and raw data must not spill to disk.
@@ -32,6 +33,7 @@ _SANDBOX = """
 """
 # The tables are small, so planning and threads would cost more than they save.
 _SMALL_DATA = "set threads = 1; pragma disable_optimizer;"
+_LARGE_DATA = "set threads = 2; pragma enable_optimizer;"
 
 
 @cache
@@ -107,6 +109,10 @@ class Database:
         self._providers = dict(providers)
         self._built: set[str] = set()
         self._connection = engine().result().cursor().execute(_SMALL_DATA)
+
+    def expect(self, rows: int) -> None:
+        """Says how large the next relations will be."""
+        self._connection.execute(_LARGE_DATA if rows > _MANY_ROWS else _SMALL_DATA)
 
     def build(self, relation: str) -> None:
         if relation in self._built:
