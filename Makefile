@@ -5,6 +5,8 @@ JOBS ?= 2
 BIN := $(VENV)/bin
 PACKAGES := cli replay render snapshot sql transform
 RELEASES ?= 1.35 1.37
+DEMO := .cache/demo
+WORKLOADS := $(foreach name,pods pending stuck,--from examples/demo-$(name).json)
 BUILT := $(CURDIR)/.cache/conformance
 
 .PHONY: demo test quick programs conformance schemas lint format bench docs
@@ -17,7 +19,12 @@ $(VENV)/installed: pyproject.toml $(REQUIREMENTS)
 	@touch $@
 
 demo: $(VENV)/installed
-	$(BIN)/ghostgpu fit examples/case.zip
+	@mkdir -p $(DEMO)
+	$(BIN)/ghostgpu snapshot --from examples/demo.json $(WORKLOADS) --workloads -o $(DEMO)/snapshot.parquet
+	$(BIN)/ghostgpu render $(DEMO)/snapshot.parquet > $(DEMO)/twin.yaml 2> $(DEMO)/render.log
+	$(BIN)/ghostgpu why $(DEMO)/snapshot.parquet --private --only job/caption --only job/sweep
+	$(BIN)/ghostgpu redact $(DEMO)/snapshot.parquet -o $(DEMO)/case.zip > $(DEMO)/comment.md 2> $(DEMO)/redact.log
+	@echo "The twin, the redacted case and the comment to post with it are in $(DEMO)."
 
 test: $(VENV)/installed
 	$(BIN)/pytest -n $(JOBS) --dist worksteal $(ARGS)

@@ -6,6 +6,7 @@ NAMESPACES = [f"team-{number}" for number in range(20)]
 _DAEMONS = 4
 _REPLICAS = 25
 _PENDING_JOBS = 5
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _MOMENT = "2026-01-05T09:{:02}:{:02}Z"
 
 
@@ -20,9 +21,7 @@ def objects(nodes, count):
             pod = _pod("DaemonSet", turn, generator)
             pin = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
             required = {"nodeSelectorTerms": [pin]}
-            pod["spec"]["affinity"] = {
-                "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}
-            }
+            pod["spec"]["affinity"] = {"nodeAffinity": {_REQUIRED: required}}
         else:
             pod = _pod("ReplicaSet", number // _REPLICAS, generator)
         pod["spec"]["nodeName"] = node
@@ -34,13 +33,20 @@ def objects(nodes, count):
         yield pod
 
 
-def backlog(count):
-    """Pending pods that each have a Job and a size of their own, and fit nowhere."""
+def backlog(count, *, is_apart=False):
+    """Pending pods that each have a Job and a size of their own, and fit nowhere.
+
+    With `is_apart`, each also keeps off a node of its own, so that no two can be judged as one.
+    """
     generator = random.Random(1)
     for number in range(count):
         pod = _pod("Job", 1000 + number, generator)
         limits = {"nvidia.com/gpu": 1 << number % 4, "cpu": f"{500 + number}m"}
         pod["spec"]["containers"][0]["resources"] = {"limits": limits}
+        if is_apart:
+            other = {"key": "metadata.name", "operator": "NotIn", "values": [f"gone-{number}"]}
+            required = {"nodeSelectorTerms": [{"matchFields": [other]}]}
+            pod["spec"]["affinity"] = {"nodeAffinity": {_REQUIRED: required}}
         pod["status"] = {"phase": "Pending"}
         yield pod
 
@@ -56,6 +62,38 @@ def holders(nodes):
         pod["spec"]["nodeName"] = node["metadata"]["name"]
         pod["status"] = _running(pod, generator)
         yield pod
+
+
+def events(count):
+    """As on a busy cluster, one in twenty has a reason that can explain a stuck pod."""
+    reasons = ["FailedScheduling", *["Scheduled", "Pulled", "Created", "Started"] * 5][:20]
+    for number in range(count):
+        where = {"name": f"pod-{number // 4}", "namespace": NAMESPACES[number % 7]}
+        yield {
+            "apiVersion": "v1",
+            "kind": "Event",
+            "metadata": where | {"name": f"event-{number}"},
+            "involvedObject": where | {"kind": "Pod"},
+            "reason": reasons[number % 20],
+            "message": "0/5000 nodes are available: 5000 Insufficient nvidia.com/gpu.",
+            "lastTimestamp": _MOMENT.format(0, 0),
+        }
+
+
+def described(nodes):
+    """What `kubectl describe` prints of full nodes and of a pod that waits for one."""
+    sizes = "  cpu:  96\n  memory:  1000Gi\n  nvidia.com/gpu:  8\n  pods:  110\n"
+    node = (
+        "Name:  gpu-{}\nRoles:  <none>\nLabels:  nvidia.com/gpu.product=NVIDIA-H100-80GB-HBM3\n"
+        f"Taints:  <none>\nUnschedulable:  false\nCapacity:\n{sizes}Allocatable:\n{sizes}"
+        "Allocated resources:\n  Resource  Requests  Limits\n  --------  --------  ------\n"
+        "  nvidia.com/gpu  8  8\nEvents:  <none>\n\n"
+    )
+    pod = (
+        "Name:  train\nNamespace:  team\nNode:  <none>\nStatus:  Pending\nContainers:\n  main:\n"
+        "    Image:  train\n    Limits:\n      nvidia.com/gpu:  1\nEvents:  <none>\n"
+    )
+    return "".join(map(node.format, range(nodes))) + pod
 
 
 def _pod(kind, owner, generator):

@@ -14,6 +14,7 @@ from itertools import islice
 from pathlib import Path
 
 import fleets
+import goals
 import msgspec
 import pods
 from measuring import GHOSTGPU, dumped, measure, row
@@ -22,8 +23,6 @@ from ghostgpu.snapshot import read_snapshot
 from ghostgpu.snapshot.model.registry import Depth, listed_kinds
 from ghostgpu.transform.cluster.objects import Node
 from support.control_plane import ControlPlane, find_programs
-
-_NOT_SERVED = ("DeviceTaintRule", "NodePool", "NodeClaim")
 
 
 class Plane(ControlPlane):
@@ -85,14 +84,17 @@ def live(nodes, repeats):
 
         everything = workloads(items, nodes * 10)
         plane.load(list(islice(everything, len(pods.NAMESPACES))))
-        plane.load(list(everything))
-        kinds = [k.plural for k in listed_kinds(Depth.WORKLOADS) if k.name not in _NOT_SERVED]
+        plane.load([*everything, *pods.events(nodes * 20)])
+        served = plane.kubectl("api-resources", "-o", "name").split()
+        wanted = (f"{k.plural}.{k.group}".rstrip(".") for k in listed_kinds(Depth.WORKLOADS))
+        kinds = [each for each in wanted if each in served]
         commands = {
             "kubectl": [*plane.kubectl_command, "get", ",".join(kinds), "-A", "-o", "json"],
             "snapshot": [*snapshot, "--workloads"],
         }
         cost = measure(commands, 1)
-        yield row(f"`kubectl get -o json`, with {nodes * 10:,} pods", cost["kubectl"])
+        what = f"`kubectl get -o json`, with {nodes * 10:,} pods and {nodes * 20:,} Events"
+        yield row(what, cost["kubectl"])
         yield row("`snapshot --workloads`", cost["snapshot"], cost["kubectl"], "kubectl")
 
 
@@ -102,12 +104,6 @@ def files(nodes, repeats):
     small, base = offline("standard.parquet", repeats), f"`render`, {nodes:,} nodes"
     for name in ("redact", "inspect", "diff"):
         yield row(f"`{name}`", small[name], small["render"], base)
-
-    dumped("case", [*items, *workloads(items, nodes * 30)], "--workloads")
-    for name, cost in offline("case.parquet", repeats, ("redact", "fit")).items():
-        zipped = f", to a zip of {Path('redacted.zip').stat().st_size / 1e6:.1f} MB"
-        what = f"`{name}`, with {nodes * 30:,} pods{zipped * (name == 'redact')}"
-        yield row(what, cost, small["render"], base)
 
     stresses = {
         f"{nodes // 5:,} dynamic MIG nodes": fleets.dynamic_mig(nodes // 5),
@@ -174,7 +170,8 @@ def decoders(nodes, _repeats):
     yield f"| {what} | {typed:.2f} s | | `json` | {typed / plain:.2f} | |"
 
 
-PARTS = {part.__name__: part for part in (live, files, small_files, replay, decoders)}
+_PARTS = goals.backlog, goals.small_questions, live, files, small_files, replay, decoders
+PARTS = {part.__name__: part for part in _PARTS}
 
 
 def main():

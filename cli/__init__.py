@@ -18,9 +18,9 @@ __all__ = ["main"]
 
 _SECTIONS: dict[str, list[click.Command]] = {
     "Take a snapshot": [snapshot, synth, rbac],
+    "Load it into a simulator": [render, capture],
     "Ask it questions": [why, fit, replay, inspect, query, diff],
     "Share it in public": [redact, translate],
-    "Load it into a simulator": [render, capture],
 }
 
 
@@ -42,10 +42,11 @@ class _Sectioned(Program):
 )
 @click.version_option(package_name="ghostgpu", message="%(prog)s %(version)s")
 def main() -> None:
-    """Find out why a GPU pod is Pending, from a copy of the cluster that is safe to share.
+    """Copy a GPU cluster into one file: simulate it, find why a workload is stuck, and share it.
 
     \b
       ghostgpu snapshot --workloads
+      ghostgpu render snapshot.parquet > twin.yaml
       ghostgpu why snapshot.parquet
       ghostgpu redact snapshot.parquet -o case.zip
     """

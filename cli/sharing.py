@@ -22,7 +22,9 @@ _VALUES_SHOWN = 8
 @options.map_file()
 @options.workload_files
 @options.keep
-@click.option("--review", is_flag=True, help="List every distinct string that is left.")
+@click.option(
+    "--review", is_flag=True, help="List every string that is left, the ones to read first."
+)
 def redact(
     file: str,
     output: str | None,
@@ -50,7 +52,10 @@ def redact(
     account = redaction.account()
     written = outputs.write_redacted(redaction, output, map_path)
     if review:
-        console.emit(f"{printable(text)}\n" for text in redaction.strings())
+        for title, texts in redaction.strings().items():
+            # The headings are for people, and standard output stays one string to a line.
+            console.say(f"--- {title} ({len(texts):,})")
+            console.emit(f"{printable(text)}\n" for text in texts)
     console.say_findings(redaction.findings)
     _say_account(account)
     outputs.say_written(written, output)

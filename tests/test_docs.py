@@ -78,7 +78,10 @@ def test_help_lists_every_command_under_a_heading_and_hides_other_spellings():
 
 
 def test_the_example_case_is_its_dumps_redacted():
-    dumps = [f"--from={EXAMPLES / name}.json" for name in ("demo", "demo-pods", "demo-pending")]
+    dumps = [
+        f"--from={EXAMPLES / name}.json"
+        for name in ("demo", "demo-pods", "demo-pending", "demo-stuck")
+    ]
     run("snapshot", *dumps, "--workloads", "--redact", "-o", "case.zip")
     made, kept = (ghostgpu.snapshot.read_snapshot(path / "case.zip") for path in (Path(), EXAMPLES))
     assert list(made.rows) == list(kept.rows)

@@ -1,11 +1,8 @@
 """A snapshot that can be shared, with an account of what went and what is left."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
-
-import msgspec
 
 from ghostgpu.snapshot.arguments import strings
 from ghostgpu.snapshot.errors import GhostgpuError
@@ -23,6 +20,7 @@ from ghostgpu.transform.pipeline import load_fleet, redacted_cluster
 from ghostgpu.transform.privacy.aliases import is_aliased
 from ghostgpu.transform.privacy.findings import aliased_names
 from ghostgpu.transform.privacy.keeping import TOO_WIDE
+from ghostgpu.transform.privacy.review import grouped_strings
 from ghostgpu.transform.privacy.translation import as_map
 
 _KINDS = {
@@ -126,13 +124,9 @@ class Redaction:
         listed = {topic: sorted(filter(None, values)) for topic, values in shown.items()}
         return {topic: values for topic, values in listed.items() if values}
 
-    def strings(self) -> list[str]:
-        """Every distinct key and text value in the file."""
-        snapshot = self.snapshot()
-        found = set(_strings(msgspec.to_builtins(snapshot.metadata)))
-        for row in snapshot.rows:
-            found.update(row[:3], _strings(msgspec.json.decode(row.object)))
-        return sorted(filter(None, found))
+    def strings(self) -> dict[str, list[str]]:
+        """Every distinct key and text value in the file, under headings."""
+        return grouped_strings(self.snapshot())
 
 
 def _workloads(cluster: Cluster) -> str | None:
@@ -142,11 +136,3 @@ def _workloads(cluster: Cluster) -> str | None:
         f"{len(cluster.pods):,} pod(s), {sum(pod.is_pending for pod in cluster.pods):,} of them "
         "Pending, with their sizes, priorities, host ports, placement rules and container states"
     )
-
-
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list | tuple):
-        for item in value.items() if isinstance(value, dict) else value:
-            yield from _strings(item)

@@ -10,6 +10,7 @@ from ghostgpu.snapshot.wording import counted
 from ghostgpu.transform.comparison.by_node import NodeChange
 from ghostgpu.transform.comparison.changes import Difference
 from ghostgpu.transform.comparison.comparing import Comparison
+from ghostgpu.transform.privacy.aliases import is_whole_alias
 
 _WIDTH = 100
 
@@ -47,9 +48,11 @@ def _difference(each: Difference) -> Iterator[str]:
 def _nodes(nodes: list[NodeChange]) -> Iterator[str]:
     names: dict[str, list[str]] = {}
     for node in nodes:
+        is_alias = node.twin_name and is_whole_alias(node.name)
+        name = f"{node.name} ({node.twin_name})" if is_alias else node.name
         moved = f"{node.change} {'to' if node.change == 'added' else 'from'} {node.pool}"
         for text in [each.text for each in node.differences] or [moved]:
-            names.setdefault(text, []).append(node.name)
+            names.setdefault(text, []).append(name)
     for text, alike in sorted(names.items(), key=lambda pair: len(pair[1])):
         yield from wrapped("", text)
         yield from wrapped("  ", f"{counted(len(alike), 'node')}: {', '.join(alike)}")

@@ -11,7 +11,7 @@ from support.builders import DEMO, EXAMPLES
 from support.scenario import settle
 
 # Installing is tested in test_project.py; kind needs a container engine.
-NOT_RUN = re.compile(r"(pip|python3|make|kind|ghostgpu-env)\b")
+NOT_RUN = re.compile(r"#|(pip|python3|make|kind|ghostgpu-env)\b")
 
 
 def blocks(text, language):

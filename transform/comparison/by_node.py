@@ -34,12 +34,13 @@ class NodeDifference(msgspec.Struct):
 
 
 class NodeChange(msgspec.Struct):
-    """`pool` is the node's in B, or in A if it was removed."""
+    """`pool` is the node's in B, or in A if it was removed. `twin_name` is as A's reports say."""
 
     name: str
     change: Literal["added", "removed", "changed"]
     differences: list[NodeDifference]
     pool: str
+    twin_name: str | None = None
 
 
 class _Side(NamedTuple):
@@ -63,12 +64,13 @@ def node_changes(
         for fleet, known in zip(fleets, facts, strict=True)
     )
     for name in sorted(names):
+        twin_name = fleets[0].twin_names.get(name)
         if name not in before:
             yield NodeChange(shown(name), "added", [], after[name].pool.name)
         elif name not in after:
-            yield NodeChange(shown(name), "removed", [], before[name].pool.name)
+            yield NodeChange(shown(name), "removed", [], before[name].pool.name, twin_name)
         elif differences := _differences(before[name], after[name]):
-            yield NodeChange(shown(name), "changed", differences, after[name].pool.name)
+            yield NodeChange(shown(name), "changed", differences, after[name].pool.name, twin_name)
 
 
 def _differences(old: _Side, new: _Side) -> list[NodeDifference]:

@@ -94,7 +94,10 @@ def test_a_nights_changes_in_plain_words_and_grouped(tmp_path):
         "acme-gone": "removed",
     }
     default = run("diff", a, b, "--by-node", code=1).output
-    assert "driver 570.1.2 to 580.1.2\n  2 nodes: node-0001, node-0002\n" in default
+    assert (
+        "driver 570.1.2 to 580.1.2\n  2 nodes: node-0001 (h100-80gb-hbm3-8gpu-0), node-0002 ("
+        in default
+    )
     assert "acme" not in default
 
 

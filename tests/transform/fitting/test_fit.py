@@ -167,3 +167,13 @@ def test_a_pod_that_fits_now_is_told_what_the_source_said():
     stale = scenario.judged(scenario.pod("a"), "0/1 nodes are available: 1 Insufficient cpu.")
     said = run("fit", "-", input=[node(), stale]).stdout
     assert "the source refused it: 1 Insufficient cpu" in said
+
+
+@pytest.mark.parametrize(("effect", "fits"), [("NoSchedule", True), ("NoExecute", False)])
+def test_a_pods_own_toleration_keeps_admission_from_adding_one(effect, fits, tmp_path):
+    key = "node.kubernetes.io/not-ready"
+    fleet = saved(tmp_path, [node(taints=[taint(key, effect="NoExecute")])])
+    own = {"key": key, "value": "other", "effect": effect}
+    asked = saved(tmp_path, [pod("a", {GPU: 1}, tolerations=[own])], "pod.json")
+    said = run("fit", fleet, "-f", asked, "--format=json").stdout
+    assert json.loads(said)["pods"][0]["fits"] is fits
