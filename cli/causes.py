@@ -70,7 +70,7 @@ def why(
         settings = session.Settings(programs.find_programs(*binaries), configs, False, real_names)
         with console.activity("Trying") as progress:
             verifying.verify(fleet, result, explainer.applied, settings, progress)
-    console.say_findings(each for each in result.findings if each.code != "kinds-ignored")
+    console.say_findings(result.findings)
     if format == "html":
         console.emit([stuck_page.write(result, explainer.node_cards(), real_names=real_names)])
     else:

@@ -110,13 +110,13 @@ def marks_in(struct: type, within: tuple[type, ...] = ()) -> Iterator[Mark]:
             yield field.mark
 
 
-def rewriter(choose: Callable[[Mark], Rule | None]) -> Rule:
+def rewriter(choose: Callable[[Mark], Rule | None], *, visits_all: bool = False) -> Rule:
     """It gives a copy of a struct in which each field has been through the rule for its mark."""
 
     def rule_for(field: _Field) -> Rule | None:
         if field.struct is None:
             rule = field.mark and choose(field.mark)
-        elif any(map(choose, marks_in(field.struct))):
+        elif visits_all or any(map(choose, marks_in(field.struct))):
             rule = cache_by(id, rewrite) if field.mark == SHARED else rewrite
         else:
             return None

@@ -120,6 +120,6 @@ def redactor(policy: Policy, own: Mark | None = None, driver: str = "") -> Rule:
         rule = known[name]
         return lambda given: rule(given, policy, *arguments)
 
-    redact = marks.rewriter(choose)
+    redact = marks.rewriter(choose, visits_all=True)
     known = RULES | device_rules(driver, policy, redact)
     return redact

@@ -6,7 +6,8 @@ import runpy
 import pytest
 
 from ghostgpu.replay.programs import Programs
-from ghostgpu.replay.stage import Settings, replaying
+from ghostgpu.replay.session import Settings
+from ghostgpu.replay.stage import plan_of, replaying
 from ghostgpu.snapshot import read_snapshot
 from ghostgpu.snapshot.model import marks, registry
 from ghostgpu.transform.pipeline import load_case
@@ -80,7 +81,9 @@ def test_a_made_up_kind_is_captured_redacted_counted_and_loaded(source, declare,
     [rendered] = documents(run("render", "case.zip", "--workloads").stdout, "Booking")
     assert rendered["spec"] == safe
     fleet = load_case(read_snapshot("case.zip"), None, ())
-    with replaying(fleet, Settings(Programs(programs)), lambda *_: None) as (_, plane):
+    with replaying(
+        fleet, plan_of(fleet, {}, is_held=True), Settings(Programs(programs)), lambda *_: None
+    ) as (_, plane):
         [loaded] = plane.call("GET", "/apis/bookings.test/v1/bookings")["items"]
     assert (loaded["spec"], loaded["status"]) == (safe, safe)
 

@@ -34,7 +34,8 @@ def event(name, reason, when, message="", **more):
 
 def test_a_redacted_file_still_says_what_is_wrong(case):
     safe = case(every_explaining_field())
-    crashing, _, sharing = kept(safe, "Pod")
+    [crashing] = (each for each in kept(safe, "Pod") if "part" in each)
+    [sharing] = (each for each in kept(safe, "Pod") if "shares" in each)
     assert crashing["part"] == "driver"
     assert crashing["containers"][1] == {
         "name": "container-0001",

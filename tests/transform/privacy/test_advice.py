@@ -96,6 +96,6 @@ def test_a_value_in_a_message_is_believed_only_if_a_node_has_it():
 
 def test_a_review_begins_with_what_was_kept_and_ends_with_aliases():
     items = [node("acme-1", H100 | {"acme.io/team": "zz-acme", "acme.io/rack": "acme-7"})]
-    lines = run("redact", "-", "--review", "--keep=acme.io/team", input=items).stdout.splitlines()
+    lines = run("redact", "-", "--review", "--keep=acme.io/t*", input=items).stdout.splitlines()
     wanted = ["zz-acme", "acme.io/team", "8", "allocatable", "apiVersion", "node-0001"]
     assert [each for each in lines if each in wanted] == wanted

@@ -75,6 +75,7 @@ def test_a_new_field_of_any_struct_is_an_error_until_it_has_a_rule(tmp_path):
         grown = msgspec.defstruct("Grown", [("new", str, "acme")], bases=(struct,), frozen=frozen)
         with pytest.raises((GhostgpuError, UnmarkedError), match=r"Grown\.new has no rule"):
             redact_clusters([with_new_field(cluster, grown)], Globs())
+            pytest.fail(f"{struct} let a new field through")
 
 
 def test_a_new_kind_is_an_error_until_it_is_declared():

@@ -116,6 +116,7 @@ def test_what_explains_a_stuck_pod_comes_back_too(tmp_path):
     items = json.dumps([node(), *every_explaining_field()])
     # A toleration always gets its operator.
     items = items.replace('"key": "acme.io/t", "value": "acme"}', '"operator": "Exists"}')
+    items = items.replace('"tolerations": [{"key": "acme.io/t"}]', '"tolerations": []')
     # An alias is translated only as a whole word.
     items = items.replace("OutOfacme.io/fpga", "OutOfcpu").replace("acme-a__acme-b", "acme-a")
     assert "acme-pool" in round_trip(json.loads(items), tmp_path)
