@@ -141,3 +141,12 @@ def test_nothing_is_verified_unless_asked():
 def test_a_change_that_makes_no_sense_is_refused(flag, said, binaries, tmp_path):
     path = saved(tmp_path, rack())
     assert said in failure("replay", path, f"--binaries={binaries}", flag, code=2)
+
+
+def test_a_changed_queue_is_put_to_its_program(with_queues):
+    case = EXAMPLES / "case.zip"
+    stuck = json.loads(run("why", case, "--format=json").stdout)["stuck"]
+    [fix] = next(each["fixes"] for each in stuck if each["causes"][0]["gate"] == "queue")
+    found = json.loads(run("replay", case, *with_queues, "--format=json", *fix["changes"]).stdout)
+    assert [each["outcome"] for each in found["groups"]] == ["admitted"]
+    assert len(found["effects"]["started"]) == 12
