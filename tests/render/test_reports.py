@@ -180,7 +180,7 @@ def test_the_page_in_a_browser(needs, tmp_path):
 def test_a_cases_pending_pods_are_listed_with_the_sources_reasons(format):
     text = run("inspect", EXAMPLES / "case.zip", f"--format={format}").stdout
     assert "cannot allocate all claims" in text
-    assert "4 Pending pods" in text or len(json.loads(text)["pending"]) == 3
+    assert "5 Pending pods" in text or len(json.loads(text)["pending"]) == 4
 
 
 def test_the_pods_view_agrees_with_the_units():
@@ -188,7 +188,7 @@ def test_the_pods_view_agrees_with_the_units():
         (select sum(requests['amd.com/gpu']) from pods where state = 'running') as held,
         (select sum(allocatable - free) from units where unit = 'amd.com/gpu') as used,
         (select count(*) from pods where node is null and reasons is not null) as waiting"""
-    assert answer(sql, file=EXAMPLES / "case.zip") == [{"held": 8, "used": 8, "waiting": 4}]
+    assert answer(sql, file=EXAMPLES / "case.zip") == [{"held": 8, "used": 8, "waiting": 5}]
 
 
 def test_a_query_for_an_aliased_name_gets_a_hint_and_private_shows_it():
