@@ -41,13 +41,18 @@ create macro sorted_set(item) as list_sort(list_distinct(list(item)));
 create macro number_of(number, noun) as
     format('{:,} {}{}', number::hugeint::bigint, noun, if(number = 1, '', 's'));
 
-create macro some_of(names) as concat(
+-- Of so many names, only the first three need be given.
+create macro first_of(total, names) as concat(
     array_to_string(names[:3], ', '),
-    case when len(names) > 3 then format(' and {:,} more', len(names) - 3) end
+    case when total > 3 then format(' and {:,} more', total::bigint - 3) end
 );
 
-create macro nodes_named(names) as
-    if(len(names) = 1, names[1], format('{} ({})', number_of(len(names), 'node'), some_of(names)));
+create macro some_of(names) as first_of(len(names), names);
+
+create macro nodes_counted(total, names) as
+    if(total = 1, names[1], format('{} ({})', number_of(total, 'node'), first_of(total, names)));
+
+create macro nodes_named(names) as nodes_counted(len(names), names);
 
 -- A cause names at most this many objects of a kind.
 create macro named(of_kind, in_namespace, names) as [

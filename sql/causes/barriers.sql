@@ -3,6 +3,7 @@ with barred as (
     select subject, code, max(basis) as basis, sorted_set(name) as names,
         sorted_set(detail) as details
     from blocked
+    inner join like_nodes using (proxy)
     where code in ('cordoned', 'taint', 'host-port', 'pod-affinity')
     group by subject, code
 ),
@@ -10,6 +11,7 @@ with barred as (
 port_holders as (
     select subject, list(distinct { 'kind': 'Pod', 'namespace': namespace, 'name': holders.name }) as pods
     from blocked
+    inner join (select node, proxy from like_nodes) using (proxy)
     inner join src_card_holders as holders using (node)
     where code = 'host-port' and detail = 'a free host port ' || unit
     group by subject
@@ -26,7 +28,7 @@ rules as (
             else format('its spread over {} would be too uneven', key)
         end order by lacks_label, rule) as rule,
         list_sort(list_distinct(flatten(list(pods))))[:200] as pods
-    from (select distinct subject, ask, node from blocked where code = 'pod-affinity')
+    from (select distinct subject, ask, proxy as node from blocked where code = 'pod-affinity')
     inner join peer_bars using (ask, node)
     group by subject
 )

@@ -21,7 +21,8 @@ short as (
         first(claim_room order by claim_room.free desc, due desc, node) filter (claim_room.node is not null) as best,
         min(ask) as ask,
         max(due) as most
-    from (select distinct subject, ask, node, basis from blocked where code = 'device-claim')
+    from (select distinct subject, ask, proxy, basis from blocked where code = 'device-claim')
+    inner join (select node, proxy from like_nodes) using (proxy)
     left join claim_room using (ask, node)
     group by subject
 )

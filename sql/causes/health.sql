@@ -4,14 +4,15 @@ with unwell as (
         subject,
         code,
         max(basis) as basis,
-        sorted_set(blocked.name) as names,
+        sorted_set(name) as names,
         nullif(sorted_set(if(regexp_matches(detail, '/(not-ready|unreachable)'), null, detail)), [])
             as details,
         sum(due) filter (detail is null) as due,
         sum(offered) filter (detail is null) as offered,
         min(unit) as unit
     from blocked
-    left join (select ask, node, due, offered, unit from candidates) using (ask, node)
+    left join (select ask, proxy, due, offered, unit from candidates) using (ask, proxy)
+    inner join like_nodes using (proxy)
     where code in ('unhealthy-cards', 'node-not-ready')
     group by subject, code
 )

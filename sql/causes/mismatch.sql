@@ -3,19 +3,21 @@ with large as (
     select
         subject,
         basis,
+        nodes,
         coalesce(resource, unit) as short,
         coalesce(room.wanted, cards.wanted) as wanted,
         coalesce(room.offered, greatest(due, if(is_dark, due_cards, 0))) as most
     from blocked
-    inner join (select ask, node, unit, wanted, due, due_cards, is_dark from candidates) as cards using (ask, node)
-    left join fit_room as room using (ask, node, resource)
+    inner join (select ask, proxy, unit, wanted, due, due_cards, is_dark from candidates) as cards using (ask, proxy)
+    left join fit_room as room using (ask, proxy, resource)
+    inner join proxies using (proxy)
     where code = 'too-large'
 ),
 
 sizes as (
     select subject, max(basis) as basis, short, format(
         '{}, where the most is {}', quantity(short, min(wanted)), bare_quantity(short, max(most))
-    ) as size, count(*) as nodes
+    ) as size, sum(nodes) as nodes
     from large
     group by subject, short
 ),
@@ -24,11 +26,12 @@ others as (
     select subject, max(basis) as basis, min(resource_of) as resource, sorted_set(offer) as offers,
         sorted_set(name) as names
     from (
-        select subject, basis, blocked.name, unit as resource_of, unnest(coalesce(units, [coalesce(product, 'nothing')])) as offer
+        select subject, basis, proxy, unit as resource_of, unnest(coalesce(units, [coalesce(product, 'nothing')])) as offer
         from blocked
-        inner join candidates using (ask, node)
+        inner join candidates using (ask, proxy)
         where code = 'wrong-resource'
     )
+    inner join like_nodes using (proxy)
     group by subject
 ),
 
@@ -36,6 +39,7 @@ unselected as (
     select subject, max(basis) as basis, sorted_set(coalesce(detail, 'a name that the pod asks for')) as lacks,
         min(key) as key, sorted_set(name) as names
     from blocked
+    inner join like_nodes using (proxy)
     where code = 'selector'
     group by subject
 ),

@@ -8,7 +8,7 @@ roomy as (
     select subject
     from verdicts
     left join src_gangs using (gang)
-    left join (select ask, sum(copies) as copies from fit_nodes group by ask) using (ask)
+    left join (select ask, sum(copies) as copies from fit_verdicts group by ask) using (ask)
     where has_room and coalesce(fits and fits_within, copies >= pods)
 ),
 

@@ -8,6 +8,7 @@ with refused as (
         shares.* exclude (ask, node),
         resource
     from blocked
+    inner join like_nodes using (proxy)
     left join share_fits as shares using (ask, node)
     left join ref_sharers using (system)
     where code = 'sharing'

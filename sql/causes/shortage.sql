@@ -1,31 +1,51 @@
 -- Other pods hold the cards, or what a pod needs beside them.
 with allowed as (
-    select distinct subject, ask, node, basis from blocked where code = 'cards-held'
+    select *
+    from (select distinct subject, ask, proxy, basis from blocked where code = 'cards-held')
+    inner join candidates using (ask, proxy)
 ),
 
-room as (
-    select
-        subject,
-        max(basis) as basis,
-        list(name order by free desc, node) as names,
-        min(wanted) as wanted,
-        min(unit) as unit,
-        sum(offered) as offered,
-        sum(greatest(free, 0)) as free,
-        max(greatest(free, 0)) as most,
-        list(node order by free desc, node)[:3] as nearest
+roomiest as (
+    select subject, list(name order by free desc, node)[:3] as names, list(node order by free desc, node)[:3] as nearest
     from allowed
-    inner join candidates using (ask, node)
+    inner join (select * from like_nodes where place <= 3) using (proxy)
     group by subject
 ),
 
-rollouts as (
-    select subject, list({ 'kind': 'Pod', 'namespace': namespace, 'name': name } order by name) as pods
+room as (
+    select *
+    from (
+        select
+            subject,
+            max(basis) as basis,
+            sum(nodes) as nodes,
+            min(wanted) as wanted,
+            min(unit) as unit,
+            sum(offered * nodes) as offered,
+            sum(greatest(free, 0) * nodes) as free,
+            max(greatest(free, 0)) as most
+        from allowed
+        inner join proxies using (proxy)
+        group by subject
+    )
+    inner join roomiest using (subject)
+),
+
+members as (
+    select distinct subject, crowd from crowds
+),
+
+older as (
+    select subject as crowd, list({ 'kind': 'Pod', 'namespace': namespace, 'name': name } order by name) as pods
     from (
         select * from blocking_holders where is_older_self
         qualify code = 'sharing' or free + sum(units) over (partition by subject, node) >= wanted
     )
     group by subject
+),
+
+rollouts as (
+    select subject, pods from older inner join members using (crowd)
 ),
 
 holders as (
@@ -46,7 +66,7 @@ by_workload as (
 
 named_holders as (
     select
-        subject,
+        subject as crowd,
         some_of(list(
             format('{}/{} {} ({}{})', workload.namespace, workload.kind, workload.name, plain(units), if(is_leaving, ', terminating', ''))
             order by units desc, workload
@@ -61,14 +81,18 @@ crowded as (
         subject,
         max(basis) as basis,
         sorted_set(name) as names,
-        first(format(
+        first(detail order by resource, free desc) as detail,
+        array_to_string(sorted_set(if(resource = 'pods', 'pod slots', resource)), ' or ') as resources
+    from (
+        select subject, basis, proxy, resource, free, format(
             'It asks for {}, and {} is the most that is left there.',
             quantity(resource, wanted), bare_quantity(resource, greatest(free, 0))
-        ) order by resource, free desc) as detail,
-        array_to_string(sorted_set(if(resource = 'pods', 'pod slots', resource)), ' or ') as resources
-    from blocked
-    inner join fit_room using (ask, node, resource)
-    where code = 'other-resource'
+        ) as detail
+        from blocked
+        inner join fit_room using (ask, proxy, resource)
+        where code = 'other-resource'
+    )
+    inner join like_nodes using (proxy)
     group by subject
 ),
 
@@ -76,7 +100,7 @@ crowded as (
 partly as (
     select subject, ask, pods, sum(copies) as copies
     from verdicts
-    inner join fit_nodes using (ask)
+    inner join fit_verdicts using (ask)
     where (state = 'asked' or (is_queued and state = 'unmade')) and gang is null and has_room
     group by subject, ask, pods
     having sum(copies) < pods
@@ -111,7 +135,8 @@ select
             )
             else format(
                 'It needs {} {}, and {} of the {} on {} {} free. ',
-                wanted::varchar, unit, if(free = 0, 'none', free::varchar), offered::varchar, nodes_named(names), if(free <= 1, 'is', 'are')
+                wanted::varchar, unit, if(free = 0, 'none', free::varchar), offered::varchar,
+                nodes_counted(nodes, names), if(free <= 1, 'is', 'are')
             )
         end,
         coalesce(
@@ -132,7 +157,7 @@ select
     ) as advice,
     'kubectl describe node/' || names[1] as command
 from room
-full join (select subject, holders, pods as pods_of from named_holders) using (subject)
+full join (select subject, holders, pods as pods_of from named_holders inner join members using (crowd)) using (subject)
 inner join (select subject, state, nominated_node from src_subjects) using (subject)
 where holders is not null or subject not in (select subject from rollouts)
 
@@ -164,6 +189,6 @@ from partly
 inner join (
     select ask, bool_or(free < offered) as is_used
     from candidates
-    anti join (select ask, node from problems where code <> 'cards-held') using (ask, node)
+    anti join (select ask, proxy from problems where code <> 'cards-held') using (ask, proxy)
     group by ask
 ) using (ask)

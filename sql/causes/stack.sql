@@ -1,8 +1,9 @@
 -- The GPU stack is failing or absent on nodes that would otherwise do, or nothing shows why they
 -- offer no cards.
 with nodes as (
-    select distinct subject, ask, code, basis, node, name
+    select distinct subject, ask, code, basis, proxy, node, name
     from blocked
+    inner join like_nodes using (proxy)
     where code in ('gpu-stack-failing', 'gpu-stack-absent', 'not-advertised')
 ),
 
@@ -18,7 +19,7 @@ faults as (
     from nodes
     inner join stack_faults as faults using (node)
     inner join (select node, cards, due_cards, product from card_nodes) using (node)
-    left join (select ask, node, is_dra, offered from candidates) using (ask, node)
+    left join (select ask, proxy, is_dra, offered from candidates) using (ask, proxy)
 ),
 
 -- Where a paste shows no node, a failing pod of the stack is still the likeliest cause.
@@ -76,7 +77,7 @@ daemon_sets as (
         min(lack) filter (meaning = 'selector') as label
     from faults
     inner join src_daemon_sets as daemons on not list_contains(parts, daemons.part)
-    left join fit_obstacles as obstacles on obstacles.ask = daemons.ask and obstacles.node = faults.node
+    left join fit_obstacles as obstacles on obstacles.ask = daemons.ask and obstacles.proxy = faults.proxy
     where code = 'gpu-stack-absent'
         and daemons.part in ('labeller', 'driver', if(is_dra, 'dra-driver', 'device-plugin'))
     group by subject, faults.node, daemons.namespace, daemons.name, daemons.part

@@ -11,6 +11,7 @@ elsewhere as (
     select subject, max(basis) as basis, sorted_set(name) as names,
         sorted_set(claim) as claims, bool_and(volumes.state = 'waiting') as is_unmade
     from blocked
+    inner join like_nodes using (proxy)
     inner join src_ask_volumes as volumes using (ask)
     where code = 'volume' and is_pinned
     group by subject

@@ -1,25 +1,56 @@
 -- One row per ask and set of things that some nodes lack: the few that are nearest to fitting.
-with shortfalls as (
-    select ask, node, max((wanted - free) / wanted) as shortfall
+with shortages as (
+    select ask, proxy, list_sort(list({ 'resource': resource, 'priority': priority, 'wanted': wanted, 'promised': promised }))
+        as short
     from fit_room
-    group by ask, node
+    where wanted > free
+    group by ask, proxy
 ),
 
 misses as (
     select
         ask,
         lacks,
-        list(node order by greatest(shortfall, 0), node) as nodes,
+        sum(nodes) as size,
+        list_sort(list({ 'proxy': proxy, 'short': short })) as parts,
         -- Room frees itself, a cordon or a taint can be lifted, and a label is mostly meant.
         min(list_position([5, 8, 4, 1, 2, 3, 6, 7, 0], stage)) as effort
-    from fit_nodes
-    inner join shortfalls using (ask, node)
+    from fit_verdicts
+    left join shortages using (ask, proxy)
     where stage is not null and not is_hopeless
     group by ask, lacks
+),
+
+-- Asks that are short of the same amounts on the same nodes share one list of those nodes.
+nearest as (
+    select *, dense_rank() over (order by parts) as miss
+    from (
+        from misses
+        window nearest_first as (partition by ask order by len(lacks), effort, size desc, lacks)
+        qualify len(lacks) = first(len(lacks)) over nearest_first and row_number() over nearest_first <= 4
+    )
+),
+
+parts as (
+    select miss, unnest(parts, max_depth := 2) from (select distinct on (miss) miss, parts from nearest)
+),
+
+shortfalls as (
+    select miss, node, max((wanted - free - promised) / wanted) as shortfall
+    from (select miss, proxy, unnest(short, max_depth := 2) from parts)
+    inner join (from fit_free inner join like_nodes using (node)) using (proxy, resource, priority)
+    group by miss, node
+),
+
+ordered as (
+    select miss, list(node order by coalesce(shortfall, 0), node) as nodes
+    from parts
+    inner join like_nodes using (proxy)
+    left join shortfalls using (miss, node)
+    group by miss
 )
 
 select ask, lacks, nodes
-from misses
-window nearest_first as (partition by ask order by len(lacks), effort, len(nodes) desc, lacks)
-qualify len(lacks) = first(len(lacks)) over nearest_first and row_number() over nearest_first <= 4
-order by ask, effort, len(nodes) desc, lacks
+from nearest
+inner join ordered using (miss)
+order by ask, effort, size desc, lacks

@@ -1,38 +1,38 @@
--- One row per ask, node and thing that keeps the pod off it.
+-- One row per ask, proxy and thing that keeps the pod off it.
 -- `stage` is the scheduler's order of filters, `meaning` that of its phrase, and `lack` what would mend it.
 with pinned_elsewhere as (
-    select ask, node, names
+    select ask, proxy, names
     from fit_pins
-    cross join src_node_offers
-    where not list_contains(names, name)
+    cross join proxies
+    where not list_contains(names, first_names[1])
 )
 
 select
     ask,
-    node,
+    proxy,
     0 as stage,
     if(names = [], 'selector-conflict', 'selector-pin') as meaning
 from pinned_elsewhere
 
 union all by name
 
-select ask, node, -1 as stage, refusal, true as is_hopeless
+select ask, proxy, -1 as stage, refusal, true as is_hopeless
 from src_asks
-cross join src_nodes
+cross join proxies
 where refusal is not null
 
 union all by name
 
-select ask, node, 1 as stage, 'cordon' as meaning, 'uncordoning' as lack
+select ask, proxy, 1 as stage, 'cordon' as meaning, 'uncordoning' as lack
 from src_asks
-cross join (select node from src_nodes where is_cordoned)
+cross join (select proxy from proxies inner join src_nodes on node = proxy where is_cordoned)
 where not tolerates(tolerations, 'node.kubernetes.io/unschedulable', '', 'NoSchedule')
 
 union all by name
 
 select
     ask,
-    node,
+    proxy,
     2 as stage,
     'taint' as meaning,
     -- A controller adds this one to every cordoned node.
@@ -41,14 +41,14 @@ select
     text as taint,
     is_health
 from src_asks
-cross join src_taints
+cross join (from proxies inner join src_taints on node = proxy)
 where not tolerates(tolerations, key, value, effect)
 
 union all by name
 
 select
     ask,
-    node,
+    proxy,
     case meaning when 'selector' then 3 when 'volume-zone' then 7 else 6 end as stage,
     meaning,
     case
@@ -70,29 +70,31 @@ union all by name
 
 select
     ask,
-    node,
+    proxy,
     4 as stage,
     'port' as meaning,
     format('a free host port {}/{}', port, protocol) as lack,
     is_evictable
 from fit_port_clashes
+inner join proxies on node = proxy
 
 union all by name
 
 select
     ask,
-    node,
+    proxy,
     5 as stage,
     if(resource = 'pods', 'pod-slot', 'resource') as meaning,
     if(resource = 'pods', 'a pod slot', 'enough ' || resource) as lack,
     resource,
     wanted > offered as is_hopeless,
-    wanted <= free + evictable as is_evictable
+    wanted <= freeable as is_evictable
 from fit_room
 where wanted > free
 
 union all by name
 
-select ask, node, 8 as stage, 'share' as meaning, refusal, 'a share of a card' as lack, is_hopeless
+select ask, proxy, 8 as stage, 'share' as meaning, refusal, 'a share of a card' as lack, is_hopeless
 from share_fits
+inner join proxies on node = proxy
 where copies = 0

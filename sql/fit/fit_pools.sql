@@ -1,20 +1,20 @@
 -- One row per ask and pool.
-with counted_reasons as (
-    select
+with said as (
+    select distinct
         ask,
         pool,
-        coalesce(refusal, replace(phrase, '<resource>', coalesce(resource, ''))) as reason,
-        count(distinct node) as nodes
-    from fit_nodes
-    inner join fit_obstacles using (ask, node, stage)
+        proxy,
+        nodes,
+        coalesce(refusal, replace(phrase, '<resource>', coalesce(resource, ''))) as reason
+    from fit_verdicts
+    inner join fit_obstacles using (ask, proxy, stage)
     left join ref_phrases using (meaning)
     where reason is not null
-    group by ask, pool, reason
 ),
 
 reasons as (
     select ask, pool, map_from_entries(list((reason, nodes) order by reason)) as reasons
-    from counted_reasons
+    from (select ask, pool, reason, sum(nodes) as nodes from said group by ask, pool, reason)
     group by ask, pool
 ),
 
@@ -25,10 +25,10 @@ shortages as (
         pool,
         resource,
         min(wanted) as wanted,
-        sum(greatest(free, 0)) as free,
+        sum(free_together) as free,
         max(greatest(free, 0)) as most
-    from fit_nodes
-    inner join fit_room using (ask, node)
+    from fit_verdicts
+    inner join fit_room using (ask, proxy)
     where stage is null or stage = 5
     group by ask, pool, resource
     having max(free) < min(wanted)
@@ -44,8 +44,8 @@ listed as (
 ),
 
 totals as (
-    select ask, pool, count(*) as nodes, count(*) filter (stage is null) as passing, sum(copies) as copies
-    from fit_nodes
+    select ask, pool, sum(nodes) as nodes, sum(if(stage is null, nodes, 0)) as passing, sum(copies) as copies
+    from fit_verdicts
     group by ask, pool
 )
 

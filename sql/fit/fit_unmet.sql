@@ -1,9 +1,9 @@
--- One row per ask, node and requirement that keeps the pod off it.
+-- One row per ask, proxy and requirement that keeps the pod off it.
 -- Terms are alternatives, so only the one that is nearest to being met is given.
 with tested as (
     select
         ask,
-        node,
+        proxy,
         need,
         meaning,
         term,
@@ -21,19 +21,19 @@ with tested as (
             when 'Lt' then whole_number(value) < whole_number("values"[1])
         end, false) as is_met
     from src_ask_requirements
-    cross join src_node_offers
+    cross join (select proxy, name, labels from proxies inner join src_node_offers on node = proxy)
 ),
 
 nearest_terms as (
-    select ask, node, need, term
+    select ask, proxy, need, term
     from tested
-    group by ask, node, need, term
+    group by ask, proxy, need, term
     qualify row_number() over (
-        partition by ask, node, need order by count(*) filter (not is_met), term
+        partition by ask, proxy, need order by count(*) filter (not is_met), term
     ) = 1
 )
 
-select distinct ask, node, meaning, key, operator, "values", is_fixed, value is null as is_absent
+select distinct ask, proxy, meaning, key, operator, "values", is_fixed, value is null as is_absent
 from tested
-inner join nearest_terms using (ask, node, need, term)
+inner join nearest_terms using (ask, proxy, need, term)
 where not is_met

@@ -2,9 +2,8 @@
 -- `unheld` is what its pods leave, which is all that a scheduler looks at. `free` is what reports
 -- show: nothing on a node that is out of service, and null without usage.
 with held as (
-    select node, resource, sum(amount * len(pods)) as held
-    from src_holders
-    inner join spec_requests using (spec)
+    select node, resource, sum(amount) as held
+    from held_by_priority
     where not is_nominated
     group by node, resource
 ),

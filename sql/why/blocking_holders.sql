@@ -1,9 +1,9 @@
--- One row per subject and pod that holds cards on a node where those are all that it lacks.
+-- One row per first subject of a crowd and pod that holds cards on a node where those are all that it lacks.
 -- `is_older_self` marks a pod of an earlier revision of the subject's own Deployment.
 select
     subject,
-    blocked.code,
-    blocked.node,
+    code,
+    node,
     free,
     wanted,
     holders.* exclude (node, unit, family, controller, created),
@@ -12,9 +12,7 @@ select
             and holders.created <= own.created,
         false
     ) as is_older_self
-from (select distinct subject, ask, node, code from blocked where code in ('cards-held', 'sharing', 'device-claim')) as blocked
-inner join candidates using (ask, node)
+from (select * from crowds where subject = crowd and would_do)
+inner join (select node, proxy from like_nodes) using (proxy)
 inner join (select subject, family, controller, created from src_subjects) as own using (subject)
-inner join src_card_holders as holders on holders.node = blocked.node and holders.unit = candidates.unit
-left join share_fits as shares on shares.ask = blocked.ask and shares.node = blocked.node
-where wanted <= due and shares.is_hopeless is not true
+inner join src_card_holders as holders using (node, unit)

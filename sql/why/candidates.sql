@@ -1,4 +1,4 @@
--- One row per ask and node that is worth trying: one with cards, if the pod wants any.
+-- One row per ask and proxy that is worth trying: one with cards, if the pod wants any.
 -- `due` is what the node would offer if it were well, `offered` what it does, and `free` what is
 -- left of that. A dark node has cards that might do, and offers none.
 with wants as (
@@ -6,13 +6,16 @@ with wants as (
 ),
 
 pairs as (
-    select ask, node from wants cross join card_nodes
+    select ask, proxy from wants cross join (from proxies semi join card_nodes on node = proxy)
     union
-    select ask, node from wants inner join node_room using (resource) where offered > 0
+    select ask, proxy
+    from wants
+    inner join (from proxies inner join node_room on node = proxy) using (resource)
+    where offered > 0
     union
-    select ask, node from claim_room
+    select ask, proxy from claim_room inner join proxies on node = proxy
     union
-    select ask, node from wants cross join src_nodes where not wants_cards
+    select ask, proxy from wants cross join proxies where not wants_cards
 ),
 
 claimed as (
@@ -26,8 +29,7 @@ claimed as (
 measured as (
     select
         pairs.ask,
-        pairs.node,
-        names.name,
+        pairs.proxy,
         card.product,
         card.units,
         card.due_cards,
@@ -58,16 +60,15 @@ measured as (
         faults.part as failing_part
     from pairs
     inner join wants on wants.ask = pairs.ask
-    inner join src_node_offers as names on names.node = pairs.node
     left join claimed on claimed.ask = pairs.ask
-    left join card_nodes as card on card.node = pairs.node
-    left join stack_faults as faults on faults.node = pairs.node
-    left join claim_room as claims on claims.ask = pairs.ask and claims.node = pairs.node
-    left join share_fits as shares on shares.ask = pairs.ask and shares.node = pairs.node
-    left join node_room as room on room.node = pairs.node and room.resource = wants.resource
-    left join node_units as advertised on advertised.node = pairs.node and advertised.unit = wants.resource
+    left join card_nodes as card on card.node = pairs.proxy
+    left join stack_faults as faults on faults.node = pairs.proxy
+    left join claim_room as claims on claims.ask = pairs.ask and claims.node = pairs.proxy
+    left join share_fits as shares on shares.ask = pairs.ask and shares.node = pairs.proxy
+    left join node_room as room on room.node = pairs.proxy and room.resource = wants.resource
+    left join node_units as advertised on advertised.node = pairs.proxy and advertised.unit = wants.resource
     left join fit_room as fitting
-        on fitting.ask = pairs.ask and fitting.node = pairs.node and fitting.resource = wants.resource
+        on fitting.ask = pairs.ask and fitting.proxy = pairs.proxy and fitting.resource = wants.resource
 )
 
 select

@@ -25,7 +25,7 @@ with unexplained as (
                 '.'
             )
             else concat(
-                format('By the objects it fits on {}: ', nodes_named(roomy_nodes)),
+                format('By the objects it fits on {}: ', roomy_nodes),
                 'cards, other resources, taints, selectors, ports, affinity and volumes were checked. ',
                 case
                     when open_points <> []

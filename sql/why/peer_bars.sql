@@ -10,6 +10,8 @@ with domains as (
         select ask, node, bool_or(meaning like 'selector%') as is_unselected,
             bool_or(meaning = 'taint') as is_tainted
         from fit_obstacles
+        inner join like_nodes using (proxy)
+        semi join src_peer_rules using (ask)
         group by ask, node
     ) using (ask, node)
 ),

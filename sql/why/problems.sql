@@ -1,6 +1,6 @@
--- One row per ask, candidate node and problem that keeps the pod off it, under the code of its cause.
+-- One row per ask, candidate proxy and problem that keeps the pod off it, under the code of its cause.
 with of_cards as (
-    select ask, node, unnest(case
+    select ask, proxy, unnest(case
         when not is_counted then []
         when is_dark then [
             stack_code,
@@ -27,7 +27,7 @@ with of_cards as (
 of_filters as (
     select
         ask,
-        node,
+        proxy,
         case
             when meaning = 'cordon' or key = 'node.kubernetes.io/unschedulable' then 'cordoned'
             when meaning = 'taint' and is_health and key like 'node.kubernetes.io/%' then 'node-not-ready'
@@ -52,7 +52,7 @@ of_filters as (
         key,
         resource
     from candidates
-    inner join (select * from fit_obstacles where stage >= 0) using (ask, node)
+    inner join (select * from fit_obstacles where stage >= 0) using (ask, proxy)
 ),
 
 everything as (
@@ -60,11 +60,13 @@ everything as (
     union all by name
     from of_filters
     union all by name
-    select ask, node, 'pod-affinity' as code from peer_bars semi join candidates using (ask, node)
+    select ask, proxy, 'pod-affinity' as code
+    from (select ask, node as proxy from peer_bars)
+    semi join candidates using (ask, proxy)
     union all by name
-    select ask, node, 'node-not-ready' as code, 'NotReady' as detail
+    select ask, proxy, 'node-not-ready' as code, 'NotReady' as detail
     from candidates
-    semi join (select node from src_nodes where not is_ready) using (node)
+    semi join (select node as proxy from src_nodes where not is_ready) using (proxy)
 )
 
 select
@@ -76,5 +78,5 @@ where code is not null
 -- A node that is down says nothing of its stack.
 qualify not (
     code in ('gpu-stack-failing', 'gpu-stack-absent', 'not-advertised')
-    and bool_or(detail is not distinct from 'NotReady') over (partition by ask, node)
+    and bool_or(detail is not distinct from 'NotReady') over (partition by ask, proxy)
 )

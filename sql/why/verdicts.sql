@@ -11,9 +11,9 @@ with said as (
 ),
 
 tried as (
-    select ask, min(weight) as weight, list(name order by node) as names
+    select ask, min(weight) as weight, nodes_counted(sum(nodes), list_sort(flatten(list(first_names)))) as nodes
     from nearest_nodes
-    inner join src_node_offers using (node)
+    inner join proxies using (proxy)
     group by ask
 )
 
@@ -25,7 +25,7 @@ select
     tried.ask is not null as has_candidates,
     coalesce(weight = 0, false) as has_room,
     weight,
-    case when weight = 0 then names end as roomy_nodes,
+    case when weight = 0 then tried.nodes end as roomy_nodes,
     is_suspended or gates <> [] as is_held_back
 from src_subjects
 left join said using (subject)

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -27,7 +27,7 @@ from ghostgpu.transform.causes.fixes import Fixer, Need
 from ghostgpu.transform.causes.inputs import Inputs
 from ghostgpu.transform.causes.queueing import with_queues
 from ghostgpu.transform.causes.waiting import Finder, Waiting
-from ghostgpu.transform.fitting.inputs import asks_at_once
+from ghostgpu.transform.fitting.batches import Offered, asks_at_once, offer_batch
 from ghostgpu.transform.fitting.likeness import leveller
 from ghostgpu.transform.inference.fleet import Fleet
 from ghostgpu.transform.workloads.owners import Named, Owners, direct_owner
@@ -90,22 +90,27 @@ class Explainer:
     def _batches(self, workloads: list[list[Waiting]]) -> Iterator[list[_Found]]:
         """Whole workloads, which the database holds until the next batch is taken."""
         inputs, cluster, database = self._inputs, self._fleet.cluster, self._fleet.database
-        most = asks_at_once(cluster)
-        if len(workloads) > most:
+        if len(workloads) > asks_at_once(cluster):
             database.provide(inputs.providers())
             database.expect(len(workloads) * len(cluster.nodes))
             inputs.spec_of = leveller(self._fleet, "cause_slack")
             workloads.sort(key=lambda w: (encode(inputs.spec_of(w[0].pod)), w[0].pod.namespace))
-        left = deque(workloads)
-        while True:
-            batch: list[_Found] = []
+        batch: list[_Found] = []
+
+        def offer(most: int) -> Offered:
+            batch.clear()
             inputs.begin_batch()
-            while left and (inputs.size < most or not batch):
-                batch.append([(each, inputs.subject(each)) for each in left.popleft()])
+            for waiting in workloads:
+                if inputs.size >= most:
+                    break
+                batch.append([(each, inputs.subject(each)) for each in waiting])
             database.provide(inputs.providers())
-            database.expect(inputs.size * len(cluster.nodes))
+            return Offered(inputs.size, inputs.rows_by_node)
+
+        while True:
+            offer_batch(self._fleet, offer)
             yield batch
-            if not left:
+            if not (workloads := workloads[len(batch) :]):
                 return
 
     def _explained(self, batch: list[_Found]) -> list[Stuck]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
-from operator import attrgetter
+from operator import attrgetter, methodcaller
 from typing import Any
 
 from msgspec.json import encode
@@ -22,7 +22,7 @@ from ghostgpu.transform.causes.quotas import Quotas
 from ghostgpu.transform.causes.waiting import FRESH, Waiting
 from ghostgpu.transform.causes.wants import accelerator, want_of
 from ghostgpu.transform.cluster.objects import Cluster
-from ghostgpu.transform.fitting.inputs import Ask, providers
+from ghostgpu.transform.fitting.inputs import Ask, providers, rows_by_node
 from ghostgpu.transform.inference.database import Provider
 from ghostgpu.transform.inference.shared_cards import share_card_rows
 from ghostgpu.transform.workloads.caveats import Caveats
@@ -62,8 +62,13 @@ class Inputs:
 
     @property
     def size(self) -> int:
-        """How many rows SQL will have for each node."""
+        """How many rows SQL will have for each proxy."""
         return max(len(self._asks), len(self._subjects))
+
+    @property
+    def rows_by_node(self) -> int:
+        own = sum(len(self._rows[each]) for each in ("src_device_needs", "src_peer_rules"))
+        return own + rows_by_node([ask for _, ask in self._asks.values()])
 
     def subject(self, found: Waiting) -> int:
         pod = found.pod
@@ -247,6 +252,7 @@ class Inputs:
         keys = {each["key"] for each in rows["src_peer_rules"]}
         given = providers(cluster, [ask for _, ask in self._asks.values()], None, keys)
         given["src_gangs"] = self._gangs.rows
+        given["src_node_traits"] = methodcaller("rows", "node_traits")
         return given | {name: partial(_given, rows[name]) for name in {*_SOURCES, *rows}}
 
     def _surroundings(self) -> dict[str, list[_Row]]:

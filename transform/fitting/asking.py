@@ -24,8 +24,9 @@ from ghostgpu.transform.fitting.answers import (
     PoolFit,
     WorkloadFit,
 )
+from ghostgpu.transform.fitting.batches import Offered, asks_at_once, offer_batch
 from ghostgpu.transform.fitting.gangs import Part, Place, domains_of, fit_together, places_in
-from ghostgpu.transform.fitting.inputs import Ask, asks_at_once, providers
+from ghostgpu.transform.fitting.inputs import Ask, providers, rows_by_node
 from ghostgpu.transform.fitting.likeness import leveller
 from ghostgpu.transform.inference.fleet import Fleet
 from ghostgpu.transform.workloads.caveats import Caveats
@@ -97,15 +98,15 @@ def fit(
         )
     caveats = Caveats(cluster)
     asked = {id(pod): Ask.of(pod, caveats, among) for pod in pods}
-    answers, size = _Answers(fleet, real_names, label), asks_at_once(cluster)
+    answers = _Answers(fleet, real_names, label)
     exact = [asked[id(pod)] for pod in pods]
-    if len({ask.key for ask in exact}) > size:
+    if len({ask.key for ask in exact}) > asks_at_once(cluster):
         spec_of = leveller(fleet, "fit_slack")
         asked = {id(pod): asked[id(pod)]._replace(spec=spec_of(pod)) for pod in pods}
     asks = list({ask.key: ask for ask in asked.values()}.values())
     by_ask: dict[Hashable, dict[str, Any]] = {}
-    for batch in (asks[start : start + size] for start in range(0, len(asks), size)):
-        by_ask |= dict(zip((ask.key for ask in batch), answers.to(batch), strict=True))
+    while left := asks[len(by_ask) :]:
+        by_ask |= zip((ask.key for ask in left), answers.to_first(left), strict=False)
     groups = group_numbers(pods, lambda pod: asked[id(pod)][2:])
     shown, judged = answers.pod_names, []
     for pod, group in zip(pods, groups, strict=True):
@@ -187,11 +188,17 @@ class _Answers:
     def pod_names(self, pod: Pod) -> tuple[str, str]:
         return self._namespace(pod.namespace), self._pod(pod.name)
 
-    def to(self, asks: list[Ask]) -> list[dict[str, Any]]:
-        """For each, the fields of a `PodFit` that do not depend on which pod asked."""
-        cluster, database = self._fleet.cluster, self._fleet.database
-        database.provide(providers(cluster, asks, self._within))
-        database.expect(len(asks) * len(cluster.nodes))
+    def to_first(self, left: list[Ask]) -> list[dict[str, Any]]:
+        """For each of one batch, the fields of a `PodFit` that do not depend on which pod asked."""
+        database = self._fleet.database
+        asks: list[Ask] = []
+
+        def offer(most: int) -> Offered:
+            asks[:] = left[:most]
+            database.provide(providers(self._fleet.cluster, asks, self._within))
+            return Offered(len(asks), rows_by_node(asks))
+
+        offer_batch(self._fleet, offer)
         rows: dict[tuple[str, int], _Rows] = defaultdict(list)
         for relation in _RELATIONS:
             for row in database.rows(relation):

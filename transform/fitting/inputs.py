@@ -17,8 +17,6 @@ from ghostgpu.transform.workloads.questions import heeded_nomination, served_by_
 from ghostgpu.transform.workloads.shares import ShareAsk
 
 _Row = dict[str, Any]
-# Each pair of an ask and a node takes about a kilobyte while it is judged.
-_PAIRS_AT_ONCE = 250_000
 
 
 class Ask(NamedTuple):
@@ -46,8 +44,10 @@ class Ask(NamedTuple):
         return id(self.spec), repr(self[1:])
 
 
-def asks_at_once(cluster: Cluster) -> int:
-    return max(_PAIRS_AT_ONCE // max(len(cluster.nodes), 1), 1)
+def rows_by_node(asks: list[Ask]) -> int:
+    """How many rows SQL needs for each node before it knows which nodes are alike."""
+    apart = sum(bool(ask.shares or ask.spec.host_ports) for ask in asks)
+    return apart + len({ask.spec.priority for ask in asks})
 
 
 def providers(
@@ -79,6 +79,7 @@ def providers(
             for container, each in enumerate(ask.shares)
         ],
         "src_node_offers": lambda _: list(_offers(cluster, keys, within)),
+        "src_node_traits": lambda _: [],
         "ref_phrases": lambda _: said,
     }
 

@@ -1,58 +1,88 @@
-"""A long backlog is judged in batches, and like pods once. Neither may change an answer."""
+"""A backlog is judged in batches, and like nodes and pods once. No answer may change by that."""
 
 import json
-import random
 
 import pytest
 
-from ghostgpu.transform.causes import explaining
-from ghostgpu.transform.fitting import asking
+from ghostgpu.transform.fitting import batches
+from ghostgpu.transform.inference import database
+from support.backlogs import backlog
 from support.builders import ROOT, node, run
-from support.incidents import cluster, owned, running, waiting
-from support.scenario import GPU, taint
+from support.incidents import cluster, running, waiting
+from support.scenario import ZONE, requiring
+
+QUESTIONS = [("why",), ("fit", f"--within={ZONE}")]
 
 
-def drawn(seed):
-    draw, items = random.Random(seed), []
-    for number in range(4):
-        cards = draw.choice([0, 4, 8, 8])
-        offers = {"cpu": str(draw.choice([16, 64]))} | ({GPU: str(cards)} if cards else {})
-        items.append(node(f"acme-{number}", resources=offers, taints=[taint("a")] * (number == 3)))
-        sizes = draw.choice([cards, cards, cards // 2]), {"cpu": draw.choice([1, 10, 15])}
-        items.append(owned(running(f"on-{number}", f"acme-{number}", *sizes), "ReplicaSet", "web"))
-    for number in range(24):
-        cpu = f"{draw.choice([100, 900, 1000, 1900, 5000, 15000, 70000]) + number}m"
-        items.append(waiting(f"it-{number}", draw.choice([1, 2, 8]), {"cpu": cpu}))
-    return cluster(*items)
+def answer(*arguments, **given):
+    return json.loads(run(*arguments, "--private", "--format=json", **given).stdout)
 
 
 @pytest.fixture
-def same_in_batches(monkeypatch):
-    def check(size, *arguments, **given):
-        whole = json.loads(run(*arguments, "--private", "--format=json", **given).stdout)
-        for module in (asking, explaining):
-            monkeypatch.setattr(module, "asks_at_once", lambda _: size)
-        assert json.loads(run(*arguments, "--private", "--format=json", **given).stdout) == whole
+def judged(monkeypatch):
+    """How many asks and proxies each batch of `fit` had."""
+    sizes, rows = [], database.Database.rows
 
-    return check
+    def counting(self, relation):
+        if relation == "fit_pools":
+            sizes.append((len(rows(self, "src_asks")), len(rows(self, "proxies"))))
+        return rows(self, relation)
+
+    monkeypatch.setattr(database.Database, "rows", counting)
+    return sizes
 
 
-@pytest.mark.parametrize("seed", range(6))
-@pytest.mark.parametrize("command", ["why", "fit"])
-def test_a_random_backlog(command, seed, same_in_batches):
-    same_in_batches(9, command, "-", input=drawn(seed))
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("question", QUESTIONS, ids=lambda each: each[0])
+def test_like_nodes_give_what_each_node_would(question, seed, monkeypatch):
+    together, selects = answer(*question, "-", input=backlog(seed)), database.relations()
+    apart = selects["like_nodes"].replace("partition by all_traits", "partition by node")
+    assert apart != selects["like_nodes"]
+    monkeypatch.setattr(database, "relations", lambda: selects | {"like_nodes": apart})
+    assert answer(*question, "-", input=backlog(seed)) == together
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("question", QUESTIONS, ids=lambda each: each[0])
+def test_a_random_backlog_in_batches(question, seed, monkeypatch):
+    whole = answer(*question, "-", input=backlog(seed))
+    monkeypatch.setattr(batches, "_PAIRS_AT_ONCE", 100)
+    assert answer(*question, "-", input=backlog(seed)) == whole
 
 
 @pytest.mark.parametrize("program", ["kueue", "volcano", "kai"])
-def test_a_recorded_backlog(program, same_in_batches):
-    same_in_batches(4, "why", ROOT / "tests" / "stuck" / f"real-{program}" / "dump.json")
+def test_a_recorded_backlog_in_batches(program, monkeypatch):
+    dump = ROOT / "tests" / "stuck" / f"real-{program}" / "dump.json"
+    whole = answer("why", dump)
+    monkeypatch.setattr(batches, "_PAIRS_AT_ONCE", 1)
+    assert answer("why", dump) == whole
 
 
-def test_pods_that_no_node_tells_apart_are_judged_once(monkeypatch):
-    batches, judge = [], asking._Answers.to
-    monkeypatch.setattr(asking, "asks_at_once", lambda _: 2)
-    monkeypatch.setattr(asking._Answers, "to", lambda s, a: batches.append(len(a)) or judge(s, a))
+def test_pods_that_no_node_tells_apart_are_judged_once(judged, monkeypatch):
+    monkeypatch.setattr(batches, "_PAIRS_AT_ONCE", 2)
     small = [waiting(f"it-{number}", 1, {"cpu": f"{number + 1}m"}) for number in range(9)]
     large = [waiting(f"big-{number}", 1, {"cpu": 900 + number}) for number in range(2)]
     run("fit", "-", input=cluster(*small, *large))
-    assert batches == [2, 1]
+    assert judged == [(2, 1), (1, 1)]
+
+
+def test_nodes_that_no_pod_tells_apart_are_judged_once(judged):
+    hosts = [node(f"n{number}") for number in range(6)]
+    tenants = [running(f"p{n}", f"n{n}", 0, {"cpu": 60 if n < 2 else n}) for n in range(6)]
+    shy = requiring(("metadata.name", "NotIn", "n5"), part="matchFields")
+    run("fit", "-", input=cluster(*hosts, *tenants, waiting("it", 1, {"cpu": 8}, affinity=shy)))
+    assert judged == [(1, 3)]
+
+
+@pytest.mark.parametrize(
+    ("held", "ports", "sizes"),
+    [(0, False, [(10, 1)]), (1, False, [(2, 5)] * 5), (0, True, [(2, 1)] * 5)],
+)
+def test_a_batch_is_larger_only_where_nodes_are_alike(held, ports, sizes, judged, monkeypatch):
+    monkeypatch.setattr(batches, "_PAIRS_AT_ONCE", 10)
+    hosts = [node(f"n{number}") for number in range(5)]
+    tenants = [running(f"p{number}", f"n{number}", number * held) for number in range(5)]
+    port = [{"containerPort": 1, "hostPort": 80}] * ports
+    pods = [waiting(f"it-{number}", 9 + number, ports=port) for number in range(10)]
+    run("fit", "-", input=cluster(*hosts, *tenants, *pods))
+    assert judged == sizes

@@ -1,0 +1,35 @@
+"""How many asks are judged at a time, so that memory does not grow with a backlog."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ghostgpu.transform.cluster.objects import Cluster
+from ghostgpu.transform.inference.fleet import Fleet
+
+# A pair of an ask and a proxy takes about a kilobyte while it is judged, and a pair of an ask and
+# a node that has another for its proxy takes up to a fifth of that.
+_PAIRS_AT_ONCE = 250_000
+_MOST_STRETCH = 5
+
+
+class Offered(NamedTuple):
+    """How many rows SQL will have for each proxy, and for each node."""
+
+    by_proxy: int
+    by_node: int
+
+
+def asks_at_once(cluster: Cluster) -> int:
+    """If no two nodes are alike."""
+    return max(_PAIRS_AT_ONCE // max(len(cluster.nodes), 1), 1)
+
+
+def offer_batch(fleet: Fleet, offer: Callable[[int], Offered]) -> None:
+    """`offer` gives the database up to so many asks. Its last call is the batch to judge."""
+    nodes, most = len(fleet.cluster.nodes), asks_at_once(fleet.cluster)
+    size, by_node = offer(most * _MOST_STRETCH)
+    fleet.database.expect(size * nodes)
+    if size > most >= by_node:
+        most = most * nodes // max(len(fleet.database.rows("proxies")), 1)
+    if size > most > 0:
+        offer(most)
