@@ -5,7 +5,7 @@ cannot be anything else. A fleet repeats the same few thousand lines, so each is
 """
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from itertools import compress, repeat
 from operator import ne
 from typing import Any
@@ -36,13 +36,16 @@ def _text(text: str) -> str:
     return f'"{_NEEDS_ESCAPE.sub(_escape, text)}"'
 
 
+_key = lru_cache(4096)(_text)
+
+
 def _inline(value: Any) -> str:
     if isinstance(value, str):
         return _text(value)
     if isinstance(value, msgspec.Struct):
         value = msgspec.to_builtins(value)
     if isinstance(value, dict):
-        return f"{{{', '.join([f'{_text(key)}: {_inline(item)}' for key, item in value.items()])}}}"
+        return f"{{{', '.join([f'{_key(key)}: {_inline(item)}' for key, item in value.items()])}}}"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_inline, value))}]"
     if isinstance(value, float):
@@ -66,7 +69,7 @@ def _fields(struct: msgspec.Struct) -> dict[str, Any]:
 
 
 def _line(indent: str, key: str, value: Any) -> str:
-    start = f"{indent}{_text(key)}:"
+    start = f"{indent}{_key(key)}:"
     if isinstance(value, str) and "\n" in value and _BLOCK_TEXT.fullmatch(value):
         return f"{start} |\n" + "".join(f"{indent}  {line}\n" for line in value.splitlines())
     return f"{start} {_inline(value)}\n"
@@ -76,7 +79,7 @@ class YamlWriter:
     """Mappings and lists are written as blocks; tuples and frozen structs on one line."""
 
     def __init__(self) -> None:
-        self._line, self._starts = cache(_line), cache(_text)
+        self._line = cache(_line)
         self._around = cache_by(
             msgspec.json.encode,
             lambda given: [self._item(each, given[0]).partition("\n") for each in given[1]],
@@ -104,9 +107,9 @@ class YamlWriter:
             if type(item) is str:
                 lines.append(self._line(indent, key, item))
             elif block := self._block(item, indent if type(item) is list else deeper):
-                lines.append(f"{indent}{self._starts(key)}:\n{block}")
+                lines.append(f"{indent}{_key(key)}:\n{block}")
             else:
-                lines.append(f"{indent}{self._starts(key)}: {_inline(item)}\n")
+                lines.append(f"{indent}{_key(key)}: {_inline(item)}\n")
         return "".join(lines)
 
     def _devices(self, devices: list[Device], indent: str) -> str:

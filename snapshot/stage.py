@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
+from operator import itemgetter
 from typing import IO
 
 import msgspec
@@ -86,18 +87,20 @@ def _list_into(
 
 def _sorted_rows(rows: Iterable[Row], spool: IO[bytes], repeats: Counter[str]) -> Iterator[Row]:
     """Sort and drop exact repeats, with only an index in memory. Others are counted by kind."""
-    index: list[tuple[str, str, int]] = []
+    index: list[tuple[str, str, int, int]] = []
+    end = spool.tell()
     for row in rows:
-        record = msgspec.msgpack.encode(row)
-        index.append((row.kind, row.name, spool.tell()))
-        spool.write(len(record).to_bytes(4) + record)
+        start, end = end, end + spool.write(msgspec.msgpack.encode(row))
+        index.append((row.kind, row.name, start, end))
     index.sort()
+    decode = msgspec.msgpack.Decoder(Row).decode
 
-    def load(offset: int) -> Row:
-        spool.seek(offset)
-        return msgspec.msgpack.decode(spool.read(int.from_bytes(spool.read(4))), type=Row)
+    def load(entry: tuple[str, str, int, int]) -> Row:
+        spool.seek(entry[2])
+        return decode(spool.read(entry[3] - entry[2]))
 
-    for (kind, name), namesakes in groupby(index, key=lambda entry: entry[:2]):
-        copies = sorted({load(offset) for _, _, offset in namesakes})
-        repeats[kind] += (len(copies) - len({each.declared for each in copies})) * bool(name)
+    for (kind, name), namesakes in groupby(index, key=itemgetter(0, 1)):
+        if len(copies := list(map(load, namesakes))) > 1:
+            copies = sorted(set(copies))
+            repeats[kind] += (len(copies) - len({each.declared for each in copies})) * bool(name)
         yield from copies

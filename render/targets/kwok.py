@@ -43,14 +43,19 @@ def render(twin: Twin, options: RenderOptions) -> Output:
     def documents() -> Iterator[Manifest]:
         yield from descriptions
         yield from class_manifests(cluster)
-        yield from (each for each in slice_manifests(cluster) if not _needs_its_node(each))
+        late = []
+        for piece in slice_manifests(cluster):
+            if _needs_its_node(piece):
+                late.append(piece)
+            else:
+                yield piece
         yield from load.first()
         for node in cluster.nodes:
             # Pods go just before their node: the scheduler never sees the node empty, and they
             # are never without a node for long enough to be collected.
             yield from load.on(node.name)
             yield kwok_node(node, pool_of[node.name], options)
-        yield from filter(_needs_its_node, slice_manifests(cluster))
+        yield from late
         yield from load.last()
 
     findings += [*lacking, *load.findings, *_kept_out_of_service(twin)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import compress
 from types import NoneType, UnionType
 from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin
 
@@ -11,6 +12,7 @@ from msgspec.structs import astuple
 from ghostgpu.snapshot.memo import cache_by
 
 Rule = Callable[[Any], Any]
+_Step = tuple[int, Rule]
 
 
 class Mark(NamedTuple):
@@ -65,11 +67,16 @@ class UnmarkedError(TypeError):
 
 
 class _Field(NamedTuple):
-    """Either `mark` or `struct` says what it holds."""
+    """Either `mark` or `struct` says what it holds. It is `is_plain` if that is text or a number."""
 
     is_list: bool
     mark: Mark | None
     struct: type | None
+    is_plain: bool = False
+
+    @property
+    def is_derived(self) -> bool:
+        return bool(self.mark and self.mark.is_derived)
 
 
 @cache
@@ -91,7 +98,7 @@ def _field(declared: Any, where: str, *, is_list: bool = False) -> _Field:
             bool,
             NoneType,
         }:
-            return _Field(is_list, parts[-1], None)
+            return _Field(is_list, parts[-1], None, parts[0] in (str, int))
     elif (
         origin in (Union, UnionType, list) and len(parts) == 1 and not (is_list and origin is list)
     ):
@@ -111,11 +118,16 @@ def marks_in(struct: type, within: tuple[type, ...] = ()) -> Iterator[Mark]:
 
 
 def rewriter(choose: Callable[[Mark], Rule | None], *, visits_all: bool = False) -> Rule:
-    """It gives a copy of a struct in which each field has been through the rule for its mark."""
+    """It gives a copy of a struct in which each field has been through the rule for its mark.
+
+    A rule meets each distinct text or number of a field once.
+    """
 
     def rule_for(field: _Field) -> Rule | None:
         if field.struct is None:
             rule = field.mark and choose(field.mark)
+            if rule and field.is_plain and field.mark != OWN and not field.is_derived:
+                rule = cache(rule)
         elif visits_all or any(map(choose, marks_in(field.struct))):
             rule = cache_by(id, rewrite) if field.mark == SHARED else rewrite
         else:
@@ -125,21 +137,24 @@ def rewriter(choose: Callable[[Mark], Rule | None], *, visits_all: bool = False)
         return rule or None
 
     @cache
-    def steps(struct: type) -> list[tuple[int, Rule, bool]]:
-        return [
-            (place, rule, bool(field.mark and field.mark.is_derived))
-            for place, field in enumerate(_fields(struct))
-            if (rule := rule_for(field))
-        ]
+    def steps(struct: type) -> tuple[list[_Step | None], list[_Step]]:
+        """By field, that for its value if it has one; and those of the derived fields."""
+        of_value: list[_Step | None] = []
+        of_whole = []
+        for place, field in enumerate(_fields(struct)):
+            step = (place, rule) if (rule := rule_for(field)) else None
+            of_value.append(None if field.is_derived else step)
+            of_whole += [step] if step and field.is_derived else []
+        return of_value, of_whole
 
     def rewrite(given: Any) -> Any:
         struct: type = type(given)
         values = list(astuple(given))
-        for place, rule, is_derived in steps(struct):
-            if is_derived:
-                values[place] = rule(given)
-            elif values[place]:
-                values[place] = rule(values[place])
+        of_value, of_whole = steps(struct)
+        for place, rule in filter(None, compress(of_value, values)):
+            values[place] = rule(values[place])
+        for place, rule in of_whole:
+            values[place] = rule(given)
         return struct(*values)
 
     return rewrite

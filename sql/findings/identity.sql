@@ -36,7 +36,7 @@ select shape, unnest([
     case when vendor = 'nvidia' and missing_labels <> '' and (has_labels or unknown_facts <> '')
     then warning('gfd-incomplete', concat(
         'GFD labels are missing (', missing_labels, ')',
-        ', so ' || nullif(unknown_facts, '') || ' stay unknown',
+        ', which leaves ' || nullif(unknown_facts, '') || ' unknown',
         '. The twin lacks them too; check gpu-feature-discovery if pods select on them.'
     )) end,
     case when cards_basis = 'at-least' then warning('gpu-count-unknown', concat(

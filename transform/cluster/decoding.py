@@ -1,11 +1,13 @@
 """What the objects of one file have in common while they are read."""
 
+from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Literal, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
+from ghostgpu.snapshot.memo import cache_by
 from ghostgpu.snapshot.model.pods import Pod, PodSpec
 from ghostgpu.snapshot.repair import Parser
 from ghostgpu.transform.cluster.marks import HELD
@@ -26,6 +28,9 @@ class Decoding:
         self.heartbeats: set[str | None] = set()
         self.parse = parse = Parser()
         self.pod_specs = cache(lambda body: parse(body, PodSpec))
+        self.pod_labels: Callable[[dict[str, str]], dict[str, str]] = cache_by(
+            _encode, self.shared, _REMEMBERED
+        )
         self._bare_devices = lru_cache(_REMEMBERED)(self._bare_device)
         self._attributes = lru_cache(_REMEMBERED)(self._device_attributes)
         self._entries = cache(lambda key, value: (key, value))
@@ -64,5 +69,5 @@ def decode_pod(stored: StoredPod, decoding: Decoding) -> Pod | None:
     if (spec := decoding.pod_specs(bytes(stored.spec))) is None:
         return None
     pod = Pod(*msgspec.structs.astuple(stored))
-    pod.spec, pod.labels = spec, decoding.shared(pod.labels)
+    pod.spec, pod.labels = spec, decoding.pod_labels(pod.labels)
     return pod

@@ -31,7 +31,8 @@ def read_the_clock(
         if not pod.node or pod.is_starting or pod.containers or pod.reason:
             pod.age = max(now - pod.created, 1 if captured_at else 0)
     # A StatefulSet's pod has the name of the one before it, whose Events outlive that one.
-    created = {("Pod", *pod.key): pod.created for pod in pods}
+    told_of = {event.subject.name for event in cluster[Report]}
+    created = {("Pod", *pod.key): pod.created for pod in pods if pod.name in told_of}
     cluster.objects[Report] = [
         event
         for event in cluster[Report]

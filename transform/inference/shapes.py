@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache
-from itertools import chain, count
+from itertools import chain, compress, count
 from typing import NamedTuple
 
 from msgspec.json import encode
@@ -67,7 +67,7 @@ class _Shaper:
         self._cluster = cluster
         self._drivers = {row["driver"] for row in tables.table("vendors")["drivers"]}
         self._alike = cache_by(encode, lambda parts: frozenset(map(_device_shape, count(), *parts)))
-        self._hardware = cache(_hardware_label)
+        self._are_hardware = cache(_are_hardware)
         self._attributes = cache(_read_attribute)
 
     def shapes(self) -> Iterable[Shape]:
@@ -80,7 +80,7 @@ class _Shaper:
         for node in self._cluster.nodes:
             yield Shape(
                 node.labels.get("kubernetes.io/arch") or node.info.get("architecture"),
-                tuple(filter(None, map(self._hardware, node.labels, node.labels.values()))),
+                tuple(compress(node.labels.items(), self._are_hardware(*node.labels))),
                 tuple((key, _UUID.sub("", text)) for key, text in node.annotations.items()),
                 tuple(pair for pair in node.capacity.items() if "/" in pair[0]),
                 tuple(pair for pair in node.allocatable.items() if "/" in pair[0]),
@@ -128,8 +128,8 @@ def _unknown_drivers(local: list[tuple[Slice, Device]]) -> tuple[tuple[str, int]
     return tuple(sorted(pair for pair in counts.items() if pair[0] not in known))
 
 
-def _hardware_label(key: str, value: str) -> _Pair | None:
-    return (key, value) if key in keep_list.rules("labels.hardware") else None
+def _are_hardware(*keys: str) -> list[bool]:
+    return [key in keep_list.rules("labels.hardware") for key in keys]
 
 
 def _read_attribute(qualified: str, value: Attribute) -> tuple[str, str, bool] | None:

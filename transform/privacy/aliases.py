@@ -114,6 +114,8 @@ def _in_order(chains: list[list[str]]) -> list[str]:
 
     In one sorted list, random values such as UIDs would give away the first letters of the rest.
     """
+    if len(chains) == 1:
+        return chains[0]
     earlier: dict[str, list[str]] = defaultdict(list)
     for chain in chains:
         for before, after in pairwise(chain):
@@ -221,3 +223,23 @@ class Survey:
     def frozen(self) -> Aliases:
         self.number()
         return Aliases(self._table, self._echoes)
+
+
+class NotFinalError(Exception):
+    pass
+
+
+class Finals:
+    """For redacted input, which needs no survey as long as each private value is an alias."""
+
+    def __init__(self) -> None:
+        self.table: dict[str, dict[str, str]] = defaultdict(dict)
+
+    def __call__(self, kind: str, real: str, chain: Chain = NO_CHAIN) -> str:
+        if not is_whole_alias(real):
+            raise NotFinalError
+        self.table[_kind_of(kind, real)][real] = real
+        return real
+
+
+Alias = Aliases | Survey | Finals

@@ -56,7 +56,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "address": _address,
     "order": lambda given, policy, of: policy.index.orders[of].get(given, 0),
     "quantities": lambda given, policy: policy.each(given, policy.resource),
-    "labels": lambda given, policy: policy.each(given, policy.workload_label),
+    "labels": lambda given, policy: policy.workload_labels(given),
     "label_selector": selectors.label_selector,
     "tolerations": selectors.tolerations,
     "node": lambda given, policy: policy.node_name(given),

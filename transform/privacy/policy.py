@@ -25,7 +25,7 @@ from ghostgpu.transform.cluster.objects import (
 )
 from ghostgpu.transform.hardware.tables import is_companion_resource, is_health_taint
 from ghostgpu.transform.privacy import keep_list
-from ghostgpu.transform.privacy.aliases import NUMBER_PREFIX, Aliases, Survey, is_aliased
+from ghostgpu.transform.privacy.aliases import NUMBER_PREFIX, Alias, Survey, is_aliased
 from ghostgpu.transform.privacy.globs import Globs
 from ghostgpu.transform.privacy.guard import rebuilt
 from ghostgpu.transform.privacy.index import Index
@@ -36,6 +36,8 @@ _SEMVER = re.compile(r"\d+\.\d+\.\d+")
 _OTHER_KEYS = ("taints", "names.resources", "labels.workload")
 _KEY = itemgetter(0)
 _MOST_ALIASES = 10**7
+_RECENT = 4096
+_NVLINK_DOMAIN = "nvlinkDomain"
 
 _FAMILIES: dict[str | None, str] = {"queue": "queue", "role_name": "role"}
 _Value = TypeVar("_Value")
@@ -51,7 +53,7 @@ class Policy:
     after redaction if they did before.
     """
 
-    def __init__(self, alias: Survey | Aliases, keep: Globs, index: Index, *, exact: bool) -> None:
+    def __init__(self, alias: Alias, keep: Globs, index: Index, *, exact: bool) -> None:
         self.alias = alias
         self.keep = keep
         self.index = index
@@ -59,7 +61,10 @@ class Policy:
         self.gaps: Counter[tuple[str, str]] = Counter()
         self._on_entries = cache(lambda rule, driver: cache(partial(rule, *driver)))
         self._once = cache(lambda rule, key: cache_by(key, lambda given: rule(given, self)))
+        self.workload_labels = cache_by(id, partial(self.each, rule=self.workload_label), _RECENT)
         self.attribute_name = cache(self._attribute_name)
+        self.key = cache(self._key)
+        self.resource_name = cache(self._resource_name)
         self.name = cache(self._name)
         self.taint = cache(self._taint)
         self.device_name = cache(self._device_name)
@@ -105,7 +110,7 @@ class Policy:
         is_generic = not value or (form and has_form(value, form))
         return value if is_generic else self.alias("value", value, chain)
 
-    def key(self, key: str) -> str:
+    def _key(self, key: str) -> str:
         if (card := key.removeprefix(f"{CARD_LABEL}/")) != key and key not in self.keep:
             return f"{CARD_LABEL}/{self.value('private', card, CARD_LABEL)}"
         is_known = key in keep_list.labels() or key in rules(*_OTHER_KEYS)
@@ -142,7 +147,7 @@ class Policy:
     def driver(self, driver: str) -> str:
         return self.name("names.drivers", "domain", driver)
 
-    def resource_name(self, name: str) -> str:
+    def _resource_name(self, name: str) -> str:
         if name.startswith(CLASS_RESOURCE) and name not in self.keep:
             return CLASS_RESOURCE + self.name("names.classes", "class", name[len(CLASS_RESOURCE) :])
         # The alias says so, or a NIC would be taken for an unknown accelerator.
@@ -287,24 +292,21 @@ class Policy:
         return self._qualified(name, is_known, "attribute")
 
     def attribute_text(self, driver: str, name: str, value: str) -> str:
-        is_local = _is_nvlink_domain(name) and has_form(value, "local_domain")
-        form = keep_list.attribute_form(driver, name)
-        return value if is_local else self.value(form, value, name.rpartition("/")[2])
+        bare = name.rpartition("/")[2]
+        if bare == _NVLINK_DOMAIN and has_form(value, "local_domain"):
+            return value
+        return self.value(keep_list.attribute_form(driver, name), value, bare)
 
     def attribute_integer(self, driver: str, name: str, value: int) -> int:
-        form = keep_list.attribute_form(driver, name)
-        if form == "int" or _is_nvlink_domain(name):
+        form, bare = keep_list.attribute_form(driver, name), name.rpartition("/")[2]
+        if form == "int" or bare == _NVLINK_DOMAIN:
             return value
         # A number's alias is only a number, so where it stands tells whether it is one.
         is_final = (
             self.index.is_redacted
             and 0 < value < _MOST_ALIASES
-            and (form is not None or is_aliased(name.rpartition("/")[2]))
+            and (form is not None or is_aliased(bare))
             and not self.index.kept_before.has_on_device(driver, name)
         )
         real = f"{NUMBER_PREFIX}{value:04}" if is_final else str(value)
         return int(self.alias("integer", real).removeprefix(NUMBER_PREFIX))
-
-
-def _is_nvlink_domain(name: str) -> bool:
-    return name.rpartition("/")[2] == "nvlinkDomain"

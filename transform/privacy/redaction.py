@@ -1,8 +1,12 @@
-"""Redacts a cluster in two passes of one traversal: the first learns what needs an alias."""
+"""Redacts a cluster in two passes of one traversal: the first learns what needs an alias.
+
+Input that is wholly redacted already takes one.
+"""
 
 import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -11,7 +15,13 @@ from ghostgpu.snapshot.findings import GAPS
 from ghostgpu.snapshot.format import Gap, Metadata
 from ghostgpu.snapshot.model.registry import KINDS, STORED
 from ghostgpu.transform.cluster.objects import Cluster
-from ghostgpu.transform.privacy.aliases import Aliases, Survey, is_whole_alias
+from ghostgpu.transform.privacy.aliases import (
+    Aliases,
+    Finals,
+    NotFinalError,
+    Survey,
+    is_whole_alias,
+)
 from ghostgpu.transform.privacy.fleet_rules import device_class
 from ghostgpu.transform.privacy.globs import Globs
 from ghostgpu.transform.privacy.guard import rebuilt
@@ -35,7 +45,7 @@ def redact_clusters(
 ) -> tuple[list[Cluster], Aliases]:
     """Redact with one table of aliases.
 
-    The given clusters are emptied on the way, so that a large fleet is never held twice.
+    Raw clusters are emptied on the way, so that a large fleet is not held twice.
     """
     return _redact([[(cluster, Index(cluster)) for cluster in clusters]], keep, exact)
 
@@ -51,6 +61,10 @@ def redact_with_question(
 def _redact(turns: list[_Indexed], keep: Globs, exact: bool) -> tuple[list[Cluster], Aliases]:
     first = turns[0]
     is_redacted = all(index.is_redacted for _, index in first)
+    was_kept = any(cluster.metadata.keep for cluster, _ in first)
+    if is_redacted and not was_kept and len(turns) == 1:
+        with suppress(NotFinalError):
+            return _screened(first, keep, exact)
     survey = Survey(is_redacted=is_redacted)
 
     def learn(indexed: _Indexed, globs: Globs, *wanted: int) -> dict[str, int]:
@@ -60,7 +74,7 @@ def _redact(turns: list[_Indexed], keep: Globs, exact: bool) -> tuple[list[Clust
                 deque(results, maxlen=0)
         return survey.number()
 
-    if keep.globs and any(cluster.metadata.keep for cluster, _ in first):
+    if keep.globs and was_kept:
         # What a file kept is numbered whatever is kept now, so that its map holds for any --keep.
         learn(first, Globs(), *_ROUNDS)
     rounds = [_ROUNDS] if is_redacted else list(zip(_ROUNDS))
@@ -71,7 +85,7 @@ def _redact(turns: list[_Indexed], keep: Globs, exact: bool) -> tuple[list[Clust
     uids = sorted({node.uid for cluster, _ in first for node in cluster.nodes})
     aliases = survey.frozen()
     safe = [
-        _redacted(cluster, Policy(aliases, keep, index, exact=exact))
+        _redacted(cluster, Policy(aliases, keep, index, exact=exact), _drained)
         for indexed in turns
         for cluster, index in indexed
     ]
@@ -80,6 +94,16 @@ def _redact(turns: list[_Indexed], keep: Globs, exact: bool) -> tuple[list[Clust
         for cluster in safe:
             cluster.metadata.aliases = tag
     return safe, aliases
+
+
+def _screened(indexed: _Indexed, keep: Globs, exact: bool) -> tuple[list[Cluster], Aliases]:
+    """It leaves the clusters whole, in case they turn out to need a survey."""
+    finals = Finals()
+    safe = [
+        _redacted(cluster, Policy(finals, keep, index, exact=exact), iter)
+        for cluster, index in indexed
+    ]
+    return safe, Aliases(finals.table)
 
 
 def _tag(
@@ -110,10 +134,10 @@ def _walk(
             yield stored, map(redactor(policy, kind.alias), take(items))
 
 
-def _redacted(cluster: Cluster, policy: Policy) -> Cluster:
+def _redacted(cluster: Cluster, policy: Policy, take: _Take) -> Cluster:
     lists = {
         part: sorted(safe, key=attrgetter(*_ORDERS.get(part, ["key"])))
-        for part, safe in _walk(cluster, policy, _drained, _ROUNDS)
+        for part, safe in _walk(cluster, policy, take, _ROUNDS)
     }
     return rebuilt(
         cluster,

@@ -14,7 +14,7 @@ from ghostgpu.snapshot import Snapshot, read_snapshot, write_snapshot
 from ghostgpu.snapshot.format import Gap, Metadata
 from ghostgpu.transform import redact
 from ghostgpu.transform.hardware import tables
-from ghostgpu.transform.privacy import keep_list
+from ghostgpu.transform.privacy import keep_list, redaction
 from support.builders import (
     CASES,
     DEMO,
@@ -94,6 +94,23 @@ def test_the_files_own_metadata_is_redacted(tmp_path):
 def test_a_redacted_case_holds_nothing_private(name):
     write_snapshot(redact(read_snapshot(case_path(name))), "safe.parquet")
     assert not PRIVATE.search(decoded("safe.parquet"))
+
+
+def test_redacted_input_is_surveyed_only_if_it_holds_something_private(monkeypatch):
+    run("redact", DEMO, "-o", "once.parquet")
+    surveys, survey = [], redaction.Survey
+    monkeypatch.setattr(redaction, "Survey", lambda **how: surveys.append(how) or survey(**how))
+    clean = read_snapshot("once.parquet")
+    rows = list(clean.rows)
+    assert sorted(redact(clean).rows) == sorted(rows)
+    assert not surveys
+
+    last = max(row for row in rows if row.kind == "Node")
+    planted = last._replace(object=last.object.replace(b'"labels":{', b'"labels":{"acme":"acme",'))
+    again = redact(Snapshot(clean.metadata, [planted if row is last else row for row in rows]))
+    assert len(surveys) == 1
+    assert len(list(again.rows)) == len(rows)
+    assert not any(b"acme" in row.object for row in again.rows)
 
 
 def test_raw_and_redacted_render_the_same_bytes_and_reports(tmp_path):
