@@ -32,8 +32,8 @@ def backlog(nodes, repeats):
     names, count = [each["metadata"]["name"] for each in hosts], nodes // 5
     dumped("standard", items)
 
-    def case(name, pending):
-        busy = chain(items, pods.objects(names, nodes * 29), pods.holders(hosts))
+    def case(name, pending, **how):
+        busy = chain(items, pods.objects(names, nodes * 29), pods.holders(hosts, **how))
         dumped(name, chain(busy, pending), "--workloads")
         return {each: [GHOSTGPU, each, f"{name}.parquet"] for each in ("why", "fit")}
 
@@ -50,8 +50,9 @@ def backlog(nodes, repeats):
         yield row(f"`{name}`, {count:,} distinct Pending pods", cost[name], cost["R"], "R")
     for name, more in measure(case("long", pods.backlog(count * 10)), 1).items():
         yield row(f"`{name}`, {count * 10:,} of them", more, cost[name], "A tenth of them")
-    for name, apart in measure(case("apart", pods.backlog(count, is_apart=True)), 1).items():
-        yield row(f"`{name}`, {count:,} that nodes can tell apart", apart, cost["R"], "R")
+    crowded = case("crowded", pods.backlog(count, names[::5]), is_crowded=True)
+    for name, apart in measure(crowded, 1).items():
+        yield row(f"`{name}`, {count:,} on crowded nodes", apart, cost["R"], "R")
 
 
 def small_questions(_nodes, repeats):

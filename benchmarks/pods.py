@@ -33,32 +33,37 @@ def objects(nodes, count):
         yield pod
 
 
-def backlog(count, *, is_apart=False):
+def backlog(count, shunned=()):
     """Pending pods that each have a Job and a size of their own, and fit nowhere.
 
-    With `is_apart`, each also keeps off a node of its own, so that no two can be judged as one.
+    With `shunned` nodes, each keeps off one of them, and their sizes spread over 16 cores.
     """
     generator = random.Random(1)
     for number in range(count):
         pod = _pod("Job", 1000 + number, generator)
-        limits = {"nvidia.com/gpu": 1 << number % 4, "cpu": f"{500 + number}m"}
+        millicores = 500 + (number * 16_000 // count if shunned else number)
+        limits = {"nvidia.com/gpu": 1 << number % 4, "cpu": f"{millicores}m"}
         pod["spec"]["containers"][0]["resources"] = {"limits": limits}
-        if is_apart:
-            other = {"key": "metadata.name", "operator": "NotIn", "values": [f"gone-{number}"]}
+        if shunned:
+            other = {"key": "metadata.name", "operator": "NotIn", "values": [shunned[number]]}
             required = {"nodeSelectorTerms": [{"matchFields": [other]}]}
             pod["spec"]["affinity"] = {"nodeAffinity": {_REQUIRED: required}}
         pod["status"] = {"phase": "Pending"}
         yield pod
 
 
-def holders(nodes):
-    """A pod on each node that takes all of its cards."""
+def holders(nodes, *, is_crowded=False):
+    """A pod on each node that takes all of its cards, and if `is_crowded` most of its CPU."""
     generator = random.Random(2)
     for number, node in enumerate(nodes):
         pod = _pod("StatefulSet", number // _REPLICAS, generator)
-        offered = node["status"]["allocatable"].items()
-        cards = {name: count for name, count in offered if name == "nvidia.com/gpu"}
-        pod["spec"]["containers"][0]["resources"]["limits"] = cards
+        offered = node["status"]["allocatable"]
+        cards = {name: count for name, count in offered.items() if name == "nvidia.com/gpu"}
+        resources = pod["spec"]["containers"][0]["resources"]
+        resources["limits"] = cards
+        if is_crowded:
+            left = generator.randrange(16_000, 32_000)
+            resources["requests"]["cpu"] = f"{int(offered['cpu']) * 1000 - left}m"
         pod["spec"]["nodeName"] = node["metadata"]["name"]
         pod["status"] = _running(pod, generator)
         yield pod

@@ -67,7 +67,7 @@ class UnmarkedError(TypeError):
 
 
 class _Field(NamedTuple):
-    """Either `mark` or `struct` says what it holds. It is `is_plain` if that is text or a number."""
+    """Either `mark` or `struct` says what it holds. `is_plain` is for a text or a number."""
 
     is_list: bool
     mark: Mark | None

@@ -6,7 +6,7 @@ with allowed as (
 ),
 
 roomiest as (
-    select subject, list(name order by free desc, node)[:3] as names, list(node order by free desc, node)[:3] as nearest
+    select subject, min_by(name, (-free, node), 3) as names, min_by(node, (-free, node), 3) as nearest
     from allowed
     inner join (select * from like_nodes where place <= 3) using (proxy)
     group by subject
@@ -58,21 +58,33 @@ holders as (
 ),
 
 by_workload as (
-    select subject, workload, sum(units) as units, bool_or(is_leaving) as is_leaving,
-        list({ 'kind': 'Pod', 'namespace': namespace, 'name': name } order by name) as pods
+    select subject, workload, sum(units) as units, bool_or(is_leaving) as is_leaving, count(*) as size
     from holders
     group by subject, workload
+),
+
+-- Only the workloads that are named, or whose pods are.
+foremost as (
+    select *, count(*) over (partition by subject) as workloads, row_number() over largest_first as place
+    from by_workload
+    window largest_first as (partition by subject order by units desc, workload)
+    qualify place <= 3 or sum(size) over largest_first - size < 200
 ),
 
 named_holders as (
     select
         subject as crowd,
-        some_of(list(
+        first_of(min(workloads), list(
             format('{}/{} {} ({}{})', workload.namespace, workload.kind, workload.name, plain(units), if(is_leaving, ', terminating', ''))
-            order by units desc, workload
+            order by place
         )) as holders,
-        flatten(list(pods order by units desc, workload))[:200] as pods
-    from by_workload
+        flatten(list(pods order by place))[:200] as pods
+    from (
+        select foremost.*, list_sort(list({ 'kind': 'Pod', 'namespace': namespace, 'name': name })) as pods
+        from foremost
+        inner join (select subject, workload, namespace, name from holders) using (subject, workload)
+        group by all
+    )
     group by subject
 ),
 

@@ -1,7 +1,18 @@
 -- One row per ask and node that it fits on.
-with room as (
-    select ask, proxy, node, min(greatest(own.free + promised, 0) // wanted) as copies
-    from (select * from fit_room anti join fit_obstacles using (ask, proxy))
+with passing as materialized (
+    select ask, proxy, copies
+    from (select ask from src_asks)
+    cross join proxies
+    anti join fit_obstacles using (ask, proxy)
+    left join fit_evenly using (ask, proxy)
+),
+
+room as (
+    select ask, proxy, node, copies from passing inner join like_nodes using (proxy) where copies is not null
+    union all
+    select ask, proxy, node, min(greatest(own.free + promised, 0) // wanted)
+    from (select ask, proxy from passing where copies is null)
+    inner join fit_room using (ask, proxy)
     inner join (from fit_free inner join like_nodes using (node)) as own using (proxy, resource, priority)
     group by ask, proxy, node
 )

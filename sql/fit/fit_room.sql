@@ -7,6 +7,7 @@ with pooled as (
         priority,
         max(offered) as offered,
         max(free) as most_free,
+        min(free) as least_free,
         max(free + evictable) as most_freeable,
         sum(greatest(free, 0)) as all_free
     from fit_free
@@ -23,6 +24,7 @@ select
     offered,
     if(proxy = nominated_node, wanted, 0) as promised,
     most_free + promised as free,
+    least_free + promised as scantest,
     most_freeable + promised as freeable,
     if(promised > 0, greatest(free, 0), all_free) as free_together
 from fit_wanted

@@ -4,35 +4,40 @@ with troubles as (
     select ask, proxy, min(code) as code, min(code) = max(code) as is_single from problems group by ask, proxy
 ),
 
--- Where no copy fits, like nodes are all as roomy, so only the first few can be chosen.
+-- Of nodes that are all as roomy, only the first few can be chosen.
 tried as materialized (
-    select ask, proxy, node, code, unit, units, free as free_cards
+    select ask, proxy, node, code, free as free_cards, copies as even_copies
     from candidates
-    inner join (select ask, proxy, bool_or(wanted > free) as is_short from fit_room group by ask, proxy)
-        using (ask, proxy)
+    left join fit_evenly using (ask, proxy)
     left join troubles using (ask, proxy)
     inner join like_nodes using (proxy)
-    where is_single is not false and (place <= 16 or not is_short)
+    where is_single is not false and (place <= 16 or copies is null)
 ),
 
-room as (
-    select ask, node, min(greatest(own.free + promised, 0) // wanted) as copies, min(own.offered // wanted) as when_empty
-    from tried
+uneven as (
+    select ask, node, min(greatest(own.free + promised, 0) // wanted) as own_copies
+    from (select * from tried where even_copies is null)
     inner join fit_room using (ask, proxy)
     inner join fit_free as own using (node, resource, priority)
     group by ask, node
 ),
 
 roomiest as (
-    select ask, proxy, node, code, unit, units, copies, when_empty,
+    select ask, proxy, node, code, coalesce(even_copies, own_copies) as copies,
         row_number() over (partition by ask, code order by copies desc, free_cards desc, node) as place
     from tried
-    inner join room using (ask, node)
+    left join uneven using (ask, node)
     qualify place <= 16
 )
 
-select roomiest.*, map_from_entries(list_sort(list((resource, own.free + promised)))) as free
+select
+    roomiest.*,
+    unit,
+    units,
+    min(own.offered // wanted) as when_empty,
+    map_from_entries(list_sort(list((resource, own.free + promised)))) as free
 from roomiest
+inner join (select ask, proxy, unit, units from candidates) using (ask, proxy)
 inner join fit_room using (ask, proxy)
 inner join fit_free as own using (node, resource, priority)
 group by all

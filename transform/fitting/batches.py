@@ -6,10 +6,11 @@ from typing import NamedTuple
 from ghostgpu.transform.cluster.objects import Cluster
 from ghostgpu.transform.inference.fleet import Fleet
 
-# A pair of an ask and a proxy takes about a kilobyte while it is judged, and a pair of an ask and
-# a node that has another for its proxy takes up to a fifth of that.
+# A pair of an ask and a proxy takes about a kilobyte while it is judged, and an ask and a node that
+# is only named or counted take a fifth of that.
 _PAIRS_AT_ONCE = 250_000
-_MOST_STRETCH = 5
+_NODES_PER_PAIR = 5
+_MOST_STRETCH = 4
 
 
 class Offered(NamedTuple):
@@ -30,6 +31,7 @@ def offer_batch(fleet: Fleet, offer: Callable[[int], Offered]) -> None:
     size, by_node = offer(most * _MOST_STRETCH)
     fleet.database.expect(size * nodes)
     if size > most >= by_node:
-        most = most * nodes // max(len(fleet.database.rows("proxies")), 1)
-    if size > most > 0:
+        pairs = len(fleet.database.rows("proxies")) + nodes // _NODES_PER_PAIR
+        most = max(_PAIRS_AT_ONCE // max(pairs, 1), most)
+    if size > most:
         offer(most)

@@ -76,13 +76,13 @@ def test_nodes_that_no_pod_tells_apart_are_judged_once(judged):
 
 @pytest.mark.parametrize(
     ("held", "ports", "sizes"),
-    [(0, False, [(10, 1)]), (1, False, [(2, 5)] * 5), (0, True, [(2, 1)] * 5)],
+    [(0, False, [(8, 1)]), (1, False, [(3, 9), (3, 9), (2, 9)]), (0, True, [(2, 1)] * 4)],
 )
 def test_a_batch_is_larger_only_where_nodes_are_alike(held, ports, sizes, judged, monkeypatch):
-    monkeypatch.setattr(batches, "_PAIRS_AT_ONCE", 10)
-    hosts = [node(f"n{number}") for number in range(5)]
-    tenants = [running(f"p{number}", f"n{number}", number * held) for number in range(5)]
+    monkeypatch.setattr(batches, "_PAIRS_AT_ONCE", 40)
+    hosts = [node(f"n{number}") for number in range(20)]
+    tenants = [running(f"p{number}", f"n{number}", number % 9 * held) for number in range(20)]
     port = [{"containerPort": 1, "hostPort": 80}] * ports
-    pods = [waiting(f"it-{number}", 9 + number, ports=port) for number in range(10)]
+    pods = [waiting(f"it-{number}", 9 + number, ports=port) for number in range(8)]
     run("fit", "-", input=cluster(*hosts, *tenants, *pods))
     assert judged == sizes
