@@ -7,8 +7,12 @@ from itertools import islice
 _MOST_ROWS = 60
 
 
+def plural(count: int, noun: str) -> str:
+    return f"{noun}{'' if count == 1 else 's'}"
+
+
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    return f"{count:,} {plural(count, noun)}"
 
 
 def some(names: list[str], shown: int = 4) -> str:

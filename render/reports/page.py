@@ -6,7 +6,7 @@ from itertools import groupby
 
 from ghostgpu.render.reports import phrases, stuck_page
 from ghostgpu.render.reports.markup import badge, document, escaped, findings_list, table, tiles
-from ghostgpu.snapshot.wording import counted
+from ghostgpu.snapshot.wording import counted, plural
 from ghostgpu.transform.causes.answers import NodeCards, Why
 from ghostgpu.transform.inference.inventory import Inventory, NodeStatus, PoolReport, Unit
 from ghostgpu.transform.inference.pools import Instance
@@ -59,13 +59,15 @@ def write(inventory: Inventory, why: Why, cards: list[NodeCards]) -> str:
 def _totals(inventory: Inventory, why: Why) -> str:
     totals = inventory.totals
     warnings = sum(finding.severity == "warning" for finding in inventory.findings)
+    ailing = sum(node.health != "healthy" for node in inventory.nodes)
+    at_least = "&ge; " * totals.gpus_is_lower_bound
     figures = {
-        "cards": f"{'&ge; ' if totals.gpus_is_lower_bound else ''}{totals.gpus:,}",
+        plural(totals.gpus, "card"): f"{at_least}{totals.gpus:,}",
         **stuck_page.figures(why),
-        "nodes": f"{totals.nodes:,}",
-        "pools": f"{totals.pools:,}",
-        "nodes need attention": f"{sum(n.health != 'healthy' for n in inventory.nodes):,}",
-        '<a href="#findings">warnings</a>': f"{warnings:,}",
+        plural(totals.nodes, "node"): f"{totals.nodes:,}",
+        plural(totals.pools, "pool"): f"{totals.pools:,}",
+        f"{'node needs' if ailing == 1 else 'nodes need'} attention": f"{ailing:,}",
+        f'<a href="#findings">{plural(warnings, "warning")}</a>': f"{warnings:,}",
     }
     return tiles(figures)
 

@@ -14,7 +14,7 @@ from ghostgpu.render.reports.markup import (
     table,
     tiles,
 )
-from ghostgpu.snapshot.wording import counted, some
+from ghostgpu.snapshot.wording import counted, plural, some
 from ghostgpu.transform.causes.answers import NodeCards, Why
 from ghostgpu.transform.workloads.owners import Named
 
@@ -35,8 +35,9 @@ def figures(why: Why) -> dict[str, str]:
     def figure(count: int) -> str:
         return f'<span class="alarm">{count:,}</span>' if count else "0"
 
-    stuck = {"workloads stuck": figure(len(why.stuck))} if why.has_workloads else {}
-    return stuck | {"cards offline": figure(sum(each.cards for each in why.offline))}
+    stuck, offline = len(why.stuck), sum(each.cards for each in why.offline)
+    found = {f"{plural(stuck, 'workload')} stuck": figure(stuck)} if why.has_workloads else {}
+    return found | {f"{plural(offline, 'card')} offline": figure(offline)}
 
 
 def sections(why: Why, cards: list[NodeCards]) -> Iterator[str]:
