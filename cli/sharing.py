@@ -21,6 +21,7 @@ _VALUES_SHOWN = 8
 @options.output()
 @options.map_file()
 @options.workload_files
+@click.option("--workloads", is_flag=True, help="Keep a dump's pods too, as a snapshot's are.")
 @options.keep
 @click.option(
     "--review", is_flag=True, help="List every string that is left, the ones to read first."
@@ -30,6 +31,7 @@ def redact(
     output: str | None,
     map_path: str | None,
     workload_files: tuple[str, ...],
+    workloads: bool,
     keep: tuple[str, ...],
     review: bool,
 ) -> None:
@@ -47,7 +49,7 @@ def redact(
     if review and "-" in (output, map_path):
         raise click.UsageError("--review prints to standard output, so -o and --map cannot.")
     outputs.check(output, map_path, inputs=[file, *workload_files])
-    given = read_case(file) if workload_files else read_snapshot(file)
+    given = read_case(file) if workload_files else read_snapshot(file, workloads=workloads)
     redaction = Redaction(given, keep, read_question(file, workload_files))
     account = redaction.account()
     written = outputs.write_redacted(redaction, output, map_path)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from ghostgpu.snapshot.errors import MisuseError
 from ghostgpu.snapshot.model.admission import ResourceQuota
 from ghostgpu.snapshot.model.cutting import pin_to
+from ghostgpu.snapshot.model.kueue import Queued
 from ghostgpu.snapshot.model.objects import Key
 from ghostgpu.snapshot.model.pods import Affinity, Pod, PodSpec
 from ghostgpu.snapshot.quantity import parse_quantity
@@ -19,6 +20,7 @@ from ghostgpu.transform.causes.queueing import unmade_pods
 from ghostgpu.transform.causes.quotas import recounted
 from ghostgpu.transform.cluster.objects import Cluster, Node
 from ghostgpu.transform.inference.fleet import Fleet
+from ghostgpu.transform.queues.holds import workload_of
 from ghostgpu.transform.twin.building import copies_of
 from ghostgpu.transform.workloads.owners import Owners
 
@@ -88,11 +90,12 @@ class _Planner:
         unmade = [] if fleet.asked else unmade_pods(twin, self._owners)
         self._unmade = {pod.key for pod in unmade}
         self._pods = {pod.key: pod for pod in (*unmade, *twin.pods)}
+        self._queued = {each.key: each for each in twin[Queued]}
         self._evicted: dict[Key, None] = {}
 
     def plan(self) -> Plan:
         cluster = replace(self._twin, nodes=list(self._nodes.values()))
-        cluster = cluster.having(Pod, self._pods.values())
+        cluster = cluster.having(Pod, self._pods.values()).having(Queued, self._queued.values())
         made = [pod for pod in self._twin.pods if pod.node or pod.created]
         cluster = cluster.having(
             ResourceQuota, (recounted(q, made) for q in cluster[ResourceQuota])
@@ -186,15 +189,25 @@ class _Planner:
             spec.requests = others | ({alias: quantity} if number else {})
 
     def _specs(self, space: str, name: str) -> Iterator[PodSpec]:
-        """Copies to change, for the waiting pods of that workload."""
+        """Copies to change, for the waiting pods of that workload, made or still in Kueue."""
         within = self._alias(space, "namespace")
         names = {self._alias(name, each) for each in ("pod", "controller", "group")}
         copies: dict[int, PodSpec] = {}
+
+        def changeable(pod: Pod) -> Pod:
+            return replace(pod, spec=copies.setdefault(id(pod.spec), replace(pod.spec)))
+
+        for key, queued in self._queued.items():
+            workload = workload_of(queued, [], self._owners, "Workload")
+            if key[0] == within and workload.name in names and not queued.cluster_queue:
+                parts = [
+                    replace(p, template=changeable(p.template), total={}) for p in queued.pod_sets
+                ]
+                self._queued[key] = replace(queued, pod_sets=parts)
         for key, pod in self._pods.items():
             is_named = names & {pod.name, pod.group, self._owners.workload(pod).name}
             if pod.namespace == within and pod.is_pending and is_named:
-                spec = copies.setdefault(id(pod.spec), replace(pod.spec))
-                self._pods[key] = replace(pod, spec=spec)
+                self._pods[key] = changeable(pod)
         if not copies:
             raise MisuseError(f"{space}/{name} has no waiting pod.", "`ghostgpu why` lists those.")
         return iter(copies.values())

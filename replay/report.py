@@ -28,7 +28,7 @@ def _before_and_after(replay: Replay, effects: Effects) -> list[str]:
     def told(names: list[str]) -> Iterator[str]:
         alike: dict[object, list[Verdict]] = {}
         for pod in (pods[name] for name in names):
-            alike.setdefault((pod.group, bool(pod.node)), []).append(pod)
+            alike.setdefault((pod.group, bool(pod.node), *pod.caveats), []).append(pod)
         for first, *others in list(alike.values())[:_GROUPS_SHOWN]:
             old, new = (
                 some(sorted({getattr(p, part) or "" for p in (first, *others)}), 2)
@@ -83,7 +83,9 @@ def _verdicts(replay: Replay) -> list[str]:
     run = {each.program for each in replay.groups if each.outcome != "left-out"}
     pods = [each for each in replay.pods if each.program is None]
     for each in pods:
-        alike.setdefault((each.group, each.outcome, *each.reasons.items()), []).append(each)
+        alike.setdefault(
+            (each.group, each.outcome, *each.reasons.items(), *each.caveats), []
+        ).append(each)
     lines = [line for group in alike.values() for line in (*_group(group), "")]
     lines += (
         line for each in replay.groups if each.program in run for line in (*_waiter(each), "")

@@ -19,6 +19,7 @@ from ghostgpu.transform.workloads.caveats import Caveats
 from ghostgpu.transform.workloads.questions import is_for_another_scheduler, preemptors
 
 PLACED = ("bound", "preempts")
+_NOT_READY = "its node is NotReady, so it would be bound there and not start"
 _CHANCE = "its outcome may hang on which node the scheduler picks at random for an earlier pod"
 
 
@@ -112,6 +113,7 @@ class Judge:
         self.profiles = profiles
         self._compares = compares
         self._preemptors = preemptors(caveats.cluster)
+        self._not_ready = {node.name for node in caveats.cluster.nodes if not node.ready}
         self._text = fleet.translator(real=real_names)
         shown = fleet.names("node", real=real_names)
         self._nodes = {in_twin: shown(alias) for alias, in_twin in fleet.twin_names.items()}
@@ -138,6 +140,7 @@ class Judge:
         """The message of one that the scheduler has not judged says why."""
         is_unjudged = answer.outcome in ("left-out", "waiting")
         caveats = [*self._of_scheduler(pod), *self._caveats.of(pod, "replay")]
+        caveats += [_NOT_READY] * (answer.node in self._not_ready)
         return Verdict(
             namespace=self._text(pod.namespace),
             name=self._text(pod.name),

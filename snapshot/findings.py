@@ -161,7 +161,7 @@ GAPS = {
 }
 TOLD_ONLY = ("kinds-skipped", "field-unknown", "template-elsewhere")
 """Their subjects are told to the user, and go into no redacted file."""
-_PODS_IGNORED = " Pods are among them; `ghostgpu snapshot --from FILE --workloads` keeps those."
+_PODS_IGNORED = " Pods are among them; `snapshot` and `redact` keep those with --workloads."
 
 
 def keep_advice(names: Iterable[str]) -> str:

@@ -9,6 +9,7 @@ from ghostgpu.snapshot import Snapshot, read_snapshot, write_snapshot
 from ghostgpu.snapshot.format import Gap, Metadata, Row
 from support.builders import (
     DEMO,
+    EXAMPLES,
     H100,
     ROOT,
     case,
@@ -179,6 +180,7 @@ RAISED = {
     "paste-partial narrowed": lambda _: run(
         "why", "-", "-n", "a", input="a  x  0/1  Pending  0  3h\nb  y  0/1  Pending  0  3h\n"
     ),
+    "name-unmatched": lambda _: run("why", EXAMPLES / "case.zip", "-n", "a"),
     "case-partial": lambda folder: run("why", saved(folder, [node(), pod("a")])),
     "not-settled": lambda folder: run(
         "why", DEMO, "-f", saved(folder, claiming("a", request("gpu.nvidia.com", "1 < 2")))

@@ -11,7 +11,6 @@ from ghostgpu.transform.causes.answers import Cause, Fix, Stuck, Why
 
 _GROUPS_SHOWN = 6
 _CAUSES_SHOWN = _FIXES_SHOWN = 3
-_TRIED = {True: " [verified]", False: " [tried, and does not work]", None: ""}
 _STATES = {
     "pending": "Pending",
     "asked": "would be stuck",
@@ -57,9 +56,16 @@ def steps(stuck: Stuck) -> list[tuple[str, str, Fix]]:
     """The first step, and the fixes that can be tried, each with a label and its text."""
     shown = stuck.fixes[:1] + [fix for fix in stuck.fixes[1:] if fix.changes]
     return [
-        ("Fix" if fix.changes else "Next", fix.summary + _TRIED[fix.verified], fix)
+        ("Fix" if fix.changes else "Next", fix.summary + _mark(fix), fix)
         for fix in sorted(shown, key=lambda fix: fix.verified is False)[:_FIXES_SHOWN]
     ]
+
+
+def _mark(fix: Fix) -> str:
+    if fix.trial:
+        verdict = "not verified" if fix.verified is None else "tried, and does not work"
+        return f" [{verdict}: {fix.trial}]"
+    return " [verified]" * bool(fix.verified)
 
 
 def groups(why: Why) -> tuple[list[Group], list[str]]:
@@ -94,7 +100,12 @@ def headline(why: Why) -> str:
     if not why.has_workloads:
         return "The input shows no workloads, so it does not say whether anything is stuck."
     if not why.stuck:
-        return "Nothing is stuck."
+        codes = {each.code for each in why.findings}
+        if "name-unmatched" in codes:
+            return (
+                "The input does not show what was named, so it does not say whether that is stuck."
+            )
+        return f"Nothing {'that was named ' * ('narrowed' in codes)}is stuck."
     return f"{counted(len(why.stuck), 'workload')} {'is' if len(why.stuck) == 1 else 'are'} stuck."
 
 

@@ -8,11 +8,14 @@ from collections.abc import Sequence
 from ghostgpu.snapshot.errors import printable
 
 _WIDTH, _LEAST_WIDTH = 100, 40
-_MARKDOWN = re.compile(r"[\\`*\[\]<>|&~!#@$]|(?<!\w)_|_(?!\w)|(?<=:)/(?=/)|(?<=www)\.")
+_MARKDOWN = re.compile(
+    r"(?P<command>`(?:ghostgpu|kubectl|why|snapshot|redact)[-a-z ]*`)"
+    r"|[\\`*\[\]<>|&~!#@$]|(?<!\w)_|_(?!\w)|(?<=:)/(?=/)|(?<=www)\."
+)
 
 
 def markdown(value: object) -> str:
-    return _MARKDOWN.sub(lambda match: f"\\{match[0]}", printable(value))
+    return _MARKDOWN.sub(lambda match: match["command"] or f"\\{match[0]}", printable(value))
 
 
 def columns(rows: Sequence[Sequence[object]]) -> list[str]:

@@ -32,6 +32,7 @@ _NOT_DUMPS = {
     r"version https://git-lfs": "a Git LFS pointer, not the file itself",
     r"(?i:<!doctype html|<html)": "a web page, so its download probably failed",
 }
+_FOR_WHY = f"`ghostgpu why` reads such text about pods, Jobs and Events. {DUMP_ADVICE}"
 _JSON = re.compile(r'\[|\{\s*("|\}|$)')
 _YAML_OBJECT = re.compile(r"^[ -]*(apiVersion|kind|metadata|items):", re.MULTILINE)
 _ANY_KIND = re.compile(r"""\bkind["']?: *["']?(\w+?)(?:List)?\b""")
@@ -110,7 +111,10 @@ class TextReader:
                 except GhostgpuError as error:
                     if is_ours or (isinstance(error, LimitError) and not is_member):
                         raise
-                    refusals.append(error)
+                    is_for_why = not (has_read or self._pasted) and _shows_workloads(head)
+                    refusals.append(
+                        GhostgpuError(error.parts[0], _FOR_WHY) if is_for_why else error
+                    )
         except (GhostgpuError, UnicodeError) as error:
             if is_ours or not is_member:
                 raise
@@ -205,7 +209,7 @@ def _described(text: MeteredText) -> Iterator[Found]:
     if not has_node:
         raise GhostgpuError(
             "it is `kubectl describe` output, but shows no node's labels or resources.",
-            "`ghostgpu why` reads pods and Jobs so. Save other kinds with `kubectl get -o yaml`.",
+            "Save the objects with `kubectl get -o yaml`.",
         )
 
 

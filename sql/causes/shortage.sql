@@ -142,7 +142,7 @@ select
         case
             when room.subject is null then null
             when code = 'fragmented' then format(
-                '{} {} are free, but it needs {} on one node, and none has more than {}. ',
+                '{} {} are free on the nodes that it may use, but it needs {} on one node, and none has more than {}. ',
                 free::varchar, unit, wanted::varchar, most::varchar
             )
             else format(

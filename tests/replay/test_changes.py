@@ -56,6 +56,14 @@ def test_a_drain_tells_what_moves_is_preempted_and_is_lost(tried):
     }
 
 
+def test_a_pod_that_lands_on_a_node_that_is_down_is_not_said_to_be_fine(binaries):
+    down = node("acme-1", taints=[taint("node.kubernetes.io/unreachable")])
+    down["status"]["conditions"][0]["status"] = "Unknown"
+    flags = [f"--binaries={binaries}", "--untaint=acme-1:node.kubernetes.io/unreachable"]
+    said = run("replay", "-", *flags, input=cluster(down, waiting("it"))).stdout
+    assert "its node is NotReady" in " ".join(said.split())
+
+
 def test_the_report_is_a_before_and_after_in_aliases(binaries, tmp_path):
     said = run(
         "replay", saved(tmp_path, rack()), f"--binaries={binaries}", "--drain=acme.io/rack=a"

@@ -115,8 +115,10 @@ def test_a_move_that_the_scheduler_will_not_make_is_not_verified(source, verify)
     split(source, affinity=beside("podAntiAffinity", HOST, {"app": "acme-b"}))
     source.create([job("stuck", 8)])
     settle(source, 2, 1)
-    verified = {each["summary"].split()[0]: each["verified"] for each in fixes(source, *verify)}
+    found = {each["summary"].split()[0]: each for each in fixes(source, *verify)}
+    verified = {word: each["verified"] for word, each in found.items()}
     assert verified == {"Ask": True, "Move": False, "Add": True}
+    assert found["Move"]["trial"].endswith("with no place")
 
 
 def test_a_move_that_a_budget_forbids_is_shown_as_blocked(source, verify):

@@ -79,6 +79,29 @@ def test_a_recorded_cluster_is_reproduced(program, count, with_queues):
     assert not PRIVATE.search(said.output)
 
 
+@pytest.mark.parametrize(("cards", "outcome"), [(1, "admitted"), (8, "pending")])
+def test_a_workload_that_waits_in_kueue_can_be_changed(cards, outcome, with_queues):
+    dump = ROOT / "tests" / "stuck" / "real-kueue" / "dump.json"
+    change = f"--request=acme-vision/acme-no-rack:nvidia.com/gpu={cards}"
+    groups = answer("replay", dump, "--private", change, *with_queues)["groups"]
+    assert [each["outcome"] for each in groups if each["name"] == "acme-no-rack"] == [outcome]
+
+
+def test_a_fix_that_is_not_verified_says_why(with_queues, binaries, monkeypatch):
+    dump = ROOT / "tests" / "stuck" / "real-kueue" / "dump.json"
+
+    def tried(*programs):
+        [entry] = answer("why", dump, "--only=job/acme-never-fits", "--verify", *programs)["stuck"]
+        assert not PRIVATE.search(str(entry))
+        return entry["fixes"][0]["verified"], entry["fixes"][0]["trial"]
+
+    verified, trial = tried(*with_queues)
+    assert (verified, "8 more needed" in trial) == (False, True)
+    monkeypatch.setenv("PATH", "/usr/bin:/bin")
+    monkeypatch.delenv("KUBEBUILDER_ASSETS", raising=False)
+    assert tried(f"--binaries={binaries}") == (None, "its program was not found")
+
+
 def test_without_the_program_replay_says_how_to_get_it(binaries, monkeypatch):
     monkeypatch.setenv("PATH", "/usr/bin:/bin")
     monkeypatch.delenv("KUBEBUILDER_ASSETS", raising=False)

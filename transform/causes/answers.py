@@ -21,11 +21,14 @@ class Cause(msgspec.Struct):
 
 
 class Fix(msgspec.Struct, frozen=True):
+    """`trial` says why a fix that was to be verified is not."""
+
     summary: str
     command: str | None
     changes: tuple[str, ...] = ()
     verified: bool | None = None
     blocked_by: str | None = None
+    trial: str | None = None
 
 
 class Stuck(msgspec.Struct):

@@ -9,7 +9,6 @@ from typing import Any
 import msgspec
 from msgspec.json import encode
 
-from ghostgpu.snapshot.errors import MisuseError
 from ghostgpu.snapshot.findings import Finding, note, warning
 from ghostgpu.snapshot.model import phrases
 from ghostgpu.snapshot.model.objects import Object, Said
@@ -25,23 +24,17 @@ from ghostgpu.transform.causes.answers import (
 )
 from ghostgpu.transform.causes.fixes import Fixer, Need
 from ghostgpu.transform.causes.inputs import Inputs
+from ghostgpu.transform.causes.narrowing import Narrowing
 from ghostgpu.transform.causes.queueing import with_queues
 from ghostgpu.transform.causes.waiting import Finder, Waiting
 from ghostgpu.transform.fitting.batches import Offered, asks_at_once, offer_batch
 from ghostgpu.transform.fitting.likeness import leveller
 from ghostgpu.transform.inference.fleet import Fleet
-from ghostgpu.transform.workloads.owners import Named, Owners, direct_owner
+from ghostgpu.transform.workloads.owners import Named, Owners
 
 _Row = dict[str, Any]
 _Found = list[tuple[Waiting, int]]
 """What is stuck of one workload, each with the number of its subject."""
-_SHORT_KINDS = {
-    "po": "pod",
-    "deploy": "deployment",
-    "sts": "statefulset",
-    "rs": "replicaset",
-    "ds": "daemonset",
-}
 _BLANK = re.compile(r"<(namespace|pod|workload)>")
 
 
@@ -64,7 +57,8 @@ class Explainer:
         finder = Finder(cluster, self._owners)
         found = finder.asked(fleet.asked) if fleet.asked else finder.stuck()
         everything = list(with_queues(found, cluster, self._owners, is_asked=bool(fleet.asked)))
-        waiting = [each for each in everything if self._is_wanted(each, namespace, only)]
+        narrowing = Narrowing(fleet, self._owners, namespace, only)
+        waiting = list(filter(narrowing.wants, everything))
         alike = Counter((each.workload, id(each.pod.spec)) for each in waiting if each.pod.name)
         by_workload: dict[Named, list[Waiting]] = defaultdict(list)
         for each in waiting:
@@ -77,7 +71,8 @@ class Explainer:
             rows = fleet.database.rows("unsettled") if batch else []
             open_points |= {each for row in rows for each in row["open_points"]}
             stuck += self._explained(batch)
-        findings += self._findings(waiting, len(everything), has_workloads, open_points)
+        findings += self._findings(waiting, has_workloads, open_points)
+        findings += narrowing.findings(everything, waiting) if has_workloads else ()
         offline = [
             Offline(row["pool"], row["reason"], row["cards"], list(map(self._text, row["nodes"])))
             for row in fleet.database.rows("offline_cards")
@@ -129,29 +124,6 @@ class Explainer:
         ]
         self.applied |= fixer.applied
         return stuck
-
-    def _is_wanted(self, found: Waiting, namespace: str | None, only: Sequence[str]) -> bool:
-        def means(given: str, alias: str | None, *families: str) -> bool:
-            return alias in (
-                given,
-                *(self._fleet.aliases.of_kind(each).get(given) for each in families),
-            )
-
-        def is_named(text: str) -> bool:
-            kind, _, name = text.partition("/")
-            if not (kind and name):
-                raise MisuseError(
-                    f"--only {text} is not KIND/NAME.", "For example: --only job/train."
-                )
-            kind = kind.lower().partition(".")[0]
-            return any(
-                _SHORT_KINDS.get(kind, kind) in (each.kind.lower(), f"{each.kind.lower()}s")
-                and means(name, each.name, "pod" if each.kind == "Pod" else "controller")
-                for each in (found.workload, direct_owner(found.pod), Named("Pod", *found.pod.key))
-            )
-
-        is_within = not namespace or means(namespace, found.workload.namespace, "namespace")
-        return is_within and (not only or any(map(is_named, only)))
 
     def _cause(self, row: _Row) -> Cause:
         objects = [self._named(Named(**each)) for each in row["objects"] or ()]
@@ -249,7 +221,7 @@ class Explainer:
         return Fix(self._text(row["advice"]), command or None)
 
     def _findings(
-        self, waiting: list[Waiting], unfiltered: int, has_workloads: bool, open_points: set[str]
+        self, waiting: list[Waiting], has_workloads: bool, open_points: set[str]
     ) -> Iterator[Finding]:
         cluster = self._fleet.cluster
         if not has_workloads:
@@ -269,11 +241,6 @@ class Explainer:
                 "case-partial",
                 "The input may lack pods, container states, controllers and Events, so a cause "
                 "in those is not seen. Take it again with `ghostgpu snapshot --workloads`.",
-            )
-        if hidden := unfiltered - len(waiting):
-            yield note(
-                "narrowed",
-                f"-n or --only leaves out {hidden:,} other pod(s) or controller(s) that wait.",
             )
         if points := sorted(open_points):
             yield note(

@@ -36,7 +36,9 @@ class Need(NamedTuple):
 
     @property
     def is_short(self) -> bool:
-        return bool({*SHORTAGES, "fragmented", "gang"} & {*self.codes})
+        """Of room on any nodes. Room that is made node by node may not lie in one domain."""
+        is_bound = self.found.waiter and self.found.waiter.levels
+        return not is_bound and bool({*SHORTAGES, "fragmented", "gang"} & {*self.codes})
 
     @property
     def crowded(self) -> list[_Row]:
@@ -67,7 +69,9 @@ class Fixer:
         if holds or "resource-quota" in need.codes:
             remedies = [(each.code, each.remedy) for each in holds if each.remedy]
             remedies += (("resource-quota", each) for each in self._more_quota(need))
-            return [(code, self._patch(remedy)) for code, remedy in remedies]
+            is_enough = len(holds) < 2 and len(need.codes) < 2
+            rest = "" if is_enough else " That mends only one of its causes."
+            return [(code, self._patch(remedy, rest)) for code, remedy in remedies]
         makers = {
             "cordoned": [self._uncordon],
             "taint": [self._tolerate, self._untaint],
@@ -96,7 +100,7 @@ class Fixer:
     def _kubectl(self, *words: str) -> str:
         return shlex.join(["kubectl", *map(self._text, words)])
 
-    def _patch(self, remedy: Remedy) -> Fix:
+    def _patch(self, remedy: Remedy, rest: str) -> Fix:
         queue, kind = remedy.queue, STORED[type(remedy.queue)]
         made: Any = queue.manifest()
         made.pop("status", None)
@@ -119,7 +123,7 @@ class Fixer:
         command = self._kubectl(
             "patch", *where, f"{name}/{queue.key[1]}", "--type=json", "-p", _json(patch)
         )
-        return self._fix(remedy.summary, command, "--apply", inline)
+        return self._fix(remedy.summary + rest, command, "--apply", inline)
 
     def _more_quota(self, need: Need) -> Iterator[Remedy]:
         pod = need.found.pod

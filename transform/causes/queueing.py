@@ -1,13 +1,14 @@
 """Joins what is stuck to the group that it waits as, and finds the groups that have no pod."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from ghostgpu.snapshot.model.objects import Said
+from ghostgpu.snapshot.model.objects import Key, Said
 from ghostgpu.snapshot.model.pods import Pod, PodSpec
 from ghostgpu.snapshot.model.volcano import Gang
+from ghostgpu.snapshot.wording import counted
 from ghostgpu.snapshot.workloads.files import MOST_PODS
 from ghostgpu.transform.causes.waiting import Finder, Waiting
 from ghostgpu.transform.causes.wants import accelerator, want_of
@@ -23,6 +24,7 @@ def with_queues(
 ) -> Iterator[Waiting]:
     programs = programs_of(cluster, owners)
     waiters = [] if is_asked else [each for program in programs for each in program.waiters()]
+    _tell_of_rivals(waiters)
     by_group = {each.group.key: each for each in waiters}
     of_pods = {
         (w.group.namespace, w.group.owner): w for w in waiters if w.group.owner_kind == "Pod"
@@ -50,6 +52,25 @@ def with_queues(
         judged = (program.judge_new(workload, parts) for program in programs if is_new)
         waiter = next(filter(None, judged), None)
         yield from (_joined(each, waiter, owners) if waiter else each for each in entries)
+
+
+def _tell_of_rivals(waiters: list[Waiter]) -> None:
+    """Quota is raised by what one waiter lacks, and a queue gives it to whoever is first."""
+
+    def turn(waiter: Waiter) -> tuple[int, int]:
+        of_pods = max((part.pod.spec.priority for part in waiter.parts), default=0)
+        return -getattr(waiter.group, "priority", of_pods), waiter.group.created
+
+    ahead = Counter[tuple[Key, str]]()
+    for waiter in sorted(waiters, key=turn):
+        for place, hold in enumerate(waiter.holds):
+            if (remedy := hold.remedy) and hold.code in ("queue-full", "queue-too-small"):
+                limits = [(remedy.queue.key, pointer) for pointer in remedy.values]
+                if rivals := max((ahead[each] for each in limits), default=0):
+                    told = f" {counted(rivals, 'earlier workload')} may take that first."
+                    remedy = remedy._replace(summary=remedy.summary + told)
+                    waiter.holds[place] = hold._replace(remedy=remedy)
+                ahead.update(limits)
 
 
 def _said(waiter: Waiter, owners: Owners) -> list[Said]:

@@ -40,7 +40,8 @@ def keep_findings(
 ) -> list[Finding]:
     if source.redacted and set(given) - set(source.keep):
         message = (
-            "The input is already redacted, so --keep can restore nothing. Use the raw snapshot."
+            "The input is already redacted, so neither --keep nor --private can restore a name. "
+            "Use the raw snapshot."
         )
         return [warning("keep-too-late", message)]
     if set(source.keep) - set(given) - repeated:

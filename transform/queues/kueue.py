@@ -19,6 +19,7 @@ from ghostgpu.snapshot.model.kueue import (
 )
 from ghostgpu.snapshot.model.pods import KUEUE_LABEL, Pod
 from ghostgpu.snapshot.quantity import from_whole, whole
+from ghostgpu.snapshot.wording import some
 from ghostgpu.transform.cluster.objects import NAMESPACE_NAME, Cluster
 from ghostgpu.transform.queues.cohorts import Member, Slot
 from ghostgpu.transform.queues.flavors import Assignment, assign, charged
@@ -148,7 +149,7 @@ class Kueue:
             yield Hold("suspended", "Its Workload has been deactivated, so Kueue passes it over.")
         if local is None:
             here = [name for within, name in self._locals if within == space]
-            others = f" That namespace has {', '.join(here[:5])}." * bool(here)
+            others = f" That namespace has {some(here, 5)}." * bool(here)
             yield Hold(
                 "queue-missing", f"LocalQueue {given.queue} does not exist in {space}.{others}"
             )

@@ -73,6 +73,30 @@ def test_the_answer_is_narrowed_by_real_names(flags, names):
     assert ("[narrowed]" in aliased.stderr) == (len(names) < 2)
 
 
+@pytest.mark.parametrize(
+    ("flags", "headline"),
+    [
+        (["-n", "acme-vision"], "Nothing that was named is stuck."),
+        (["--only", "job/acme-pretrain"], "Nothing that was named is stuck."),
+        (["-n", "acme-visoin"], "does not show what was named"),
+        (["--only", "job/acme-evla"], "does not show what was named"),
+        (["--only", "deploy/acme-eval"], "does not show what was named"),
+        (["-n", "acme-lab", "--only", "job/acme-eval"], "does not show what was named"),
+    ],
+)
+def test_a_misspelt_name_is_not_called_healthy(flags, headline):
+    said = run("why", "-", "--format=markdown", *flags, input=HELD)
+    assert headline.rstrip(".") in said.stdout
+    assert ("[name-unmatched]" in said.stderr) == ("does not show" in headline)
+    assert not PRIVATE.search(said.output)
+
+
+def test_one_misspelt_name_among_several_is_told():
+    said = run("why", "-", "--only=job/acme-eval", "--only=job/acme-evla", input=HELD)
+    assert "1 workload is stuck" in said.stdout
+    assert "[name-unmatched]" in said.stderr
+
+
 def test_only_needs_a_kind():
     assert "KIND/NAME" in failure("why", "-", "--only", "acme-eval", input=HELD, code=2)
 
@@ -94,6 +118,25 @@ def test_redact_prints_the_issue_comment_and_how_to_reproduce_it(tmp_path):
     assert comment.split("Aliases")[0] in said
     assert "ghostgpu why case.zip" in said
     assert not PRIVATE.search(said)
+
+
+def test_redact_takes_a_dumps_pods_only_when_asked():
+    said = run("redact", "-", "-o", "fleet.zip", input=HELD)
+    assert "--workloads" in said.stderr
+    assert "Pod" not in {row.kind for row in read_snapshot("fleet.zip").rows}
+    said = run("redact", "-", "--workloads", "-o", "case.zip", input=HELD)
+    assert "`cards-held`" in said.stdout
+    assert not PRIVATE.search(said.output)
+
+
+def test_another_command_sends_a_paste_of_events_to_why():
+    paste = ROOT / "tests" / "stuck" / "taint-not-tolerated" / "paste.txt"
+    assert "`ghostgpu why` reads" in failure("redact", paste, "-o", "case.zip")
+
+
+def test_a_comment_shows_our_commands_as_code():
+    said = run("why", "-", "--format=markdown", input="a  x  0/1  Pending  0  3h\n").stdout
+    assert " `ghostgpu why` on the cluster" in said
 
 
 @pytest.mark.parametrize("form", ["table", "markdown", "html"])

@@ -102,6 +102,23 @@ def test_the_numbers_that_kueue_leaves_out_are_given():
         assert words in said
 
 
+def test_a_fix_says_when_it_may_not_be_enough():
+    fixes = {
+        entry["name"]: [fix["summary"] for fix in entry["fixes"] if fix["changes"]]
+        for entry in why(items("kueue"))["stuck"]
+    }
+    assert fixes["acme-lent-out"][0].endswith("of flavor acme-h100.")
+    assert fixes["acme-never-fits"][0].endswith(
+        "1 earlier workload may take that first. That mends only one of its causes."
+    )
+    assert fixes["acme-no-rack"] == []
+
+
+def test_a_long_list_of_queues_says_that_it_is_cut():
+    [entry] = why(items("kueue"), "--only", "job/acme-no-local-queue")["stuck"]
+    assert "acme-held-lq and 1 more." in entry["causes"][0]["summary"]
+
+
 def test_queues_that_were_not_captured_are_only_reported():
     rest = [each for each in items("kai") if each["kind"] not in ("Queue", "PodGroup")]
     [entry] = why(rest, "--only", "job/acme-over-limit")["stuck"]
