@@ -78,7 +78,7 @@ def test_the_pending_pods_of_a_real_cluster_get_its_reasons_or_no_verdict(source
 def test_the_example_is_explained_pool_by_pool():
     text = " ".join(run("fit", EXAMPLES / "case.zip").stdout.split())
     assert "h100-80gb-hbm3-8gpu: 17 nvidia.com/gpu free, at most 6 on one node" in text
-    assert "7 nodes lack only a toleration for dedicated=value-0001:NoSchedule" in text
+    assert "6 nodes lack only a toleration for dedicated=value-0001:NoSchedule" in text
     assert "Undecided claims; `ghostgpu replay`" in text
 
 

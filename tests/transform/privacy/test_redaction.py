@@ -234,7 +234,7 @@ def test_keep_leaves_what_it_matches_but_never_node_names(tmp_path):
     assert stat.S_IMODE((tmp_path / "kept.parquet").stat().st_mode) == 0o600
     assert run("render", "kept.parquet", "--keep=acme.io/*").stdout == text
     assert "acme" not in run("render", "kept.parquet").output
-    assert "can restore nothing" in run("render", "safe.parquet", "--keep=*").stderr
+    assert "[keep-too-late]" in run("render", "safe.parquet", "--keep=*").stderr
 
 
 def test_the_map_is_private_and_translates_back(tmp_path):

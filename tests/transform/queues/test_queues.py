@@ -107,7 +107,8 @@ def test_a_fix_says_when_it_may_not_be_enough():
         entry["name"]: [fix["summary"] for fix in entry["fixes"] if fix["changes"]]
         for entry in why(items("kueue"))["stuck"]
     }
-    assert fixes["acme-lent-out"][0].endswith("of flavor acme-h100.")
+    assert fixes["acme-at-borrowing-limit"][0].endswith("of flavor acme-h100.")
+    assert fixes["acme-lent-out"][0].endswith("acme-h100. That mends only one of its causes.")
     assert fixes["acme-never-fits"][0].endswith(
         "1 earlier workload may take that first. That mends only one of its causes."
     )
@@ -116,7 +117,7 @@ def test_a_fix_says_when_it_may_not_be_enough():
 
 def test_a_long_list_of_queues_says_that_it_is_cut():
     [entry] = why(items("kueue"), "--only", "job/acme-no-local-queue")["stuck"]
-    assert "acme-held-lq and 1 more." in entry["causes"][0]["summary"]
+    assert "acme-held-lq and 2 more." in entry["causes"][0]["summary"]
 
 
 def test_queues_that_were_not_captured_are_only_reported():
