@@ -7,10 +7,11 @@ import pytest
 from ghostgpu.transform.fitting import batches
 from ghostgpu.transform.inference import database
 from support.backlogs import backlog
-from support.builders import ROOT, node, run
-from support.incidents import cluster, running, waiting
-from support.scenario import ZONE, requiring
+from support.builders import H100, ROOT, device_class, gpus, node, resource_slice, run
+from support.incidents import CRASHING, cluster, running, system_pod, waiting, with_status
+from support.scenario import GPU, ZONE, claiming, request, requiring
 
+DRIVER = "gpu.nvidia.com"
 QUESTIONS = [("why",), ("fit", f"--within={ZONE}")]
 
 
@@ -32,14 +33,50 @@ def judged(monkeypatch):
     return sizes
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.fixture
+def check_node_by_node(monkeypatch):
+    def check(question, items):
+        together, selects = answer(*question, "-", input=items), database.relations()
+        apart = selects["like_nodes"].replace("partition by all_traits", "partition by node")
+        assert apart != selects["like_nodes"]
+        monkeypatch.setattr(database, "relations", lambda: selects | {"like_nodes": apart})
+        assert answer(*question, "-", input=items) == together
+
+    return check
+
+
+# In the last two, only a share of a card and only a zone tell two nodes apart.
+@pytest.mark.parametrize("seed", [*range(9), 21, 52])
 @pytest.mark.parametrize("question", QUESTIONS, ids=lambda each: each[0])
-def test_like_nodes_give_what_each_node_would(question, seed, monkeypatch):
-    together, selects = answer(*question, "-", input=backlog(seed)), database.relations()
-    apart = selects["like_nodes"].replace("partition by all_traits", "partition by node")
-    assert apart != selects["like_nodes"]
-    monkeypatch.setattr(database, "relations", lambda: selects | {"like_nodes": apart})
-    assert answer(*question, "-", input=backlog(seed)) == together
+def test_like_nodes_give_what_each_node_would(question, seed, check_node_by_node):
+    check_node_by_node(question, backlog(seed))
+
+
+def a_failing_driver():
+    hosts = [node(name, H100, {GPU: "0"}) for name in "ab"]
+    return [*hosts, system_pod("b", "nvidia-driver-ctr", CRASHING), waiting()]
+
+
+def a_held_device():
+    slices = [resource_slice(name, gpus(2, name)) for name in "ab"]
+    claim, claimant = claiming("it", request("acme-card", count=2))
+    held, _ = claiming("held", request("acme-card"))
+    result = {"request": "acme-device", "driver": DRIVER, "pool": "a", "device": "gpu-0"}
+    held["status"] = {"allocation": {"devices": {"results": [result]}}}
+    rest = [claim, with_status(claimant, phase="Pending"), held]
+    chosen = device_class("acme-card", f"device.driver == '{DRIVER}'")
+    return [*(node(name, H100, {}) for name in "ab"), *slices, chosen, *rest]
+
+
+def a_rejected_pod():
+    reason = {"phase": "Failed", "reason": "UnexpectedAdmissionError"}
+    full = [running(f"on-{name}", name, 8) for name in "ab"]
+    return [node("a"), node("b"), *full, with_status(running("it", "b", 1), **reason)]
+
+
+@pytest.mark.parametrize("difference", [a_failing_driver, a_held_device, a_rejected_pod])
+def test_what_only_a_cause_reads_tells_nodes_apart(difference, check_node_by_node):
+    check_node_by_node(["why"], cluster(*difference()))
 
 
 @pytest.mark.parametrize("seed", range(4))
