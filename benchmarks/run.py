@@ -21,7 +21,7 @@ from measuring import GHOSTGPU, dumped, measure, row
 
 from ghostgpu.snapshot import read_snapshot
 from ghostgpu.snapshot.model.registry import Depth, listed_kinds
-from ghostgpu.transform.cluster.objects import Node
+from ghostgpu.transform.cluster.fleet_rows import FLEET_KINDS
 from support.control_plane import ControlPlane, find_programs
 
 
@@ -163,7 +163,7 @@ def decoders(nodes, _repeats):
             decode(each)
         return time.perf_counter() - started
 
-    decoder = msgspec.json.Decoder(Node)
+    decoder = msgspec.json.Decoder(FLEET_KINDS[rows[0].declared].served)
     typed = seconds(lambda each: decoder.decode(each.object))
     plain = seconds(lambda each: json.loads(each.object))
     what = f"Decoding {nodes:,} nodes with msgspec"
@@ -182,13 +182,14 @@ def main():
     options = parser.parse_args()
     # An installed wheel has its bytecode, so let the checkout write some too.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        parts = [PARTS[name] for name in options.only or PARTS]
-        table = [line for part in parts for line in part(options.nodes, options.repeats)]
     print(f"{os.cpu_count()} cores, {platform.machine()}; Python {platform.python_version()}\n")
     print("| Measure | Time | Memory | Compared with | Time ratio | Memory ratio |")
-    print("|---|--:|--:|---|--:|--:|", *table, sep="\n")
+    print("|---|--:|--:|---|--:|--:|", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        for name in options.only or PARTS:
+            for line in PARTS[name](options.nodes, options.repeats):
+                print(line, flush=True)
 
 
 if __name__ == "__main__":
