@@ -14,7 +14,7 @@ from ghostgpu.snapshot.findings import Finding, note, warning
 from ghostgpu.snapshot.model import registry
 from ghostgpu.snapshot.model.fleet import DeviceUsage, NodeUsage
 from ghostgpu.snapshot.model.groups import Group
-from ghostgpu.snapshot.model.kueue import Queued
+from ghostgpu.snapshot.model.kueue_workloads import Queued
 from ghostgpu.snapshot.model.objects import Manifest, manifest
 from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.snapshot.structs import Toleration

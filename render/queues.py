@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from ghostgpu.render.workloads import Workloads
 from ghostgpu.snapshot.model import kai, kueue, volcano
 from ghostgpu.snapshot.model.groups import Group
+from ghostgpu.snapshot.model.kueue_workloads import PodSet, Queued
 from ghostgpu.snapshot.model.objects import Manifest, Object, filled, manifest
 from ghostgpu.snapshot.model.pods import KAI_GROUP, VOLCANO_GROUP, VOLCANO_ROLE, Pod
 from ghostgpu.snapshot.model.registry import STORED, Load
@@ -40,7 +41,7 @@ def annotations_for(cluster: Cluster) -> dict[tuple[str, str], dict[str, str]]:
 
 
 def _ties(pod: Pod, group: Group) -> dict[str, str]:
-    if isinstance(group, kueue.Queued):
+    if isinstance(group, Queued):
         # Without this, Kueue would count the pod beside the room that its Workload holds.
         is_placed = any(each.places for each in group.pod_sets)
         return {"kueue.x-k8s.io/podset-unconstrained-topology": "true"} if is_placed else {}
@@ -51,7 +52,7 @@ def _ties(pod: Pod, group: Group) -> dict[str, str]:
 
 
 def group_manifest(group: Group, workloads: Workloads) -> Manifest:
-    if isinstance(group, kueue.Queued):
+    if isinstance(group, Queued):
         return _workload(group, workloads)
     if isinstance(group, volcano.Gang):
         spec = filled(
@@ -88,7 +89,7 @@ def condition(kind: str, status: str = "True") -> dict[str, str]:
     }
 
 
-def _workload(group: kueue.Queued, workloads: Workloads) -> Manifest:
+def _workload(group: Queued, workloads: Workloads) -> Manifest:
     spec = {
         "queueName": group.queue,
         "priority": group.priority,
@@ -110,7 +111,7 @@ def _workload(group: kueue.Queued, workloads: Workloads) -> Manifest:
     return manifest(kueue.API_VERSION, "Workload", group.name, **body)
 
 
-def _pod_set(part: kueue.PodSet, workloads: Workloads) -> dict[str, Any]:
+def _pod_set(part: PodSet, workloads: Workloads) -> dict[str, Any]:
     """It asks for what the source's Kueue charged, whatever that one's config left out or added."""
     pod = part.template
     if part.total and part.count:
@@ -125,7 +126,7 @@ def _pod_set(part: kueue.PodSet, workloads: Workloads) -> dict[str, Any]:
     return {"name": part.name, "count": part.count, "template": {"spec": spec}, **more}
 
 
-def _assignment(part: kueue.PodSet) -> dict[str, Any]:
+def _assignment(part: PodSet) -> dict[str, Any]:
     slices = [
         {
             "domainCount": 1,

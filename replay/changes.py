@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ghostgpu.snapshot.errors import MisuseError
 from ghostgpu.snapshot.model.admission import ResourceQuota
 from ghostgpu.snapshot.model.cutting import pin_to
-from ghostgpu.snapshot.model.kueue import Queued
+from ghostgpu.snapshot.model.kueue_workloads import Queued
 from ghostgpu.snapshot.model.objects import Key
 from ghostgpu.snapshot.model.pods import Affinity, Pod, PodSpec
 from ghostgpu.snapshot.quantity import parse_quantity

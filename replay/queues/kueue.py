@@ -8,13 +8,8 @@ from ghostgpu.render.queues import condition, group_manifest, queue_manifests
 from ghostgpu.replay.definitions import define
 from ghostgpu.replay.plane import ControlPlane, free_port
 from ghostgpu.replay.queues.running import GroupAnswer, Run, next_second, settled
-from ghostgpu.snapshot.model.kueue import (
-    API_VERSION,
-    AdmissionCheck,
-    ClusterQueue,
-    LocalQueue,
-    Queued,
-)
+from ghostgpu.snapshot.model.kueue import API_VERSION, AdmissionCheck, ClusterQueue, LocalQueue
+from ghostgpu.snapshot.model.kueue_workloads import Queued
 from ghostgpu.snapshot.model.objects import Key, manifest
 from ghostgpu.snapshot.model.registry import STORED, Kind
 from ghostgpu.transform.cluster.objects import Cluster

@@ -3,7 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from ghostgpu.snapshot.model.kueue import ClusterQueue, FlavorSpec, PodSet, Queued, ResourceGroup
+from ghostgpu.snapshot.model.kueue import ClusterQueue, FlavorSpec, ResourceGroup
+from ghostgpu.snapshot.model.kueue_workloads import PodSet, Queued
 from ghostgpu.snapshot.model.pods import PodSpec
 from ghostgpu.snapshot.quantity import wholes
 from ghostgpu.transform.queues.cohorts import Member, Slot

@@ -12,11 +12,10 @@ from ghostgpu.snapshot.model.kueue import (
     Cohort,
     FlavorSpec,
     LocalQueue,
-    PodSet,
-    Queued,
     ResourceFlavor,
     Topology,
 )
+from ghostgpu.snapshot.model.kueue_workloads import PodSet, Queued
 from ghostgpu.snapshot.model.pods import KUEUE_LABEL, Pod
 from ghostgpu.snapshot.quantity import from_whole, whole
 from ghostgpu.snapshot.wording import some
