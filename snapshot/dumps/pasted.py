@@ -28,7 +28,7 @@ _UNNAMED = "unnamed"
 _QUOTES = {
     r"0/\d+ nodes are (?:un)?available: ": "FailedScheduling",
     r"no nodes with enough resources": "Unschedulable",
-    r"pod didn't trigger scale-up": "NotTriggerScaleUp",
+    r"pod didn.t trigger scale-up": "NotTriggerScaleUp",
     r"Failed to schedule pod, ": "FailedScheduling",
     r"forbidden: (?:exceeded|failed) quota": "FailedCreate",
 }

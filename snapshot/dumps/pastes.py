@@ -12,6 +12,8 @@ from ghostgpu.snapshot.model import phrases
 
 _CHUNK = 1 << 20
 _LONGEST_LINE = 4096
+# Neither JSON nor YAML may hold a bare escape character, so no data is lost with these.
+_COLOURS = re.compile(r"\x1b\[[\d;]*[mK]")
 _COMMAND = r"\b(?:kubectl|oc|k)(?:\.exe)?\ (?:.{0,200}?\ )?(?:get|describe|cluster-info)\b"
 _PROSE = r"(?![Ee]rror)[A-Za-z][^\s:]{0,40}(?:\ .{0,2000})?"
 _STDERR = r"Warning:\ |[EWI]\d{4}\ \d\d:"
@@ -49,7 +51,7 @@ def _parts(text: io.TextIOBase) -> Iterator[tuple[tuple[int, str], str]]:
     lines, piece = 0, (0, "")
     last, is_in_log = "\n", False
     while chunk := text.read(_CHUNK) + text.readline(_LONGEST_LINE):
-        chunk, position = last + chunk, 0
+        chunk, position = last + _COLOURS.sub("", chunk), 0
         while True:
             found = (_END if is_in_log else _BOUNDARY).search(chunk, position)
             if not is_in_log:

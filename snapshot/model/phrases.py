@@ -30,9 +30,14 @@ _VERDICT = re.compile(r"0/(\d{1,9}) nodes are (?:un)?available: (.*?)(?:\.+(?: .
 _COUNTED = re.compile(r"(\d{1,9}) (.*?)(?:, (?=\d)|$)", re.DOTALL)
 
 
+def _straight(message: str) -> str:
+    """Chat programs and editors curl the apostrophes of what is pasted into them."""
+    return message.replace("\u2019", "'")
+
+
 def counted_phrases(message: str) -> dict[str, int]:
     """Nodes by phrase, from the part before preemption. A refusal of the pod counts for all."""
-    if not (verdict := _VERDICT.fullmatch(message)):
+    if not (verdict := _VERDICT.fullmatch(_straight(message))):
         return {message: 0} if message else {}
     nodes, said = verdict.groups()
     counts: Counter[str] = Counter()
@@ -85,7 +90,7 @@ def scheduler_phrase(text: str) -> Phrase:
 @lru_cache(4096)
 def phrases_in(message: str) -> list[Phrase]:
     """Whoever said them. What a scheduler adds about preemption is passed over."""
-    said = message[:_LONGEST].partition("preemption: ")[0]
+    said = _straight(message[:_LONGEST]).partition("preemption: ")[0]
     found = (
         Phrase(meaning, form, each.groups())
         for meaning, form, pattern in _patterns("scheduler") + _patterns("others")

@@ -1,6 +1,7 @@
 """What people paste of pods, Jobs and Events is answered, and never more surely than it allows."""
 
 import json
+import re
 import textwrap
 
 import pytest
@@ -51,6 +52,27 @@ def test_too_little_input_gets_the_command_that_would_settle_it():
     assert entry["causes"][0]["code"] == "unknown"
     assert entry["fixes"][0]["command"].startswith("kubectl get nodes,pods,")
     assert "affinity, claims, gates or scheduler" in said.stderr
+
+
+@pytest.mark.parametrize(
+    "name", sorted(path.parent.name for path in ROOT.glob("tests/stuck/*/paste.txt"))
+)
+def test_a_paste_in_colour_reads_like_a_plain_one(name):
+    coloured = re.sub(r"\S+", lambda word: f"\x1b[1;32m\x1b[K{word[0]}\x1b[m", paste(name))
+    assert why(coloured) == why(paste(name))
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "0/3 nodes are available: 3 node(s) didn't match PersistentVolume's node affinity.",
+        "pod didn't trigger scale-up: 1 max node group size reached",
+    ],
+)
+def test_a_curled_apostrophe_in_a_message_changes_no_cause(message):
+    plain = codes(why(f"I get {message}\n"))
+    assert plain.values() and ["unknown"] not in plain.values()
+    assert codes(why(f"I get {message}\n".replace("'", "\u2019"))) == plain
 
 
 def test_a_quoted_message_is_answered():
