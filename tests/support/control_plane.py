@@ -230,6 +230,9 @@ class ControlPlane(plane.ControlPlane):
                 and self.send("GET", kind.path()).status == 200
             ):
                 self.remove(kind.name)
+        for plural in ("clusterrolebindings", "clusterroles"):
+            path = f"/apis/rbac.authorization.k8s.io/v1/{plural}"
+            self.call("DELETE", f"{path}?labelSelector=!kubernetes.io/bootstrapping")
         for item in self.list("PriorityClass"):
             self.send("DELETE", f"{find_kind('PriorityClass').path()}/{item['metadata']['name']}")
         for item in self.list("Namespace"):

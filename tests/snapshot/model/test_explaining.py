@@ -165,14 +165,11 @@ def test_the_first_role_still_gets_a_case_and_later_answers_say_what_was_not_see
     source.kubectl("create", "clusterrolebinding", name, f"--clusterrole={name}", "--user=narrow")
     source.create([node(), pod("a", {GPU: 9}, namespace="default")])
     flags = ["--kubeconfig", source.kubeconfig, "--as=narrow", "--workloads"]
-    try:
-        said = run("snapshot", *flags, "--redact").stderr
-        assert "warning" not in said
-        assert "note [not-seen]" in said
-        assert ("events" in said, "nodepools" in said) == (True, False)
-        assert "resourcequotas" in run("fit", "snapshot.parquet").stderr
-    finally:
-        source.kubectl("delete", "clusterrolebinding", name)
+    said = run("snapshot", *flags, "--redact").stderr
+    assert "warning" not in said
+    assert "note [not-seen]" in said
+    assert ("events" in said, "nodepools" in said) == (True, False)
+    assert "resourcequotas" in run("fit", "snapshot.parquet").stderr
 
 
 def test_events_are_listed_by_field_selector_and_a_rejected_pod_is_taken(source):
