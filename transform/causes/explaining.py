@@ -62,8 +62,8 @@ class Explainer:
         alike = Counter((each.workload, id(each.pod.spec)) for each in waiting if each.pod.name)
         by_workload: dict[Named, list[Waiting]] = defaultdict(list)
         for each in waiting:
-            number = alike[each.workload, id(each.pod.spec)] if each.state == "asked" else 0
-            by_workload[each.workload].append(each._replace(number=number or each.number))
+            together = alike[each.workload, id(each.pod.spec)] if each.state == "asked" else 0
+            by_workload[each.workload].append(each._replace(asked_together=together))
         has_workloads = bool(everything or cluster.all_pods or cluster.was_listed(Pod))
         findings = [each for each in fleet.findings if each.pool is None]
         stuck, open_points = [], set()

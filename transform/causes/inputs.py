@@ -82,7 +82,7 @@ class Inputs:
             "ask": None if pod.form == "listed" else self._ask(pod),
             "state": found.state,
             "namespace": pod.namespace,
-            "pods": found.number,
+            "pods": found.asked_together or found.number,
             "node": self._numbers.get(pod.node),
             "node_name": pod.node or None,
             "nominated_node": pod.nominated_node if pod.key in self._preemptors else None,

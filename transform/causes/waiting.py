@@ -33,6 +33,7 @@ class Waiting(NamedTuple):
     number: int = 1
     controller: Controller | None = None
     waiter: Waiter | None = None
+    asked_together: int = 0
 
 
 class Finder:

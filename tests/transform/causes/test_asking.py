@@ -110,6 +110,14 @@ def test_a_workload_is_checked_before_it_is_submitted(tmp_path):
     assert asked(3) == {"acme-new": ["too-large"]}
 
 
+@pytest.mark.parametrize("pods", [1, 4, 7])
+def test_each_asked_pod_counts_once(pods, tmp_path):
+    job = controller("Job", "acme-new", pod("x", {GPU: 8}), parallelism=pods)
+    [entry] = why(cluster(running("big", "acme-gpu", 8)), "-f", saved(tmp_path, [job]))["stuck"]
+    assert entry["counts"] == {"asked": pods}
+    assert [fix["changes"] for fix in entry["fixes"]] == [["--add", f"acme-gpu={pods}"]]
+
+
 def test_redact_prints_the_issue_comment_and_how_to_reproduce_it(tmp_path):
     run("snapshot", "--from", saved(tmp_path, HELD), "--workloads", "-o", "raw")
     said = run("redact", "raw", "-o", "case.zip").stdout
