@@ -240,9 +240,6 @@ class Fixer:
             for m in moves
         ]
         summary = f"Move {counted(len(moves), 'pod')}: {some(told, 3)}."
-        summary += " A Job's pod loses its work." * any(
-            p.controller_kind.endswith("Job") for p in pods
-        )
         changes = [
             *_each("--taint", [f"{name}:{_RESERVED}" for name in nodes]),
             *("--tolerate", f"{need.target}:{_RESERVED}"),

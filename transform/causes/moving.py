@@ -15,7 +15,8 @@ from ghostgpu.transform.inference.fleet import Fleet
 from ghostgpu.transform.workloads.budgets import Budgets
 
 _Row = dict[str, Any]
-_UNMOVABLE = ("", "DaemonSet", "Node")
+# Only these are known to replace an evicted pod at no cost beyond a restart.
+_REPLACING = ("ReplicaSet", "StatefulSet")
 # Of the pods on a node, so many are looked at, and of all the kinds of pod, so many are tried.
 _MOST_CANDIDATES, _MOST_SPECS = 8, 64
 
@@ -39,7 +40,7 @@ class Mover:
         self._ranked = cache(self._rank)
         self._on: dict[int, list[Pod]] = defaultdict(list)
         for pod in fleet.cluster.pods if wanted else ():
-            if pod.node and not (pod.is_terminating or pod.controller_kind in _UNMOVABLE):
+            if pod.node and not pod.is_terminating and pod.controller_kind in _REPLACING:
                 self._on[self._numbers[pod.node]].append(pod)
         pods = {
             id(pod.spec): pod
@@ -125,7 +126,6 @@ class Mover:
         return moves
 
 
-def _cost(moves: list[Move]) -> tuple[bool, int, int, int]:
-    jobs = sum(each.pod.controller_kind.endswith("Job") for each in moves)
+def _cost(moves: list[Move]) -> tuple[bool, int, int]:
     cards = sum(n for each in moves for name, n in _size(each.pod).items() if "/" in name)
-    return any(each.budget for each in moves), len(moves), jobs, cards
+    return any(each.budget for each in moves), len(moves), cards
