@@ -9,7 +9,7 @@ DEMO := .cache/demo
 WORKLOADS := $(foreach name,pods pending stuck,--from examples/demo-$(name).json)
 BUILT := $(CURDIR)/.cache/conformance
 
-.PHONY: demo test quick programs conformance schemas lint format bench docs
+.PHONY: demo test quick answers programs conformance schemas lint format bench docs
 .DEFAULT_GOAL := demo
 
 $(VENV)/installed: pyproject.toml $(REQUIREMENTS)
@@ -31,6 +31,9 @@ test: $(VENV)/installed
 
 quick: $(VENV)/installed
 	$(BIN)/pytest -n auto --dist worksteal -m "not plane" $(ARGS)
+
+answers: $(VENV)/installed
+	$(BIN)/pytest -n auto --dist worksteal -k recorded_one --update-answers
 
 programs:
 	bash tests/programs/build.sh

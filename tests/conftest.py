@@ -19,6 +19,25 @@ def missing(what):
     pytest.skip(f"needs {what}")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--update-answers", action="store_true", help="Write the answers that tests compare with."
+    )
+
+
+@pytest.fixture
+def recorded(request):
+    """Holds a text to its file. `make answers` writes the files, and `git diff` reviews them."""
+
+    def check(path, text):
+        if request.config.getoption("--update-answers"):
+            path.parent.mkdir(exist_ok=True)
+            path.write_text(text)
+        assert text == path.read_text(), "if the change is meant, run `make answers`"
+
+    return check
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:

@@ -1,6 +1,7 @@
 """Each cause comes first where it is the cause, and not where something only looks like it."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -378,6 +379,15 @@ def test_a_cause_comes_first_and_its_likeness_does_not(code):
     assert objects(entry | {"causes": entry["causes"][:1]}) == named
     assert entry["fixes"]
     assert [each[0] for each in codes(why(cluster(*similar))).values()] == [instead] * bool(instead)
+
+
+@pytest.mark.parametrize("code", CASES)
+def test_the_whole_answer_is_the_recorded_one(code, recorded):
+    items, _, similar, _ = CASES[code]
+    said = (run("why", "-", "--private", input=cluster(*each)).stdout for each in (items, similar))
+    recorded(
+        Path(__file__).with_name("answers") / f"{code}.txt", "\n--- Its likeness\n\n".join(said)
+    )
 
 
 def test_every_code_has_a_case_and_is_in_the_manual():

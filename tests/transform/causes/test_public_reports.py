@@ -1,6 +1,7 @@
 """Clusters and pastes that were rebuilt from public reports, with their known causes."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -25,10 +26,22 @@ def outline(entries):
     )
 
 
+def arguments_of(folder, asked):
+    workload = ["-f", folder / asked["workload"]] if asked["workload"] else []
+    return [*(folder / name for name in asked["files"]), *workload]
+
+
+@pytest.mark.parametrize(("folder", "asked"), RUNS)
+@pytest.mark.parametrize(("form", "suffix"), [("table", "txt"), ("json", "json")])
+def test_the_whole_answer_is_the_recorded_one(folder, asked, form, suffix, recorded):
+    name = "+".join(Path(each).stem for each in (*asked["files"], asked["workload"]) if each)
+    said = run("why", *arguments_of(folder, asked), "--private", f"--format={form}")
+    recorded(folder / "answers" / f"{name}.{suffix}", said.stdout)
+
+
 @pytest.mark.parametrize(("folder", "asked"), RUNS)
 def test_the_cause_is_named_and_nothing_private_is(folder, asked):
-    workload = ["-f", folder / asked["workload"]] if asked["workload"] else []
-    arguments = [*(folder / name for name in asked["files"]), *workload]
+    arguments = arguments_of(folder, asked)
     entries = stuck(*arguments, "--private")
     by_name = {name: each for each in entries for name in (each["name"], *each["pods"])}
     assert by_name.keys().isdisjoint(asked["not_stuck"])
@@ -41,6 +54,6 @@ def test_the_cause_is_named_and_nothing_private_is(folder, asked):
 
     for form in ("table", "json", "html"):
         assert not PRIVATE.search(run("why", *arguments, f"--format={form}").output)
-    if asked["files"] == ["dump.json"] and not workload:
+    if asked["files"] == ["dump.json"] and not asked["workload"]:
         run("snapshot", "--from", *arguments, "--workloads", "--redact", "-o", "case.zip")
         assert outline(stuck("case.zip")) == outline(entries)
