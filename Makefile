@@ -3,7 +3,6 @@ VENV ?= .venv
 REQUIREMENTS ?= requirements-dev.txt
 JOBS ?= 2
 BIN := $(VENV)/bin
-PACKAGES := cli replay render snapshot sql transform
 RELEASES ?= 1.35 1.37
 DEMO := .cache/demo
 WORKLOADS := $(foreach name,pods pending stuck,--from examples/demo-$(name).json)
@@ -51,12 +50,9 @@ schemas:
 	mkdir -p .cache/schemas
 	cd .cache/schemas && xargs curl --fail --silent --show-error --remote-name-all < ../../tests/schemas.txt
 
-# mypy cannot follow setuptools' package-dir, so it reads the packages through links.
 lint: $(VENV)/installed
 	$(BIN)/ruff check --output-format concise .
 	$(BIN)/ruff format --check .
-	@mkdir -p .cache/mypy-path/ghostgpu
-	@for name in $(PACKAGES); do ln -sfn ../../../$$name .cache/mypy-path/ghostgpu/$$name; done
 	$(BIN)/mypy
 
 format: $(VENV)/installed

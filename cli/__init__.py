@@ -7,9 +7,9 @@ import click
 
 from ghostgpu.cli.causes import why
 from ghostgpu.cli.process import Program
+from ghostgpu.cli.redaction import redact, translate
 from ghostgpu.cli.rendering import capture, render
 from ghostgpu.cli.reports import diff, inspect, query
-from ghostgpu.cli.sharing import redact, translate
 from ghostgpu.cli.snapshots import rbac, snapshot, synth
 from ghostgpu.cli.verdicts import fit, replay
 

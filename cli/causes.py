@@ -50,8 +50,8 @@ def why(
     from ghostgpu.render.reports import as_json, causes, stuck_page
     from ghostgpu.snapshot.dumps.reading import read_case
     from ghostgpu.snapshot.selection import selected
-    from ghostgpu.transform.causes.explaining import Explainer
-    from ghostgpu.transform.questioning import case_of
+    from ghostgpu.transform.causes.explainer import Explainer
+    from ghostgpu.transform.questions import case_of
 
     context = click.get_current_context()
     context.meta["has_verdict_code"] = exit_code

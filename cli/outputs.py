@@ -14,7 +14,7 @@ from ghostgpu.cli import console
 
 if TYPE_CHECKING:
     from ghostgpu.snapshot.stage import Written
-    from ghostgpu.transform.sharing import Redaction
+    from ghostgpu.transform.public_case import Redaction
 
 GITHUB_ATTACHMENT_BYTES = 25_000_000
 

@@ -29,7 +29,7 @@ def snapshot(output: str, is_redacted: bool, map_path: str | None, **rest: Any) 
         raise click.UsageError("--map holds the aliases of --redact, so it needs that too.")
     outputs.check(output, map_path, inputs=[*origin.files, *origin.cluster.paths()])
     if is_redacted:
-        from ghostgpu.transform.sharing import Redaction
+        from ghostgpu.transform.public_case import Redaction
 
         redaction = Redaction(origin.read(), ())
         written = outputs.write_redacted(redaction, output, map_path)

@@ -104,7 +104,7 @@ def replay(
     from ghostgpu.replay.programs import find_programs
     from ghostgpu.replay.session import Settings
     from ghostgpu.replay.stage import plan_of, replaying
-    from ghostgpu.transform.questioning import case_of
+    from ghostgpu.transform.questions import case_of
 
     check_stdin(file, *workload_files, *changes["apply"])
     fleet = case_of(file, workload_files, keep, real_names=real_names, applied=changes["apply"])
@@ -118,10 +118,6 @@ def replay(
         console.emit([as_json.write(result) if format == "json" else report.write(result)])
         if strict:
             console.fail_on_warnings(result.findings)
-        if hold and real_names:
-            console.say(
-                "The control plane has aliases for nodes and pods, so this report does too."
-            )
         if hold:
             console.say("The control plane is up. Ctrl-C ends it, and removes all its files.")
         while hold:

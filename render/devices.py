@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ghostgpu.snapshot.model.dra import Claim
+from ghostgpu.snapshot.model.dra import ResourceClaim
 from ghostgpu.snapshot.model.objects import Manifest, manifest
 from ghostgpu.snapshot.model.registry import DRA_API_VERSION
 from ghostgpu.transform.cluster.manifests import class_manifest
@@ -25,7 +25,7 @@ def class_manifests(cluster: Cluster) -> Iterator[Manifest]:
     if cluster.classes or any(gap.code == "class-dropped" for gap in cluster.metadata.gaps):
         return
     # A pod may be Pending because the cluster really has no class.
-    if cluster[Claim] and cluster.lists_classes:
+    if cluster[ResourceClaim] and cluster.lists_classes:
         return
     for driver in sorted({piece.driver for piece in cluster.slices}):
         known = [row for row in tables.table("vendors")["classes"] if row["driver"] == driver]

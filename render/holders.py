@@ -14,7 +14,7 @@ from ghostgpu.snapshot.model.registry import DRA_API_VERSION
 from ghostgpu.transform.cluster.manifests import class_manifest
 from ghostgpu.transform.cluster.marks import ADDED, HELD, OCCUPANCY, OCCUPANT
 from ghostgpu.transform.cluster.objects import Attribute, Cluster, Device, DeviceClass, Slice
-from ghostgpu.transform.twin.holdings import Holding, holdings
+from ghostgpu.transform.twin.allocations import Allocation, holdings
 
 _DOMAIN, _, _NAME = HELD.partition("/")
 _MARKS = f"device.attributes['{_DOMAIN}']"
@@ -25,7 +25,7 @@ class Holders:
     """In `cluster`, each held device has a number, since a selector cannot see its name."""
 
     def __init__(self, cluster: Cluster) -> None:
-        self.by_node: dict[str, list[Holding]] = defaultdict(list)
+        self.by_node: dict[str, list[Allocation]] = defaultdict(list)
         self._numbers: dict[tuple[str, str, str], int] = {}
         for holding in holdings(cluster):
             self._numbers[holding.key] = len(self.by_node[holding.node])
@@ -62,7 +62,7 @@ class Holders:
             yield manifest("v1", "Pod", f"{node}-shares", namespace=OCCUPANT, spec=pod)
 
 
-def _requests(holding: Holding, number: int) -> dict[str, Any]:
+def _requests(holding: Allocation, number: int) -> dict[str, Any]:
     def exactly() -> dict[str, Any]:
         return filled(
             deviceClassName=OCCUPANT,

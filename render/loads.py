@@ -14,7 +14,7 @@ from ghostgpu.snapshot.findings import Finding, note, warning
 from ghostgpu.snapshot.model import registry
 from ghostgpu.snapshot.model.fleet import DeviceUsage, NodeUsage
 from ghostgpu.snapshot.model.groups import Group
-from ghostgpu.snapshot.model.kueue_workloads import Queued
+from ghostgpu.snapshot.model.kueue_workloads import Workload
 from ghostgpu.snapshot.model.objects import Manifest, manifest
 from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.snapshot.structs import Toleration
@@ -30,7 +30,7 @@ from ghostgpu.transform.cluster.objects import Cluster
 from ghostgpu.transform.twin.occupancy import withhold_devices, withhold_used
 from ghostgpu.transform.twin.stand_ins import with_sums_as_pods
 from ghostgpu.transform.workloads.caveats import Caveats
-from ghostgpu.transform.workloads.questions import in_queue_order
+from ghostgpu.transform.workloads.pending import in_queue_order
 
 _BUILT_IN_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
 # Admission wants a service account, and a namespace's default one arrives some time later.
@@ -180,7 +180,7 @@ class _Pods(_Filled):
 
 
 def _holds_quota(group: Group) -> bool:
-    return isinstance(group, Queued) and bool(group.cluster_queue)
+    return isinstance(group, Workload) and bool(group.cluster_queue)
 
 
 def _beyond_one_apply(cluster: Cluster) -> Iterator[Finding]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from ghostgpu.snapshot.findings import Finding, warning
-from ghostgpu.snapshot.model.dra import Claim, Template
+from ghostgpu.snapshot.model.dra import ResourceClaim, ResourceClaimTemplate
 from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.transform.cluster import gates
 from ghostgpu.transform.cluster.objects import Attribute, Cluster, Device, Slice
@@ -93,12 +93,12 @@ def _without_features(cluster: Cluster) -> Cluster:
 
 
 def _without_derivations(cluster: Cluster) -> Cluster:
-    def withheld(claim: Claim) -> Claim:
+    def withheld(claim: ResourceClaim) -> ResourceClaim:
         if not any(part.derived_attributes for part in claim.choices):
             return claim
         return replace(claim, requests=[], constraints=[], withheld="" if claim.allocated else "*")
 
-    for stored in (Claim, Template):
+    for stored in (ResourceClaim, ResourceClaimTemplate):
         cluster = cluster.having(stored, map(withheld, cluster[stored]))
     return cluster
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ghostgpu.render.workloads import Workloads
 from ghostgpu.snapshot.model import kai, kueue, volcano
 from ghostgpu.snapshot.model.groups import Group
-from ghostgpu.snapshot.model.kueue_workloads import PodSet, Queued
+from ghostgpu.snapshot.model.kueue_workloads import PodSet, Workload
 from ghostgpu.snapshot.model.objects import Manifest, Object, filled, manifest
 from ghostgpu.snapshot.model.pods import KAI_GROUP, VOLCANO_GROUP, VOLCANO_ROLE, Pod
 from ghostgpu.snapshot.model.registry import STORED, Load
@@ -41,20 +41,20 @@ def annotations_for(cluster: Cluster) -> dict[tuple[str, str], dict[str, str]]:
 
 
 def _ties(pod: Pod, group: Group) -> dict[str, str]:
-    if isinstance(group, Queued):
+    if isinstance(group, Workload):
         # Without this, Kueue would count the pod beside the room that its Workload holds.
         is_placed = any(each.places for each in group.pod_sets)
         return {"kueue.x-k8s.io/podset-unconstrained-topology": "true"} if is_placed else {}
-    if isinstance(group, kai.Gang):
+    if isinstance(group, kai.PodGroup):
         return {KAI_GROUP: group.name}
     more = {VOLCANO_ROLE: pod.role, "volcano.sh/preemptable": "false" * pod.is_unpreemptable}
     return {VOLCANO_GROUP: group.name} | filled(**more)
 
 
 def group_manifest(group: Group, workloads: Workloads) -> Manifest:
-    if isinstance(group, Queued):
+    if isinstance(group, Workload):
         return _workload(group, workloads)
-    if isinstance(group, volcano.Gang):
+    if isinstance(group, volcano.PodGroup):
         spec = filled(
             queue=group.queue,
             minMember=group.min_member,
@@ -64,7 +64,7 @@ def group_manifest(group: Group, workloads: Workloads) -> Manifest:
         )
         body = {"namespace": group.namespace, "spec": spec, "status": filled(phase=group.phase)}
         return manifest(volcano.API_VERSION, "PodGroup", group.name, **body)
-    assert isinstance(group, kai.Gang)
+    assert isinstance(group, kai.PodGroup)
     return manifest(
         kai.GROUP_API_VERSION,
         "PodGroup",
@@ -89,7 +89,7 @@ def condition(kind: str, status: str = "True") -> dict[str, str]:
     }
 
 
-def _workload(group: Queued, workloads: Workloads) -> Manifest:
+def _workload(group: Workload, workloads: Workloads) -> Manifest:
     spec = {
         "queueName": group.queue,
         "priority": group.priority,

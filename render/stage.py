@@ -72,9 +72,9 @@ def report(
     found = inventory(fleet, real_names=real_names, explain=explain)
     more: list[object] = []
     if format == "html":
-        from ghostgpu.transform.causes.explaining import Explainer
+        from ghostgpu.transform.causes.explainer import Explainer
 
-        explainer = Explainer(fleet, real_names=real_names)
+        explainer = Explainer(fleet.shown(real_names=real_names), real_names=real_names)
         more = [explainer.why(), explainer.node_cards()]
     text: str = import_module(f"ghostgpu.render.reports.{_REPORTS[format]}").write(found, *more)
     return text

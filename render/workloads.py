@@ -8,15 +8,15 @@ from msgspec import to_builtins
 from msgspec.structs import astuple, replace
 
 from ghostgpu.snapshot.model import phrases
-from ghostgpu.snapshot.model.core import SYSTEM_PRIORITIES, Priority, Space
-from ghostgpu.snapshot.model.dra import Claim
+from ghostgpu.snapshot.model.core import SYSTEM_PRIORITIES, Namespace, PriorityClass
+from ghostgpu.snapshot.model.dra import ResourceClaim
 from ghostgpu.snapshot.model.objects import Key, Manifest, filled, manifest
 from ghostgpu.snapshot.model.pods import DEFAULT_SCHEDULER, Pod, PodSpec
 from ghostgpu.snapshot.model.registry import DRA_API_VERSION, STORED, Load
 from ghostgpu.transform.cluster.gates import RESTARTS_ALL
 from ghostgpu.transform.cluster.marks import HIGHEST_USER_PRIORITY
 from ghostgpu.transform.cluster.objects import NAMESPACE_NAME, Cluster
-from ghostgpu.transform.workloads.questions import Claims
+from ghostgpu.transform.workloads.pending import Claims
 from ghostgpu.transform.workloads.volumes import Mount, Volumes
 
 # These would have the server refuse a pod, and mean nothing to a scheduler.
@@ -31,7 +31,7 @@ def container(requests: dict[str, str], **more: Any) -> dict[str, Any]:
     return {"name": "placeholder", "image": "placeholder", "resources": resources, **filled(**more)}
 
 
-def claim_manifest(claim: Claim) -> Manifest:
+def claim_manifest(claim: ResourceClaim) -> Manifest:
     body = {"namespace": claim.namespace, "spec": claim.spec}
     return manifest(DRA_API_VERSION, "ResourceClaim", claim.name, **body)
 
@@ -45,9 +45,9 @@ class Workloads:
         self._cluster = cluster
         self._annotations = annotations or {}
         self._known = Claims(cluster)
-        self._classes = {each.name: each for each in cluster[Priority]}
-        self._has_default = any(each.is_default for each in cluster[Priority])
-        self.claims = {claim.key: claim for claim in cluster[Claim] if not claim.withheld}
+        self._classes = {each.name: each for each in cluster[PriorityClass]}
+        self._has_default = any(each.is_default for each in cluster[PriorityClass])
+        self.claims = {claim.key: claim for claim in cluster[ResourceClaim] if not claim.withheld}
         self.pods = [
             self._with_claims_made(pod) if pod.claims else pod
             for pod in cluster.pods
@@ -84,14 +84,14 @@ class Workloads:
         if wanted == (0, False) and not self._has_default:
             return ""
         name = f"ghostgpu-priority-{spec.priority}{'-never' * spec.never_preempts}"
-        return self._classes.setdefault(name, Priority(name, *wanted)).name
+        return self._classes.setdefault(name, PriorityClass(name, *wanted)).name
 
     def namespaces(self) -> list[Manifest]:
         cluster = self._cluster
         loaded = (items for stored, items in cluster.objects.items() if STORED[stored].load)
         held = chain(self.pods, self.claims.values(), *loaded)
         labels: dict[str, dict[str, str]] = {each.key[0]: {} for each in held if each.key[0]}
-        for each in cluster[Space]:
+        for each in cluster[Namespace]:
             labels[each.name] = {
                 key: value
                 for key, value in each.labels.items()
@@ -102,7 +102,7 @@ class Workloads:
     def others(self, when: Load) -> Iterator[Manifest]:
         """Of the kinds that need no more than their declarations."""
         cluster = self._cluster.having(
-            Priority, (each for _, each in sorted(self._classes.items()))
+            PriorityClass, (each for _, each in sorted(self._classes.items()))
         )
         for stored, kind in STORED.items():
             if kind.load == when:

@@ -10,17 +10,17 @@ from msgspec.structs import replace
 from ghostgpu.snapshot.errors import MisuseError
 from ghostgpu.snapshot.model.admission import ResourceQuota
 from ghostgpu.snapshot.model.cutting import pin_to
-from ghostgpu.snapshot.model.kueue_workloads import Queued
+from ghostgpu.snapshot.model.kueue_workloads import Workload
 from ghostgpu.snapshot.model.objects import Key
 from ghostgpu.snapshot.model.pods import Affinity, Pod, PodSpec
 from ghostgpu.snapshot.quantity import parse_quantity
 from ghostgpu.snapshot.structs import Taint, Toleration
 from ghostgpu.snapshot.wording import some
-from ghostgpu.transform.causes.queueing import unmade_pods
+from ghostgpu.transform.causes.groups import unmade_pods
 from ghostgpu.transform.causes.quotas import recounted
 from ghostgpu.transform.cluster.objects import Cluster, Node
 from ghostgpu.transform.inference.fleet import Fleet
-from ghostgpu.transform.queues.holds import workload_of
+from ghostgpu.transform.queues.queued import workload_of
 from ghostgpu.transform.twin.building import copies_of
 from ghostgpu.transform.workloads.owners import Owners
 
@@ -84,30 +84,27 @@ def replacement(pod: Pod) -> Pod:
 class _Planner:
     def __init__(self, fleet: Fleet, twin: Cluster) -> None:
         self._fleet = fleet
+        self._name = fleet.name_of
         self._twin = replace(twin, slices=list(twin.slices))
         self._owners = Owners(twin)
         self._nodes = {node.name: replace(node) for node in twin.nodes}
         unmade = [] if fleet.asked else unmade_pods(twin, self._owners)
         self._unmade = {pod.key for pod in unmade}
         self._pods = {pod.key: pod for pod in (*unmade, *twin.pods)}
-        self._queued = {each.key: each for each in twin[Queued]}
+        self._queued = {each.key: each for each in twin[Workload]}
         self._evicted: dict[Key, None] = {}
 
     def plan(self) -> Plan:
         cluster = replace(self._twin, nodes=list(self._nodes.values()))
-        cluster = cluster.having(Pod, self._pods.values()).having(Queued, self._queued.values())
+        cluster = cluster.having(Pod, self._pods.values()).having(Workload, self._queued.values())
         made = [pod for pod in self._twin.pods if pod.node or pod.created]
         cluster = cluster.having(
             ResourceQuota, (recounted(q, made) for q in cluster[ResourceQuota])
         )
         return Plan(cluster, True, [self._pods[key] for key in self._evicted], self._unmade)
 
-    def _alias(self, given: str, *families: str) -> str:
-        tables = map(self._fleet.aliases.of_kind, families)
-        return next((table[given] for table in tables if given in table), given)
-
     def _node(self, given: str) -> str:
-        name = self._fleet.twin_names.get(self._alias(given, "node"), given)
+        name = self._name(given, "node")
         if name not in self._nodes:
             raise MisuseError(
                 f"there is no node {given}.",
@@ -119,11 +116,11 @@ class _Planner:
         """Those of the source that a node's name, a pool's, or LABEL=VALUE stands for."""
         fleet, (key, is_label, value) = self._fleet, given.partition("=")
         if is_label:
-            label = self._alias(key, "key", "health"), self._alias(value, "value", "clique", "node")
+            label = self._name(key, "key", "health"), self._name(value, "value", "clique", "node")
             found = [node for node in fleet.cluster.nodes if label in node.labels.items()]
         else:
-            name = fleet.twin_names.get(self._alias(given, "node"), given)
-            named = [node for node in fleet.cluster.nodes if fleet.twin_names[node.name] == name]
+            name = self._name(given, "node")
+            named = [node for node in fleet.cluster.nodes if node.name == name]
             found = named or fleet.members.get(given, [])
         if not found:
             raise MisuseError(
@@ -133,7 +130,7 @@ class _Planner:
         return found
 
     def drain(self, given: str) -> None:
-        names = {self._fleet.twin_names[node.name] for node in self._chosen(given)}
+        names = {node.name for node in self._chosen(given)}
         for name in names:
             self._nodes[name].unschedulable = True
         for pod in self._pods.values():
@@ -141,11 +138,11 @@ class _Planner:
                 self._evicted[pod.key] = None
 
     def uncordon(self, given: str) -> None:
-        for node in (self._nodes[self._fleet.twin_names[n.name]] for n in self._chosen(given)):
+        for node in (self._nodes[n.name] for n in self._chosen(given)):
             node.unschedulable, node.taints = False, [t for t in node.taints if t.key != _CORDON]
 
     def untaint(self, given: str, key: str) -> None:
-        node, alias = self._nodes[self._node(given)], self._alias(key, "key", "health")
+        node, alias = self._nodes[self._node(given)], self._name(key, "key", "health")
         if not any(each.key == alias for each in node.taints):
             has = some([each.key for each in node.taints]) or "none"
             raise MisuseError(f"{given} has no taint {key}.", f"It has: {has}.")
@@ -153,10 +150,10 @@ class _Planner:
 
     def taint(self, given: str, key: str) -> None:
         node = self._nodes[self._node(given)]
-        node.taints = [*node.taints, Taint(self._alias(key, "key", "health"), "", "NoSchedule")]
+        node.taints = [*node.taints, Taint(self._name(key, "key", "health"), "", "NoSchedule")]
 
     def evict(self, space: str, name: str) -> None:
-        key = self._alias(space, "namespace"), self._alias(name, "pod")
+        key = self._name(space, "namespace"), self._name(name, "pod")
         if key not in self._pods or not self._pods[key].node:
             raise MisuseError(
                 f"there is no running pod {space}/{name}.",
@@ -171,27 +168,27 @@ class _Planner:
             self._nodes[node.name] = node
             self._twin.slices += slices
             for pod in self._twin.pods:
-                if pod.node == fleet.twin_names[model.name] and pod.controller_kind == "DaemonSet":
+                if pod.node == model.name and pod.controller_kind == "DaemonSet":
                     copy = replace(pod, name=f"{pod.name}-{node.name}", node=node.name, claims=[])
                     self._pods[copy.key] = copy
 
     def tolerate(self, space: str, name: str, key: str) -> None:
-        toleration = Toleration(self._alias(key, "key", "health"), "Exists")
+        toleration = Toleration(self._name(key, "key", "health"), "Exists")
         for spec in self._specs(space, name):
             spec.tolerations = [*spec.tolerations, toleration]
 
     def request(self, space: str, name: str, resource: str, quantity: str) -> None:
         if (number := parse_quantity(quantity)) is None:
             raise MisuseError(f"{quantity} is not a quantity.", "Write it as 8, 500m or 64Gi.")
-        alias = self._alias(resource, "resource", "companion")
+        alias = self._name(resource, "resource", "companion")
         for spec in self._specs(space, name):
             others = {each: size for each, size in spec.requests.items() if each != alias}
             spec.requests = others | ({alias: quantity} if number else {})
 
     def _specs(self, space: str, name: str) -> Iterator[PodSpec]:
         """Copies to change, for the waiting pods of that workload, made or still in Kueue."""
-        within = self._alias(space, "namespace")
-        names = {self._alias(name, each) for each in ("pod", "controller", "group")}
+        within = self._name(space, "namespace")
+        names = {self._name(name, each) for each in ("pod", "controller", "group")}
         copies: dict[int, PodSpec] = {}
 
         def changeable(pod: Pod) -> Pod:

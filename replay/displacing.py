@@ -2,9 +2,9 @@
 
 import time
 
-from ghostgpu.replay.asking import Asker
 from ghostgpu.replay.changes import Plan, replacement
 from ghostgpu.replay.loading import Loader
+from ghostgpu.replay.submissions import Submitter
 from ghostgpu.replay.verdicts import Displaced
 from ghostgpu.replay.watching import Answer
 from ghostgpu.snapshot.model.objects import Key
@@ -16,7 +16,7 @@ _RETRY_SECONDS = 1.5
 
 
 def displace(
-    plan: Plan, waiting: list[Pod], asker: Asker, loader: Loader
+    plan: Plan, waiting: list[Pod], submitter: Submitter, loader: Loader
 ) -> tuple[dict[Key, Answer], Displaced]:
     """A budget recovers when a replacement is placed, so this goes round as a real drain does."""
     budgets, displaced = Budgets(plan.cluster), Displaced()
@@ -37,7 +37,7 @@ def displace(
         if not turn:
             break
         asked, rounds = [pod.key for pod in turn], rounds + 1
-        answers = asker.ask(turn)
+        answers = submitter.ask(turn)
         turn.clear()
         for key in asked:
             if key in running and answers[key].node:
@@ -50,5 +50,5 @@ def displace(
             displaced.blocked[pod.key] = budget
     if rounds > 1 or displaced.preempted:
         time.sleep(_RETRY_SECONDS)
-        answers = asker.listen_again()
+        answers = submitter.listen_again()
     return answers, displaced

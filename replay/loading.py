@@ -15,7 +15,7 @@ from ghostgpu.render.queues import annotations_for
 from ghostgpu.render.workloads import Workloads, claim_manifest
 from ghostgpu.replay.definitions import define
 from ghostgpu.replay.plane import WRITERS, ControlPlane, Refused
-from ghostgpu.snapshot.model.dra import Claim, Request
+from ghostgpu.snapshot.model.dra import Request, ResourceClaim
 from ghostgpu.snapshot.model.objects import Key, Manifest, filled
 from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.snapshot.model.registry import KINDS, STORED, Load
@@ -189,7 +189,7 @@ class Loader:
         if pod.is_terminating:
             self._call("DELETE", manifest, {"gracePeriodSeconds": _A_YEAR})
 
-    def _claim(self, claim: Claim) -> None:
+    def _claim(self, claim: ResourceClaim) -> None:
         # A trimmed dump may give an allocation without the requests that it answers.
         answered = (
             {held.request or _UNNAMED for held in claim.allocated} if not claim.requests else ()

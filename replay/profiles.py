@@ -6,13 +6,16 @@ import yaml
 
 from ghostgpu.snapshot.dumps.opening import Source, opened
 from ghostgpu.snapshot.errors import GhostgpuError
+from ghostgpu.snapshot.model.groups import QUEUEING_PROGRAMS
+from ghostgpu.snapshot.model.kueue_workloads import KUEUE
 from ghostgpu.snapshot.model.pods import DEFAULT_SCHEDULER
 from ghostgpu.transform.cluster.objects import HOSTNAME
 from ghostgpu.transform.inference.fleet import Fleet
 
 _KIND = "KubeSchedulerConfiguration"
 _NAMED = {"schedulerName": "scheduler", "key": "key", "topologyKey": "key", "name": "resource"}
-_KINDS = {_KIND: ("kube-scheduler",), "Configuration": ("kueue",)}
+_KINDS = {_KIND: ("kube-scheduler",), "Configuration": (KUEUE.name,)}
+_SCHEDULING = tuple(name for name, each in QUEUEING_PROGRAMS.items() if each.schedulers)
 _ADVICE = (
     f"Give kube-scheduler's file with `kind: {_KIND}`, Kueue's with `kind: Configuration`, "
     "or Volcano's or KAI's with `actions`."
@@ -30,9 +33,7 @@ def read_configs(*sources: Source) -> dict[str, dict[str, Any]]:
                 cause = f"it is not valid YAML: {' '.join(str(error).split())}"
                 raise GhostgpuError(cause, _ADVICE) from None
             given = config if isinstance(config, dict) else {}
-            programs = (
-                ("volcano", "kai") if "actions" in given else _KINDS.get(str(given.get("kind")))
-            )
+            programs = _SCHEDULING if "actions" in given else _KINDS.get(str(given.get("kind")))
             if not programs:
                 raise GhostgpuError(
                     f"it is not a {_KIND}, nor a queueing program's config.", _ADVICE
@@ -64,7 +65,7 @@ def in_aliases(config: Any, fleet: Fleet) -> Any:
 
     def value(key: Any, given: Any) -> Any:
         if key in (HOSTNAME, "metadata.name"):
-            return fleet.twin_names.get(alias("node", given), given)
+            return fleet.name_of(given, "node") if isinstance(given, str) else given
         is_kept = any(node.labels.get(key) == given for node in fleet.cluster.nodes)
         return given if is_kept else alias("value", given)
 

@@ -11,9 +11,10 @@ from pathlib import Path
 
 from ghostgpu.render.releases import OLDEST_MINOR, Release
 from ghostgpu.snapshot.errors import GhostgpuError
+from ghostgpu.snapshot.model.groups import QUEUEING_PROGRAMS
 
 NAMES = ("etcd", "kube-apiserver", "kube-scheduler")
-QUEUEING = {"kueue": "kueue", "volcano": "vc-scheduler", "kai": "kai-scheduler"}
+QUEUEING = [program.binary for program in QUEUEING_PROGRAMS.values()]
 _HOW_TO_GET = f"""\
 Get Kubernetes 1.{OLDEST_MINOR} or later, and pass its folder as --binaries. With conda-forge:
 
@@ -65,4 +66,4 @@ def find_programs(*folders: str) -> Programs:
     if missing := [name for name in NAMES if name not in found]:
         where = " or ".join(folders) or "KUBEBUILDER_ASSETS or PATH"
         raise GhostgpuError(f"replay cannot find {', '.join(missing)} in {where}.", _HOW_TO_GET)
-    return Programs(found | find(list(QUEUEING.values()), [*folders, *usual]))
+    return Programs(found | find(QUEUEING, [*folders, *usual]))

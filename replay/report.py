@@ -88,7 +88,7 @@ def _verdicts(replay: Replay) -> list[str]:
         ).append(each)
     lines = [line for group in alike.values() for line in (*_group(group), "")]
     lines += (
-        line for each in replay.groups if each.program in run for line in (*_waiter(each), "")
+        line for each in replay.groups if each.program in run for line in (*_queued_group(each), "")
     )
     judged = [each.reproduced for each in pods if each.reproduced is not None]
     others = len(pods) - len(judged)
@@ -110,7 +110,7 @@ def _verdicts(replay: Replay) -> list[str]:
     return lines
 
 
-def _waiter(group: GroupVerdict) -> Iterator[str]:
+def _queued_group(group: GroupVerdict) -> Iterator[str]:
     who = f"{group.namespace}/{group.kind} {group.name}"
     yield from wrapped(
         "", f"{who}: {group.outcome} in {group.program}{_AGREEMENT[group.reproduced]}"

@@ -8,15 +8,15 @@ from ghostgpu.render.loads import SUMMED
 from ghostgpu.render.older import for_release
 from ghostgpu.render.packing import packed
 from ghostgpu.render.releases import OLDEST_MINOR, source_release
-from ghostgpu.replay.asking import Asker
 from ghostgpu.replay.changes import Plan
 from ghostgpu.replay.displacing import displace
 from ghostgpu.replay.loading import Loader, Progress
-from ghostgpu.replay.luck import left_to_chance
 from ghostgpu.replay.plane import ControlPlane
 from ghostgpu.replay.profiles import in_aliases, profile_names
 from ghostgpu.replay.programs import Programs
 from ghostgpu.replay.queues.groups import Groups, GroupVerdict
+from ghostgpu.replay.submissions import Submitter
+from ghostgpu.replay.tie_breaks import left_to_tie_breaks
 from ghostgpu.replay.verdicts import Displaced, Judge, Replay, Verdict
 from ghostgpu.replay.watching import Answer
 from ghostgpu.snapshot.findings import Finding, one_per_pool_and_code, warning
@@ -28,7 +28,7 @@ from ghostgpu.transform.cluster.objects import Cluster
 from ghostgpu.transform.inference.fleet import Fleet
 from ghostgpu.transform.twin.stand_ins import with_bystanders_merged, with_sums_as_pods
 from ghostgpu.transform.workloads.caveats import Caveats
-from ghostgpu.transform.workloads.questions import (
+from ghostgpu.transform.workloads.pending import (
     EMPTY_FLEET,
     group_numbers,
     heeded_nomination,
@@ -60,8 +60,6 @@ class Session:
         self._progress = progress
         self._movable = movable
         self._config = in_aliases(settings.configs.get("kube-scheduler", {}), fleet)
-        # Whoever looks around a held plane must find there the names that the report gives.
-        self._real_names = settings.real_names and not settings.is_held
         self.plane: ControlPlane | None = None
         self._reusable: Loader | None = None
 
@@ -82,33 +80,31 @@ class Session:
         kept = (p for p in groups.cluster.pods if p.node or heeded_nomination(p) or p.key in needed)
         twin = groups.cluster.having(Pod, kept)
         profiles, compares = profile_names(self._config), not plan.is_change
-        judge = Judge(
-            fleet, Caveats(twin), profiles, real_names=self._real_names, compares=compares
-        )
+        judge = Judge(Caveats(twin), profiles, compares=compares)
         cluster, lacking = for_release(with_sums_as_pods(twin), release.minor)
         if not settings.is_held:
             cluster = with_bystanders_merged(cluster, self._movable if plan.is_change else None)
         cluster, findings = packed(cluster, release)
-        plane, loader, asker = self._loaded(cluster, judge)
-        answers, displaced = self._ask(plan, groups, plane, loader, asker)
+        plane, loader, submitter = self._loaded(cluster, judge)
+        answers, displaced = self._ask(plan, groups, plane, loader, submitter)
         questions += groups.admitted_pods() * plan.is_change
         questions += (pod for pod in displaced.pods.values() if pod.controller)
-        chancy = left_to_chance(fleet) if any(each.node for each in answers.values()) else set()
+        chancy = left_to_tie_breaks(fleet) if any(each.node for each in answers.values()) else set()
 
         def verdict(pod: Pod, number: int) -> Verdict:
             answer = answers.get(pod.key, _WITHHELD)
-            if waiter := groups.pods.get(pod.key):
-                agrees = groups.agrees(waiter) if compares else None
-                return judge.verdict_in_group(pod, answer, number, waiter.program, agrees)
+            if queued := groups.pods.get(pod.key):
+                agrees = groups.agrees(queued) if compares else None
+                return judge.verdict_in_group(pod, answer, number, queued.program.name, agrees)
             return judge.verdict(pod, answer, number, is_chancy=pod.key in chancy)
 
         result = Replay(
             list(map(verdict, questions, group_numbers(questions, lambda pod: bool(pod.node)))),
             [],
             str(release),
-            list(groups.verdicts(fleet.translator(real=self._real_names), compares=compares)),
+            list(groups.verdicts(compares=compares)),
             str(plane.kubeconfig) if settings.is_held else None,
-            fleet.alias_tag(real_names=self._real_names),
+            fleet.alias_tag(real_names=settings.real_names),
             judge.effects(answers, displaced) if plan.is_change else None,
         )
         findings += lacking + [finding for finding in fleet.findings if finding.pool is None]
@@ -116,7 +112,7 @@ class Session:
         result.findings = one_per_pool_and_code(findings)
         return result
 
-    def _loaded(self, cluster: Cluster, judge: Judge) -> tuple[ControlPlane, Loader, Asker]:
+    def _loaded(self, cluster: Cluster, judge: Judge) -> tuple[ControlPlane, Loader, Submitter]:
         """Claims, volumes and queues keep what a run did to them, so those need a new plane."""
         settings, earlier = self._settings, self._reusable
         if not (earlier and self.plane):
@@ -126,12 +122,12 @@ class Session:
             self._progress("the control plane", 0)
             self.plane.start_server()
         loader = Loader(self.plane, cluster, self._progress, self._movable)
-        asker = Asker(self.plane, loader, judge, is_held=settings.is_held)
+        submitter = Submitter(self.plane, loader, judge, is_held=settings.is_held)
         if earlier:
             loader.take_over(earlier)
         else:
             loader.load_surroundings()
-            asker.start(self._config)
+            submitter.start(self._config)
         unplaced = [*(pod for pod in cluster.pods if not pod.node), *self._movable]
         volumes = Volumes(cluster)
         mounts = (each for pod in unplaced for each in volumes.of(pod))
@@ -140,18 +136,18 @@ class Session:
             c.extended_resource_name for c in cluster.classes
         )
         self._reusable = None if is_marked or has_claims else loader
-        return self.plane, loader, asker
+        return self.plane, loader, submitter
 
     def _ask(
-        self, plan: Plan, groups: Groups, plane: ControlPlane, loader: Loader, asker: Asker
+        self, plan: Plan, groups: Groups, plane: ControlPlane, loader: Loader, submitter: Submitter
     ) -> tuple[dict[Key, Answer], Displaced]:
         """Quotas come after the pods that they have let in, and before those still to be made."""
         own = [pod for pod in loader.workloads.pods if not (pod.node or pod.key in groups.pods)]
         made = [pod for pod in own if pod.key not in plan.unmade]
         answers, displaced = (
-            displace(plan, made, asker, loader)
+            displace(plan, made, submitter, loader)
             if plan.is_change
-            else (asker.ask(made), Displaced())
+            else (submitter.ask(made), Displaced())
         )
         configs, is_held = self._settings.configs, self._settings.is_held
         theirs = groups.run(plane, loader, configs, is_held=is_held)
@@ -159,7 +155,7 @@ class Session:
         new = [
             pod for pod in own if pod.key in plan.unmade
         ] + groups.admitted_pods() * plan.is_change
-        return (asker.ask(new) if new else answers) | theirs, displaced
+        return (submitter.ask(new) if new else answers) | theirs, displaced
 
     def _findings(self, cluster: Cluster, loader: Loader, result: Replay) -> Iterator[Finding]:
         release = self._settings.programs.release

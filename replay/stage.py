@@ -14,8 +14,8 @@ from ghostgpu.replay.verdicts import Replay
 from ghostgpu.snapshot.dumps.opening import Source
 from ghostgpu.snapshot.format import Snapshot
 from ghostgpu.transform.inference.fleet import Fleet
-from ghostgpu.transform.questioning import case_of
-from ghostgpu.transform.queues.programs import waiters_of
+from ghostgpu.transform.questions import case_of
+from ghostgpu.transform.queues.programs import queued_groups_of
 from ghostgpu.transform.twin.building import build_twin
 
 
@@ -23,7 +23,7 @@ def plan_of(fleet: Fleet, flags: Flags, *, is_held: bool = False) -> Plan:
     twin = build_twin(fleet, workloads=True).cluster
     if any(flags.values()):
         return planned(fleet, twin, flags)
-    if not (is_held or waiters_of(twin)):
+    if not (is_held or queued_groups_of(twin)):
         fleet.require_questions("Give a workload with -f")
     return Plan(twin)
 

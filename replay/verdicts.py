@@ -10,13 +10,12 @@ from ghostgpu.replay.queues.groups import GroupVerdict
 from ghostgpu.replay.watching import Answer, Outcome
 from ghostgpu.snapshot.findings import Finding
 from ghostgpu.snapshot.model import phrases
-from ghostgpu.snapshot.model.core import Budget
+from ghostgpu.snapshot.model.core import PodDisruptionBudget
 from ghostgpu.snapshot.model.objects import Key
 from ghostgpu.snapshot.model.pods import DEFAULT_SCHEDULER, Pod
 from ghostgpu.snapshot.wording import notebook_table
-from ghostgpu.transform.inference.fleet import Fleet
 from ghostgpu.transform.workloads.caveats import Caveats
-from ghostgpu.transform.workloads.questions import is_for_another_scheduler, preemptors
+from ghostgpu.transform.workloads.pending import is_for_another_scheduler, preemptors
 
 PLACED = ("bound", "preempts")
 _NOT_READY = "its node is NotReady, so it would be bound there and not start"
@@ -28,7 +27,7 @@ class Displaced(msgspec.Struct):
 
     evicted: dict[Key, Pod] = {}
     preempted: dict[Key, Pod] = {}
-    blocked: dict[Key, Budget] = {}
+    blocked: dict[Key, PodDisruptionBudget] = {}
 
     @property
     def pods(self) -> dict[Key, Pod]:
@@ -100,23 +99,12 @@ class Replay(msgspec.Struct, omit_defaults=True):
 class Judge:
     """Of the pods of a twin. `profiles` are the names that this replay's scheduler answers to."""
 
-    def __init__(
-        self,
-        fleet: Fleet,
-        caveats: Caveats,
-        profiles: list[str],
-        *,
-        real_names: bool,
-        compares: bool,
-    ) -> None:
+    def __init__(self, caveats: Caveats, profiles: list[str], *, compares: bool) -> None:
         self._caveats = caveats
         self.profiles = profiles
         self._compares = compares
         self._preemptors = preemptors(caveats.cluster)
         self._not_ready = {node.name for node in caveats.cluster.nodes if not node.ready}
-        self._text = fleet.translator(real=real_names)
-        shown = fleet.names("node", real=real_names)
-        self._nodes = {in_twin: shown(alias) for alias, in_twin in fleet.twin_names.items()}
 
     def is_foreign(self, pod: Pod) -> bool:
         return is_for_another_scheduler(pod) and pod.spec.scheduler_name not in self.profiles
@@ -142,24 +130,24 @@ class Judge:
         caveats = [*self._of_scheduler(pod), *self._caveats.of(pod, "replay")]
         caveats += [_NOT_READY] * (answer.node in self._not_ready)
         return Verdict(
-            namespace=self._text(pod.namespace),
-            name=self._text(pod.name),
+            namespace=pod.namespace,
+            name=pod.name,
             outcome=answer.outcome,
-            node=self._node(answer.node),
-            victims=[f"{self._text(space)}/{self._text(n)}" for space, n in answer.victims],
-            reasons={} if is_unjudged else phrases.counted_phrases(self._text(answer.message)),
+            node=answer.node,
+            victims=["/".join(key) for key in answer.victims],
+            reasons={} if is_unjudged else phrases.counted_phrases(answer.message),
             source_reasons=pod.reasons or None,
-            source_node=self._node(pod.nominated_node),
+            source_node=pod.nominated_node or None,
             reproduced=self.agrees(pod, answer),
             caveats=caveats + [answer.message] * is_unjudged + [_CHANCE] * is_chancy,
             group=group,
             was="running" if pod.node else "pending",
-            was_on=self._node(pod.node),
+            was_on=pod.node or None,
         )
 
     def effects(self, answers: dict[Key, Answer], displaced: Displaced) -> Effects:
         def named(keys: Iterable[Key]) -> list[str]:
-            return [self._text("/".join(key)) for key in sorted(keys)]
+            return ["/".join(key) for key in sorted(keys)]
 
         gone = displaced.pods
         placed = {key for key, each in answers.items() if each.outcome in PLACED}
@@ -194,6 +182,3 @@ class Judge:
             return [f"it is for another scheduler, {name}"]
         is_lost = name not in self.profiles and name != DEFAULT_SCHEDULER
         return [f"its profile {name} is not in the config, so another is used"] * is_lost
-
-    def _node(self, name: str | None) -> str | None:
-        return self._nodes.get(name, name) if name else None

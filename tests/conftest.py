@@ -144,7 +144,5 @@ def site(programs):
 @pytest.fixture
 def with_queues(binaries):
     """The flags with which `replay` finds all the programs."""
-    found = [
-        find_program(name) or missing(f"{name}; run `make programs`") for name in QUEUEING.values()
-    ]
+    found = [find_program(name) or missing(f"{name}; run `make programs`") for name in QUEUEING]
     return [f"--binaries={each}" for each in {binaries, *(Path(path).parent for path in found)}]

@@ -18,7 +18,7 @@ from support.builders import DEMO, ROOT, run
 
 LAYERS = ["cli", "replay", "render", "transform", "sql", "snapshot"]
 TRANSFORM = (
-    "sharing questioning applying pipeline synthesis comparison causes fitting twin inference "
+    "public_case questions applying pipeline synthesis comparison causes fitting twin inference "
     "queues workloads privacy cluster hardware collector"
 )
 OFFLINE = """

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from ghostgpu.transform.inference.pools import Mig, Pool
     from ghostgpu.transform.inference.views import query
     from ghostgpu.transform.pipeline import load_fleet
-    from ghostgpu.transform.questioning import fit, why
-    from ghostgpu.transform.sharing import redact
+    from ghostgpu.transform.public_case import redact
+    from ghostgpu.transform.questions import fit, why
     from ghostgpu.transform.synthesis.publishing import synth
 
 __all__ = [
@@ -36,8 +36,8 @@ _HOMES = {
     "inference.fleet": ("Fleet",),
     "inference.pools": ("Mig", "Pool"),
     "inference.views": ("query",),
-    "questioning": ("fit", "why"),
-    "sharing": ("redact",),
+    "questions": ("fit", "why"),
+    "public_case": ("redact",),
     "comparison.comparing": ("Comparison", "Difference", "diff"),
     "synthesis.publishing": ("synth",),
 }

@@ -13,7 +13,7 @@ from ghostgpu.transform.inference.fleet import Fleet, Redacted, infer
 from ghostgpu.transform.privacy.globs import Globs
 from ghostgpu.transform.privacy.keeping import keep_findings, kept_for_selectors
 from ghostgpu.transform.privacy.redaction import redact_clusters, redact_with_question
-from ghostgpu.transform.workloads import questions
+from ghostgpu.transform.workloads import pending
 from ghostgpu.transform.workloads.admission import admit
 from ghostgpu.transform.workloads.pins import node_renamer
 
@@ -70,7 +70,7 @@ def redacted_cluster(
     engine()
     source, keep = read_cluster(snapshot), strings(keep)
     repeated = kept_for_selectors(source)
-    globs = Globs([*keep, *repeated], has_words=real_names and "*" in keep)
+    globs = Globs([*keep, *repeated], has_messages=real_names and "*" in keep)
     given, findings, asked = source.metadata, [], set()
     told = list(given.gaps)
     if question is None:
@@ -80,12 +80,12 @@ def redacted_cluster(
         told += workloads.metadata.gaps
         findings = admit(workloads, source)
         (cluster, workloads), aliases = redact_with_question(source, workloads, globs)
-        questions.add_question(cluster, workloads)
+        pending.add_question(cluster, workloads)
         asked = {pod.key for pod in workloads.pods}
     gaps = [gap for gap in cluster.metadata.gaps if gap.code not in TOLD_ONLY]
     findings += gap_findings(gaps + [gap for gap in told if gap.code in TOLD_ONLY])
     findings += keep_findings(keep, globs, given, set(repeated.values()))
-    return Redacted(cluster, aliases, findings + questions.withheld_findings(cluster), asked)
+    return Redacted(cluster, aliases, findings + pending.withheld_findings(cluster), asked)
 
 
 def _with_pools(fleet: Fleet) -> Fleet:

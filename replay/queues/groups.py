@@ -1,6 +1,7 @@
 """Puts the groups that wait to their programs, and compares the answers with the source's."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -8,22 +9,20 @@ from msgspec.structs import replace
 
 from ghostgpu.replay.loading import Loader
 from ghostgpu.replay.plane import ControlPlane
-from ghostgpu.replay.programs import QUEUEING, Programs
-from ghostgpu.replay.queues import kai, kueue, volcano
-from ghostgpu.replay.queues.running import GroupAnswer, GroupOutcome, Run, Runner
+from ghostgpu.replay.programs import Programs
+from ghostgpu.replay.queues.running import GroupAnswer, GroupOutcome, Run, runner_of
 from ghostgpu.replay.watching import Answer
 from ghostgpu.snapshot.findings import Finding, note
 from ghostgpu.snapshot.model import phrases
 from ghostgpu.snapshot.model.objects import Key
 from ghostgpu.snapshot.model.pods import Pod
-from ghostgpu.transform.causes.queueing import pods_of
+from ghostgpu.transform.causes.groups import pods_of
 from ghostgpu.transform.cluster.objects import Cluster
 from ghostgpu.transform.queues.gangs import members_of
-from ghostgpu.transform.queues.holds import Waiter
-from ghostgpu.transform.queues.programs import new_waiters, waiters_of
+from ghostgpu.transform.queues.programs import new_queued_groups, queued_groups_of
+from ghostgpu.transform.queues.queued import QueuedGroup
 from ghostgpu.transform.workloads.owners import Named, Owners
 
-_RUNNERS: dict[str, Runner] = {"kueue": kueue, "volcano": volcano, "kai": kai}
 _MISSING = GroupAnswer("left-out", caveat="its program was not found")
 _SHARES = GroupAnswer("left-out", caveat="Volcano's shares of a card are not reproduced")
 # A node that fails two of these gets either, at random.
@@ -51,32 +50,34 @@ class Groups:
         self._is_asked = bool(asked)
         if asked:
             cluster = self._with_new_groups(cluster, asked)
-        needed = {each.program for each in waiters_of(cluster)}
-        self._runners = {n: _RUNNERS[n] for n in sorted(needed) if QUEUEING[n] in programs.paths}
-        self._missing = sorted(needed - self._runners.keys())
+        needed = sorted(
+            {each.program for each in queued_groups_of(cluster)}, key=attrgetter("name")
+        )
+        self._runners = {each: runner_of(each) for each in needed if each.binary in programs.paths}
+        self._missing = [each for each in needed if each not in self._runners]
         for runner in self._runners.values():
             cluster = runner.prepare(cluster)
         self.cluster = cluster
-        self.waiters = waiters_of(cluster)
+        self.queued_groups = queued_groups_of(cluster)
         self._members = members_of(cluster)
         self._answers: dict[Key, GroupAnswer] = {}
         self._owners = Owners(cluster)
         self.pods = {
-            pod.key: waiter
-            for waiter in self.waiters
-            if waiter.program in self._runners and self._runners[waiter.program].takes_pods
-            for pod in self._members[waiter.group.key]
+            pod.key: queued
+            for queued in self.queued_groups
+            if queued.program in self._runners and queued.program.schedulers
+            for pod in self._members[queued.group.key]
             if not pod.node
         }
 
     def _with_new_groups(self, cluster: Cluster, asked: set[Key]) -> Cluster:
         owners, names = Owners(cluster), {}
-        for waiter in new_waiters(cluster, [pod for pod in cluster.pods if pod.key in asked]):
-            workload, stored = waiter.workload, type(waiter.group)
+        for queued in new_queued_groups(cluster, [pod for pod in cluster.pods if pod.key in asked]):
+            workload, stored = queued.workload, type(queued.group)
             self._new.add(workload)
             youngest = max((each.created for each in cluster.groups), default=0) + 1
             group = replace(
-                waiter.group, owner_kind=workload.kind, owner=workload.name, created=youngest
+                queued.group, owner_kind=workload.kind, owner=workload.name, created=youngest
             )
             names[workload] = group.name
             cluster = cluster.having(
@@ -95,15 +96,23 @@ class Groups:
     ) -> dict[Key, Answer]:
         """Returns the answers for the pods that the programs schedule themselves."""
         answers: dict[Key, Answer] = {}
-        for name, runner in self._runners.items():
-            loader.progress(QUEUEING[name], 0)
-            waiters = [each for each in self.waiters if each.program == name]
+        for program, runner in self._runners.items():
+            loader.progress(program.binary, 0)
+            queued_groups = [each for each in self.queued_groups if each.program is program]
             pods = [
                 pod
                 for pod in loader.workloads.pods
-                if pod.key in self.pods and self.pods[pod.key].program == name
+                if pod.key in self.pods and self.pods[pod.key].program is program
             ]
-            run = Run(plane, loader, self.cluster, waiters, pods, configs.get(name, {}), is_held)
+            run = Run(
+                plane,
+                loader,
+                self.cluster,
+                queued_groups,
+                pods,
+                configs.get(program.name, {}),
+                is_held,
+            )
             self._answers |= runner.run(run)
             answers |= run.answers
         return answers
@@ -111,58 +120,52 @@ class Groups:
     def admitted_pods(self) -> list[Pod]:
         """Those that would be made for the Workloads that Kueue has admitted here."""
         pods: list[Pod] = []
-        for waiter in self.waiters:
-            is_kueues = waiter.program == "kueue" and waiter.workload not in self._new
-            if is_kueues and self.answer(waiter).outcome == "admitted":
-                for part in waiter.parts:
-                    pods += pods_of(waiter.workload, part, len(pods))
+        for queued in self.queued_groups:
+            is_unmade = not queued.program.schedulers and queued.workload not in self._new
+            if is_unmade and self.answer(queued).outcome == "admitted":
+                for part in queued.parts:
+                    pods += pods_of(queued.workload, part, len(pods))
         return pods
 
-    def answer(self, waiter: Waiter) -> GroupAnswer:
-        names = (name for pod, _ in waiter.parts for name in pod.spec.requests)
+    def answer(self, queued: QueuedGroup) -> GroupAnswer:
+        names = (name for pod, _ in queued.parts for name in pod.spec.requests)
         if any(name.startswith("volcano.sh/") for name in names):
             return _SHARES
-        return self._answers.get(waiter.group.key, _MISSING)
+        return self._answers.get(queued.group.key, _MISSING)
 
-    def agrees(self, waiter: Waiter) -> bool | None:
-        answer, said = self.answer(waiter), self._source(waiter)
-        if answer.outcome == "left-out" or waiter.workload in self._new:
+    def agrees(self, queued: QueuedGroup) -> bool | None:
+        answer, said = self.answer(queued), self._source(queued)
+        if answer.outcome == "left-out" or queued.workload in self._new:
             return None
         return answer.outcome == "pending" and (
             not _gist(said) or _gist(said) == _gist(answer.messages)
         )
 
-    def _source(self, waiter: Waiter) -> list[str]:
-        group, pods = waiter.group, self._members[waiter.group.key]
-        events = self._owners.events.get(Named("PodGroup", *group.key), [])
-        sources: list[Any] = [*group.said, *(pod for pod in pods if not pod.node)]
-        if waiter.program == "volcano":
-            # Until it is let in, only an Event says why not.
-            sources = (
-                events if getattr(group, "phase", "") == "Pending" else sources[len(group.said) :]
-            )
-        elif not any(each.phrases for each in sources):
-            sources = [each for each in events if each.reason == "NotReady"]
+    def _source(self, queued: QueuedGroup) -> list[str]:
+        group, pods = queued.group, self._members[queued.group.key]
+        events = self._owners.events.get(Named(queued.program.group_kind.name, *group.key), [])
+        unplaced = [pod for pod in pods if not pod.node]
+        sources = runner_of(queued.program).refusals(group, events, unplaced)
         return [text for each in sources for text in (*each.phrases, *getattr(each, "reasons", ()))]
 
-    def verdicts(self, shown: Callable[[str], str], *, compares: bool) -> Iterator[GroupVerdict]:
-        for waiter in sorted(self.waiters, key=lambda each: str(each.workload)):
-            workload, answer = waiter.workload, self.answer(waiter)
+    def verdicts(self, *, compares: bool) -> Iterator[GroupVerdict]:
+        for queued in sorted(self.queued_groups, key=lambda each: str(each.workload)):
+            workload, answer = queued.workload, self.answer(queued)
             if workload in self._new or not self._is_asked:
                 yield GroupVerdict(
                     workload.kind,
-                    shown(workload.namespace or ""),
-                    shown(workload.name),
-                    waiter.program,
+                    workload.namespace or "",
+                    workload.name,
+                    queued.program.name,
                     answer.outcome,
-                    self.agrees(waiter) if compares else None,
-                    [shown(each.text) for each in _told(answer.messages)],
-                    [shown(each.text) for each in _told(self._source(waiter))],
+                    self.agrees(queued) if compares else None,
+                    [each.text for each in _told(answer.messages)],
+                    [each.text for each in _told(self._source(queued))],
                     [answer.caveat] * bool(answer.caveat),
                 )
 
     def findings(self) -> list[Finding]:
-        names = " and ".join(QUEUEING[name] for name in self._missing)
+        names = " and ".join(each.binary for each in self._missing)
         message = (
             f"Groups wait for {names}, which is not in --binaries or on PATH, so they are not "
             "replayed. In a clone of ghostgpu, `make programs` builds it into .cache/programs."

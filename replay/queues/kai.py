@@ -11,16 +11,15 @@ from ghostgpu.replay.definitions import define
 from ghostgpu.replay.plane import ControlPlane, free_port
 from ghostgpu.replay.queues.running import GroupAnswer, Run, refusal_of, settled
 from ghostgpu.replay.watching import Answer, listed_pods
-from ghostgpu.snapshot.model.events import Report
-from ghostgpu.snapshot.model.kai import LAST_START, SCHEDULERS, Gang, Queue, Topology
-from ghostgpu.snapshot.model.objects import Key
+from ghostgpu.snapshot.model.events import Event
+from ghostgpu.snapshot.model.kai import LAST_START, SCHEDULERS, PodGroup, Queue, Topology
+from ghostgpu.snapshot.model.objects import Key, Message
 from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.snapshot.model.registry import STORED, Kind
 from ghostgpu.snapshot.model.shares import CARD_LABEL
 from ghostgpu.snapshot.quantity import amount
 from ghostgpu.transform.cluster.objects import Cluster
 
-takes_pods = True
 BINDINGS = Kind("BindRequest", "scheduling.run.ai/v1alpha2", "bindrequests", is_namespaced=True)
 _PROGRAM = "kai-scheduler"
 _RANK = "kai.scheduler/task-priority"
@@ -30,9 +29,15 @@ _OTHER_POOL = GroupAnswer(
 )
 
 
+def refusals(group: PodGroup, events: list[Event], pods: list[Pod]) -> list[Message | Pod]:
+    own: list[Message | Pod] = [*group.conditions, *pods]
+    is_silent = not any(each.phrases for each in own)
+    return [each for each in events if each.reason == "NotReady"] if is_silent else own
+
+
 def prepare(cluster: Cluster) -> Cluster:
     """KAI breaks ties by a group's name and a pod's UID, so those are made to follow their age."""
-    aged = sorted(cluster[Gang], key=lambda each: (each.created, each.name))
+    aged = sorted(cluster[PodGroup], key=lambda each: (each.created, each.name))
     names = {group.key: f"g{place:05}-{group.name}" for place, group in enumerate(aged)}
     groups = [
         replace(
@@ -53,7 +58,7 @@ def prepare(cluster: Cluster) -> Cluster:
             labels[CARD_LABEL] = labels.pop(cards[0])
         return replace(pod, group=name, labels=labels)
 
-    return cluster.having(Gang, groups).having(Pod, map(prepared, cluster.pods))
+    return cluster.having(PodGroup, groups).having(Pod, map(prepared, cluster.pods))
 
 
 def run(run: Run) -> dict[Key, GroupAnswer]:
@@ -62,7 +67,7 @@ def run(run: Run) -> dict[Key, GroupAnswer]:
     for each in queue_manifests(cluster, Topology, Queue):
         loader.create(each)
     running = {(pod.namespace, pod.group) for pod in cluster.pods if pod.node}
-    for group in cluster[Gang]:
+    for group in cluster[PodGroup]:
         made = group_manifest(group, loader.workloads)
         made["metadata"]["annotations"] = (
             {LAST_START: moment(group.age)} if group.key in running else {}
@@ -76,7 +81,7 @@ def run(run: Run) -> dict[Key, GroupAnswer]:
 
 
 def install(plane: ControlPlane) -> None:
-    define(plane, STORED[Queue], STORED[Gang], STORED[Topology], BINDINGS)
+    define(plane, STORED[Queue], STORED[PodGroup], STORED[Topology], BINDINGS)
 
 
 def start(plane: ControlPlane, config: dict[str, Any], name: str, *, period: str) -> None:
@@ -99,9 +104,13 @@ def start(plane: ControlPlane, config: dict[str, Any], name: str, *, period: str
 
 def _answers(run: Run) -> dict[Key, GroupAnswer]:
     plane, found = run.plane, {}
-    groups, pods, bindings = plane.items(STORED[Gang]), listed_pods(plane), plane.items(BINDINGS)
+    groups, pods, bindings = (
+        plane.items(STORED[PodGroup]),
+        listed_pods(plane),
+        plane.items(BINDINGS),
+    )
     events: dict[tuple[str, Key], str] = {}
-    for event in plane.items(STORED[Report]).values():
+    for event in plane.items(STORED[Event]).values():
         about = event["involvedObject"]
         events[event["reason"], (about.get("namespace", ""), about["name"])] = event["message"]
     members: dict[Key, list[Answer]] = defaultdict(list)
@@ -113,8 +122,8 @@ def _answers(run: Run) -> dict[Key, GroupAnswer]:
             answer = Answer("preempts")
         run.answers[pod.key] = answer
         members[pod.namespace, pod.group].append(answer)
-    for waiter in run.waiters:
-        key = waiter.group.key
+    for queued in run.queued_groups:
+        key = queued.group.key
         conditions = groups.get(key, {}).get("status", {}).get("schedulingConditions", ())
         said = [each.message for each in members[key]] + [each["message"] for each in conditions]
         outcomes = {each.outcome for each in members[key]}
@@ -123,5 +132,5 @@ def _answers(run: Run) -> dict[Key, GroupAnswer]:
             "admitted" if "bound" in outcomes and outcome == "pending" else outcome,
             tuple(sorted(set(filter(None, said)) or filter(None, [events.get(("NotReady", key))]))),
         )
-        found[key] = _OTHER_POOL if getattr(waiter.group, "pool", "") else answer_of
+        found[key] = _OTHER_POOL if getattr(queued.group, "pool", "") else answer_of
     return found

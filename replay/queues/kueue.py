@@ -8,14 +8,15 @@ from ghostgpu.render.queues import condition, group_manifest, queue_manifests
 from ghostgpu.replay.definitions import define
 from ghostgpu.replay.plane import ControlPlane, free_port
 from ghostgpu.replay.queues.running import GroupAnswer, Run, next_second, settled
+from ghostgpu.snapshot.model.events import Event
 from ghostgpu.snapshot.model.kueue import API_VERSION, AdmissionCheck, ClusterQueue, LocalQueue
-from ghostgpu.snapshot.model.kueue_workloads import Queued
-from ghostgpu.snapshot.model.objects import Key, manifest
+from ghostgpu.snapshot.model.kueue_workloads import Workload
+from ghostgpu.snapshot.model.objects import Key, Message, manifest
+from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.snapshot.model.registry import STORED, Kind
 from ghostgpu.transform.cluster.objects import Cluster
 from ghostgpu.transform.queues.kueue import in_order
 
-takes_pods = False
 _OWN = [stored for stored, kind in STORED.items() if kind.api_version == API_VERSION]
 _ALSO_WATCHED = [
     Kind(name, API_VERSION, plural)
@@ -27,6 +28,10 @@ _ALSO_WATCHED = [
     )
 ]
 _QUIET_SECONDS = 1.5
+
+
+def refusals(group: Workload, events: list[Event], pods: list[Pod]) -> list[Message | Pod]:
+    return [*group.conditions, *pods]
 
 
 def prepare(cluster: Cluster) -> Cluster:
@@ -42,7 +47,7 @@ def run(run: Run) -> dict[Key, GroupAnswer]:
         active = condition("Active", str(check.status.has("Active")))
         path = f"{STORED[AdmissionCheck].path()}/{check.key[1]}/status"
         plane.send("PATCH", path, {"status": {"conditions": [active]}})
-    for held in (each for each in cluster[Queued] if each.cluster_queue):
+    for held in (each for each in cluster[Workload] if each.cluster_queue):
         loader.create(group_manifest(held, loader.workloads))
     start(plane, run.config)
 
@@ -57,8 +62,8 @@ def run(run: Run) -> dict[Key, GroupAnswer]:
     behind = _submit(run)
 
     def answers() -> dict[Key, GroupAnswer]:
-        found = plane.items(STORED[Queued])
-        return {w.group.key: _answer(found.get(w.group.key)) for w in run.waiters}
+        found = plane.items(STORED[Workload])
+        return {w.group.key: _answer(found.get(w.group.key)) for w in run.queued_groups}
 
     def has_spoken() -> bool:
         return all(each != _SILENT or key in behind for key, each in answers().items())
@@ -106,7 +111,7 @@ def _submit(run: Run) -> set[Key]:
     plane, cluster = run.plane, run.cluster
     strict = {q.key[1] for q in cluster[ClusterQueue] if q.spec.queueing_strategy == "StrictFIFO"}
     queue_of = {each.key: each.spec.cluster_queue for each in cluster[LocalQueue]}
-    groups = [each.group for each in run.waiters if isinstance(each.group, Queued)]
+    groups = [each.group for each in run.queued_groups if isinstance(each.group, Workload)]
     blocked: set[str] = set()
     behind = {each.key for each in groups if each.is_inactive or each.cluster_queue}
     for group in in_order([each for each in groups if not each.cluster_queue]):
@@ -123,7 +128,7 @@ def _submit(run: Run) -> set[Key]:
 
 
 def _first_answer(plane: ControlPlane, key: Key) -> GroupAnswer:
-    path = f"{STORED[Queued].path(namespace=key[0])}/{key[1]}"
+    path = f"{STORED[Workload].path(namespace=key[0])}/{key[1]}"
 
     def spoken() -> list[GroupAnswer]:
         response = plane.send("GET", path)

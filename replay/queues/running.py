@@ -3,15 +3,18 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Protocol, TypeVar
+from importlib import import_module
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar, cast
 
 from ghostgpu.replay.loading import Loader
 from ghostgpu.replay.plane import ControlPlane
 from ghostgpu.replay.watching import Answer
-from ghostgpu.snapshot.model.objects import Key
+from ghostgpu.snapshot.model.events import Event
+from ghostgpu.snapshot.model.groups import QueueingProgram
+from ghostgpu.snapshot.model.objects import Key, Message
 from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.transform.cluster.objects import Cluster
-from ghostgpu.transform.queues.holds import Waiter
+from ghostgpu.transform.queues.queued import QueuedGroup
 
 GroupOutcome = Literal["pending", "admitted", "preempts", "left-out"]
 _Seen = TypeVar("_Seen")
@@ -26,12 +29,12 @@ class GroupAnswer(NamedTuple):
 
 @dataclass
 class Run:
-    """`pods` are the Pending ones of `waiters`, and `config` is the user's for this program."""
+    """`pods` are the groups' Pending ones, and `config` is the user's for this program."""
 
     plane: ControlPlane
     loader: Loader
     cluster: Cluster
-    waiters: list[Waiter]
+    queued_groups: list[QueuedGroup]
     pods: list[Pod]
     config: dict[str, Any]
     is_held: bool
@@ -39,15 +42,20 @@ class Run:
 
 
 class Runner(Protocol):
-    """With `takes_pods`, the program schedules its groups' pods itself, and fills `run.answers`."""
+    """The module of a program's name. One that places pods itself fills `run.answers`."""
 
-    takes_pods: bool
+    def refusals(self, group: Any, events: list[Event], pods: list[Pod]) -> list[Message | Pod]:
+        """Where the source's program said why the group waits."""
 
     def prepare(self, cluster: Cluster) -> Cluster:
         """Changes to the case that make the program decide as it did in the source."""
 
     def run(self, run: Run) -> dict[Key, GroupAnswer]:
         """Load its objects, start it, and wait until it has finished with each group."""
+
+
+def runner_of(program: QueueingProgram) -> Runner:
+    return cast(Runner, import_module(f"{__package__}.{program.name}"))
 
 
 def settled(plane: ControlPlane, read: Callable[[], _Seen], seconds: float) -> _Seen:

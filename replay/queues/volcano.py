@@ -12,14 +12,14 @@ from ghostgpu.replay.definitions import define
 from ghostgpu.replay.plane import ControlPlane
 from ghostgpu.replay.queues.running import GroupAnswer, Run, next_second, refusal_of, settled
 from ghostgpu.replay.watching import Answer, listed_pods
-from ghostgpu.snapshot.model.events import Report
-from ghostgpu.snapshot.model.objects import Key
+from ghostgpu.snapshot.model.events import Event
+from ghostgpu.snapshot.model.objects import Key, Message
+from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.snapshot.model.registry import STORED, Kind
-from ghostgpu.snapshot.model.volcano import SCHEDULER, Config, Gang, Queue
+from ghostgpu.snapshot.model.volcano import SCHEDULER, Config, PodGroup, Queue
 from ghostgpu.transform.cluster.objects import Cluster
 from ghostgpu.transform.queues.volcano import config_of
 
-takes_pods = True
 _PROGRAM = "vc-scheduler"
 _ALSO_WATCHED = [
     Kind("Numatopology", "nodeinfo.volcano.sh/v1alpha1", "numatopologies"),
@@ -28,6 +28,11 @@ _ALSO_WATCHED = [
 _SNAPSHOT = re.compile(r"SnapShot for scheduling.*")
 _MOST_WAITS = 10
 _QUIET_SECONDS = 1.5
+
+
+def refusals(group: PodGroup, events: list[Event], pods: list[Pod]) -> list[Message | Pod]:
+    """Until it is let in, only an Event says why not."""
+    return [*(events if group.phase == "Pending" else pods)]
 
 
 def prepare(cluster: Cluster) -> Cluster:
@@ -39,8 +44,8 @@ def run(run: Run) -> dict[Key, GroupAnswer]:
     install(plane)
     for each in queue_manifests(cluster, Queue):
         loader.create(each | {"status": each.get("status") or {"state": "Open"}})
-    waiting, last, waits = {each.group.key for each in run.waiters}, ("", ""), 0
-    for group in sorted(cluster[Gang], key=lambda each: (each.created, each.key)):
+    waiting, last, waits = {each.group.key for each in run.queued_groups}, ("", ""), 0
+    for group in sorted(cluster[PodGroup], key=lambda each: (each.created, each.key)):
         # Within a second it goes by name.
         if group.key in waiting and group.key < last and (waits := waits + 1) <= _MOST_WAITS:
             next_second()
@@ -54,7 +59,8 @@ def run(run: Run) -> dict[Key, GroupAnswer]:
 
     def states() -> object:
         groups = {
-            key: g.get("status", {}).get("phase") for key, g in plane.items(STORED[Gang]).items()
+            key: g.get("status", {}).get("phase")
+            for key, g in plane.items(STORED[PodGroup]).items()
         }
         pods = listed_pods(plane).values()
         return groups, [
@@ -76,7 +82,7 @@ def _caveat(cluster: Cluster, is_given: bool) -> str:
 
 def install(plane: ControlPlane) -> None:
     define(plane, STORED[Queue], *_ALSO_WATCHED)
-    define(plane, STORED[Gang], has_status=False)
+    define(plane, STORED[PodGroup], has_status=False)
 
 
 def start(plane: ControlPlane, config: dict[str, Any], names: set[str]) -> None:
@@ -118,9 +124,9 @@ def _cycles(plane: ControlPlane, loads: int) -> int:
 
 def _answers(run: Run, caveat: str) -> dict[Key, GroupAnswer]:
     plane, found = run.plane, {}
-    groups, pods = plane.items(STORED[Gang]), listed_pods(plane)
+    groups, pods = plane.items(STORED[PodGroup]), listed_pods(plane)
     events: dict[Key, list[str]] = defaultdict(list)
-    for event in plane.items(STORED[Report]).values():
+    for event in plane.items(STORED[Event]).values():
         about = event["involvedObject"]
         if (about["kind"], event["type"], event["reason"]) == (
             "PodGroup",
@@ -135,8 +141,8 @@ def _answers(run: Run, caveat: str) -> dict[Key, GroupAnswer]:
         outcome: Any = "bound" if node else "preempts" if wanted else "pending"
         run.answers[pod.key] = Answer(outcome, node or wanted, refusal_of(now))
         members[pod.namespace, pod.group].append(run.answers[pod.key])
-    for waiter in run.waiters:
-        key, source = waiter.group.key, getattr(waiter.group, "phase", "")
+    for queued in run.queued_groups:
+        key, source = queued.group.key, getattr(queued.group, "phase", "")
         phase = groups.get(key, {}).get("status", {}).get("phase", "Pending")
         outcomes = {each.outcome for each in members[key]}
         is_let_in = not outcomes and phase != "Pending" and source in ("", "Pending")

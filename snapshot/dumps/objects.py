@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from ghostgpu.snapshot.dumps.described import Described, described_objects, looks_described
 from ghostgpu.snapshot.dumps.fragments import made_whole
 from ghostgpu.snapshot.dumps.json_stream import json_documents
-from ghostgpu.snapshot.dumps.pasted import Pasted, has_signs
-from ghostgpu.snapshot.dumps.pastes import pieces
+from ghostgpu.snapshot.dumps.paste_reader import Pasted, has_signs
+from ghostgpu.snapshot.dumps.pieces import pieces
 from ghostgpu.snapshot.dumps.text import (
     DUMP_ADVICE,
     HEAD,

@@ -13,7 +13,7 @@ from ghostgpu.snapshot.dumps.bundles import Unpacker
 from ghostgpu.snapshot.dumps.described import Described
 from ghostgpu.snapshot.dumps.objects import Found, TextReader
 from ghostgpu.snapshot.dumps.opening import Source, seekable
-from ghostgpu.snapshot.dumps.pasted import Pasted
+from ghostgpu.snapshot.dumps.paste_reader import Pasted
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.format import Gap, Metadata, Row, Rows, Snapshot, read_parquet
 from ghostgpu.snapshot.model.registry import Depth, Kind, find_kind, listed_kinds

@@ -3,7 +3,7 @@
 import re
 
 from ghostgpu.snapshot.model import phrases
-from ghostgpu.snapshot.model.events import Report, Subject
+from ghostgpu.snapshot.model.events import Event, Subject
 from ghostgpu.snapshot.model.pods import ContainerState, PastedPod, Pod, PodSpec, RejectedPod
 from ghostgpu.snapshot.model.registry import KINDS
 from ghostgpu.snapshot.model.stack import part_of
@@ -58,7 +58,7 @@ def listed_pod(row: re.Match[str], namespace: str) -> Pod | None:
     return pod
 
 
-def listed_event(row: re.Match[str], about: Subject) -> Report:
+def listed_event(row: re.Match[str], about: Subject) -> Event:
     """`about` is the object of a description, or else has only the namespace of a command."""
     found = row.groupdict()
     if found.get("kind"):
@@ -69,9 +69,9 @@ def listed_event(row: re.Match[str], about: Subject) -> Report:
     )
 
 
-def report(reason: str, message: str, about: Subject, source: str = "", age: int = 0) -> Report:
+def report(reason: str, message: str, about: Subject, source: str = "", age: int = 0) -> Event:
     # A wide table has more columns on both sides of the message.
     if verdict := re.search(r"0/\d+ nodes are available: .*", message):
         message = re.split(r" {3,}", verdict[0])[0]
     source = source or "karpenter" * ("Failed to schedule pod" in message)
-    return Report(reason, message, subject=about, source=source, last_seen=_NOW - age)
+    return Event(reason, message, subject=about, source=source, last_seen=_NOW - age)

@@ -27,18 +27,18 @@ _kind = partial(kind, is_essential=True)
 PriorityName = Annotated[str, PRIORITY]
 
 
-class Space(Stored):
+class Namespace(Stored):
     name: OwnName
     labels: Labels = {}
 
 
-@_kind("v1", "namespaces", alias=NAMESPACE, stored=Space)
-class Namespace(Served):
-    def cut(self) -> Space:
-        return Space(self.key[1], self.metadata.labels)
+@_kind("v1", "namespaces", alias=NAMESPACE, stored=Namespace)
+class ServedNamespace(Served):
+    def cut(self) -> Namespace:
+        return Namespace(self.key[1], self.metadata.labels)
 
 
-class Priority(Stored):
+class PriorityClass(Stored):
     name: OwnName
     value: Count = 0
     never_preempts: Flag = False
@@ -54,20 +54,20 @@ class Priority(Stored):
     "scheduling.k8s.io/v1",
     "priorityclasses",
     alias=PRIORITY,
-    stored=Priority,
+    stored=PriorityClass,
     load=Load.BEFORE_PODS,
 )
-class PriorityClass(Served):
+class ServedPriorityClass(Served):
     value: int = 0
     global_default: bool = False
     preemption_policy: str = ""
 
-    def cut(self) -> Priority:
+    def cut(self) -> PriorityClass:
         never_preempts = self.preemption_policy == "Never"
-        return Priority(self.key[1], self.value, never_preempts, self.global_default)
+        return PriorityClass(self.key[1], self.value, never_preempts, self.global_default)
 
 
-class Budget(Stored):
+class PodDisruptionBudget(Stored):
     namespace: NamespaceName
     name: OwnName
     selector: Selection | None = None
@@ -93,13 +93,13 @@ class _BudgetPart(Fields):
     "policy/v1",
     "poddisruptionbudgets",
     alias="budget",
-    stored=Budget,
+    stored=PodDisruptionBudget,
     is_namespaced=True,
     load=Load.BEFORE_PODS,
 )
-class PodDisruptionBudget(Served):
+class ServedPodDisruptionBudget(Served):
     spec: _BudgetPart = field(default_factory=_BudgetPart)
     status: _BudgetPart = field(default_factory=_BudgetPart)
 
-    def cut(self) -> Budget:
-        return Budget(*self.key, self.spec.selector, self.status.disruptions_allowed)
+    def cut(self) -> PodDisruptionBudget:
+        return PodDisruptionBudget(*self.key, self.spec.selector, self.status.disruptions_allowed)

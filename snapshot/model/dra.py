@@ -25,7 +25,7 @@ from ghostgpu.snapshot.structs import Fields
 CLASS_RESOURCE = "deviceclass.resource.kubernetes.io/"
 RequestName = Annotated[str, hook("request_name")]
 _AttributeName = Annotated[str, hook("attribute_name")]
-_Claim = TypeVar("_Claim", bound="Claim")
+_Claim = TypeVar("_Claim", bound="ResourceClaim")
 _kind = partial(
     kind, DRA_API_VERSION, older_versions=DRA_VERSIONS, is_namespaced=True, is_essential=True
 )
@@ -88,7 +88,7 @@ class AllocatedDevice(OnDevice):
     )
 
 
-class Claim(Stored):
+class ResourceClaim(Stored):
     """`withheld` is the `--keep` that its selectors need, where redaction had to leave them out."""
 
     namespace: NamespaceName
@@ -112,7 +112,7 @@ class Claim(Stored):
         return {"devices": filled(requests=self.requests, constraints=self.constraints)}
 
 
-class Template(Claim):
+class ResourceClaimTemplate(ResourceClaim):
     def manifest(self) -> Manifest | None:
         body = {"namespace": self.namespace, "spec": {"spec": self.spec}}
         made = manifest(DRA_API_VERSION, "ResourceClaimTemplate", self.name, **body)
@@ -147,13 +147,13 @@ class _Status(Fields):
     reserved_for: list[Named] = []
 
 
-@_kind("resourceclaims", alias="claim", stored=Claim, depth=Depth.USAGE)
-class ResourceClaim(Served):
+@_kind("resourceclaims", alias="claim", stored=ResourceClaim, depth=Depth.USAGE)
+class ServedResourceClaim(Served):
     spec: _Spec = field(default_factory=_Spec)
     status: _Status = field(default_factory=_Status)
 
-    def cut(self) -> Claim:
-        claim, allocation = self.spec.cut(Claim, self), self.status.allocation
+    def cut(self) -> ResourceClaim:
+        claim, allocation = self.spec.cut(ResourceClaim, self), self.status.allocation
         claim.allocated, claim.node_selector = allocation.devices.results, allocation.node_selector
         claim.is_deleting = bool(self.metadata.deletion_timestamp)
         claim.reserved_for = [consumer.name for consumer in self.status.reserved_for]
@@ -164,9 +164,11 @@ class _TemplateSpec(Fields):
     spec: _Spec = field(default_factory=_Spec)
 
 
-@_kind("resourceclaimtemplates", alias="template", stored=Template, load=Load.BEFORE_PODS)
-class ResourceClaimTemplate(Served):
+@_kind(
+    "resourceclaimtemplates", alias="template", stored=ResourceClaimTemplate, load=Load.BEFORE_PODS
+)
+class ServedResourceClaimTemplate(Served):
     spec: _TemplateSpec = field(default_factory=_TemplateSpec)
 
-    def cut(self) -> Template:
-        return self.spec.spec.cut(Template, self)
+    def cut(self) -> ResourceClaimTemplate:
+        return self.spec.spec.cut(ResourceClaimTemplate, self)

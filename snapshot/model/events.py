@@ -6,7 +6,7 @@ from msgspec import field
 
 from ghostgpu.snapshot.model import phrases
 from ghostgpu.snapshot.model.marks import DROPPED, Count, NamespaceName, OwnName, derived, name_of
-from ghostgpu.snapshot.model.objects import KindName, Said, Served, Stored, seconds
+from ghostgpu.snapshot.model.objects import KindName, Message, Served, Stored, seconds
 from ghostgpu.snapshot.model.registry import kind
 from ghostgpu.snapshot.structs import Fields
 
@@ -21,7 +21,7 @@ class Subject(Fields):
         return self.kind, self.namespace, self.name
 
 
-class Report(Said, Stored):
+class Event(Message, Stored):
     """`source` tells Karpenter's FailedScheduling from a scheduler's."""
 
     name: OwnName = ""
@@ -31,7 +31,7 @@ class Report(Said, Stored):
     last_seen: Annotated[int, DROPPED] = 0
     reasons: Annotated[dict[str, int], derived("counted_phrases")] = {}
 
-    def named(self, kind: str = "") -> "Report":
+    def named(self, kind: str = "") -> "Event":
         """Volcano gives a group's Normal and Warning Events the same reason."""
         parts = [*self.subject.key, self.reason, self.source]
         self.name = "/".join(parts + [kind] * (self.subject.kind == "PodGroup"))
@@ -55,12 +55,12 @@ class _Series(Fields):
     "v1",
     "events",
     alias="event",
-    stored=Report,
+    stored=Event,
     is_namespaced=True,
     other_groups=("events.k8s.io",),
     selectors=phrases.event_selectors,
 )
-class Event(Served):
+class ServedEvent(Served):
     """Each pair of fields is one field, as the two APIs name it."""
 
     reason: str = ""
@@ -80,14 +80,14 @@ class Event(Served):
     event_time: str | None = None
     series: _Series | None = None
 
-    def cut(self) -> Report | None:
+    def cut(self) -> Event | None:
         if not phrases.is_event_reason(self.reason):
             return None
         about, series = self.involved_object or self.regarding, self.series or _Series()
         source = (self.source or self.deprecated_source).component
         source = source or self.reporting_component or self.reporting_controller
         last = series.last_observed_time or self.last_timestamp or self.deprecated_last_timestamp
-        return Report(
+        return Event(
             self.reason,
             self.message or self.note,
             subject=about,

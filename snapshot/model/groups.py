@@ -1,6 +1,9 @@
 """What Kueue, Volcano and KAI have in common: groups of pods that wait in a queue."""
 
+from dataclasses import dataclass
 from typing import Annotated, Any
+
+from msgspec import field
 
 from ghostgpu.snapshot.model import cutting
 from ghostgpu.snapshot.model.marks import (
@@ -12,8 +15,9 @@ from ghostgpu.snapshot.model.marks import (
     hook,
     name_of,
 )
-from ghostgpu.snapshot.model.objects import KindName, Owner, Said, Served, Stored, seconds
+from ghostgpu.snapshot.model.objects import KindName, Message, Owner, Served, Stored, seconds
 from ghostgpu.snapshot.model.pods import Pod, QueueName, RoleName
+from ghostgpu.snapshot.model.registry import STORED, Kind
 from ghostgpu.snapshot.structs import Fields
 
 QUEUE = name_of("queue", "queues")
@@ -40,7 +44,48 @@ class Group(Stored):
     created: Annotated[int, hook("order", "created")] = 0
     since: Annotated[int, DROPPED] = 0
     age: Annotated[int, hook("age")] = 0
-    said: list[Said] = []
+    conditions: list[Message] = field(default_factory=list, name="said")
+
+
+@dataclass(frozen=True, eq=False)
+class QueueingProgram:
+    """All that other code may know of one. `group` and `queue` are the structs of those kinds.
+
+    One with `schedulers` places its groups' pods itself. One without admits a workload before its
+    pods are made, and marks it with labels and gates of its `domain`.
+    """
+
+    name: str
+    title: str
+    binary: str
+    group: type[Group]
+    queue: type[Stored]
+    schedulers: tuple[str, ...] = ()
+    domain: str = ""
+
+    def __post_init__(self) -> None:
+        QUEUEING_PROGRAMS[self.name] = self
+
+    @property
+    def group_kind(self) -> Kind:
+        return STORED[self.group]
+
+
+QUEUEING_PROGRAMS: dict[str, QueueingProgram] = {}
+
+
+def program_for(pod: Pod, *more_labels: str) -> QueueingProgram | None:
+    """The one that its labels, gates or scheduler show to have a say. Admission comes first."""
+    marks = {each.partition("/")[0] for each in (*pod.spec.gates, *pod.labels, *more_labels)}
+    admitting = (
+        each for each in QUEUEING_PROGRAMS.values() if each.domain and each.domain in marks
+    )
+    return next(admitting, None) or scheduler_of(pod)
+
+
+def scheduler_of(pod: Pod) -> QueueingProgram | None:
+    name = pod.spec.scheduler_name
+    return next((each for each in QUEUEING_PROGRAMS.values() if name in each.schedulers), None)
 
 
 def group_fields(given: Served) -> dict[str, Any]:

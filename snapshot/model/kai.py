@@ -7,10 +7,17 @@ from msgspec import field
 from msgspec.structs import astuple
 
 from ghostgpu.snapshot.model.core import PriorityName
-from ghostgpu.snapshot.model.groups import QUEUE, TOPOLOGY, Group, TopologyName, group_fields
+from ghostgpu.snapshot.model.groups import (
+    QUEUE,
+    TOPOLOGY,
+    Group,
+    QueueingProgram,
+    TopologyName,
+    group_fields,
+)
 from ghostgpu.snapshot.model.kueue import Levels
 from ghostgpu.snapshot.model.marks import KEPT, NODE_KEY, hook, one_of
-from ghostgpu.snapshot.model.objects import Meta, Object, Said, Served, ServedMetadata, seconds
+from ghostgpu.snapshot.model.objects import Message, Meta, Object, Served, ServedMetadata, seconds
 from ghostgpu.snapshot.model.pods import QueueName, RoleName
 from ghostgpu.snapshot.model.registry import Load, kind
 from ghostgpu.snapshot.structs import Fields
@@ -89,7 +96,7 @@ class GroupSpec(Fields):
     sub_groups: list[SubGroup] = []
 
 
-class Gang(Group):
+class PodGroup(Group):
     spec: GroupSpec = field(default_factory=GroupSpec)
     pool: _Pool = ""
 
@@ -114,19 +121,24 @@ class _Status(Fields):
     scheduling_conditions: list[_Condition] = []
 
 
-@_kind(GROUP_API_VERSION, "podgroups", alias="group", stored=Gang, is_namespaced=True)
-class PodGroup(Served):
+@_kind(GROUP_API_VERSION, "podgroups", alias="group", stored=PodGroup, is_namespaced=True)
+class ServedPodGroup(Served):
     metadata: _Metadata = field(default_factory=_Metadata)
     spec: _ServedSpec = field(default_factory=_ServedSpec)
     status: _Status = field(default_factory=_Status)
 
-    def cut(self) -> Gang:
-        kept = Gang(
+    def cut(self) -> PodGroup:
+        kept = PodGroup(
             **group_fields(self),
             queue=self.spec.queue,
-            said=[Said("Unschedulable", c.message) for c in self.status.scheduling_conditions[-1:]],
+            conditions=[
+                Message("Unschedulable", c.message) for c in self.status.scheduling_conditions[-1:]
+            ],
             spec=GroupSpec(*astuple(self.spec)[:-1]),
             pool=self.metadata.labels.get(POOL_LABEL, ""),
         )
         kept.since = seconds(self.metadata.annotations.last_start) or kept.since
         return kept
+
+
+KAI = QueueingProgram("kai", "KAI", "kai-scheduler", PodGroup, Queue, SCHEDULERS)

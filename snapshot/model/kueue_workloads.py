@@ -6,10 +6,17 @@ from typing import Annotated
 from msgspec import field
 
 from ghostgpu.snapshot.model import cutting, served
-from ghostgpu.snapshot.model.groups import Group, Role, group_fields, template_of
-from ghostgpu.snapshot.model.kueue import CheckName, FlavorName, LevelKey, ResourceName, kueue_kind
+from ghostgpu.snapshot.model.groups import Group, QueueingProgram, Role, group_fields, template_of
+from ghostgpu.snapshot.model.kueue import (
+    CheckName,
+    ClusterQueue,
+    FlavorName,
+    LevelKey,
+    ResourceName,
+    kueue_kind,
+)
 from ghostgpu.snapshot.model.marks import NODE_LABELS, Count, Flag, Quantities, one_of
-from ghostgpu.snapshot.model.objects import Said, Served
+from ghostgpu.snapshot.model.objects import Message, Served
 from ghostgpu.snapshot.model.pods import QueueName
 from ghostgpu.snapshot.structs import Fields
 
@@ -44,7 +51,7 @@ class CheckState(Fields):
     state: Annotated[str, one_of("Pending", "Ready", "Retry", "Rejected")] = ""
 
 
-class Queued(Group):
+class Workload(Group):
     """It holds quota if it has a `cluster_queue`."""
 
     pod_sets: list[PodSet] = []
@@ -142,12 +149,12 @@ class _Status(Fields):
     resource_requests: list[_Part] = []
 
 
-@kueue_kind("workloads", alias="group", stored=Queued, is_namespaced=True)
-class Workload(Served):
+@kueue_kind("workloads", alias="group", stored=Workload, is_namespaced=True)
+class ServedWorkload(Served):
     spec: _Spec = field(default_factory=_Spec)
     status: _Status = field(default_factory=_Status)
 
-    def cut(self) -> Queued | None:
+    def cut(self) -> Workload | None:
         status = self.status
         true = {each.type for each in status.conditions if each.status == "True"}
         refusals = (
@@ -155,10 +162,10 @@ class Workload(Served):
         )
         if "Finished" in true:
             return None
-        return Queued(
+        return Workload(
             **group_fields(self),
             queue=self.spec.queue_name,
-            said=[Said(each.reason, each.message) for each in refusals],
+            conditions=[Message(each.reason, each.message) for each in refusals],
             pod_sets=list(map(self._pod_set, self.spec.pod_sets)),
             priority=self.spec.priority,
             is_inactive=not self.spec.active,
@@ -184,3 +191,6 @@ class Workload(Served):
             levels=held.topology_assignment.levels,
             places=list(held.topology_assignment.places()),
         )
+
+
+KUEUE = QueueingProgram("kueue", "Kueue", "kueue", Workload, ClusterQueue, domain="kueue.x-k8s.io")

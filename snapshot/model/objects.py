@@ -32,7 +32,7 @@ Tolerations = Annotated[list[structs.Toleration], hook("tolerations")]
 
 KindName = Annotated[str, name_of("value", "kinds")]
 Reason = Annotated[str, hook("reason")]
-Words = Annotated[str, hook("words")]
+MessageText = Annotated[str, hook("message")]
 Phrases = Annotated[list[str], derived("phrases")]
 
 
@@ -92,18 +92,18 @@ class Object(Stored):
         return {"apiVersion": kind.api_version, "kind": kind.name, **body}
 
 
-class Said(Fields):
+class Message(Fields):
     """Another program's words. Redaction leaves only the known `phrases` of the `message`."""
 
     reason: Reason = ""
-    message: Words = ""
+    message: MessageText = ""
     phrases: Phrases = []
 
     def __post_init__(self) -> None:
         self.message = self.message and storable(self.reason, self.message)
 
 
-class Condition(Said):
+class Condition(Message):
     type: Reason = ""
     status: Annotated[str, one_of("True", "False", "Unknown")] = ""
 

@@ -28,13 +28,13 @@ from ghostgpu.snapshot.model.marks import (
 )
 from ghostgpu.snapshot.model.objects import (
     KindName,
+    MessageText,
     NodeSelection,
     Phrases,
     Reason,
     Selection,
     Stored,
     Tolerations,
-    Words,
 )
 from ghostgpu.snapshot.model.registry import OWN_API_VERSION, Kind, register
 from ghostgpu.snapshot.model.shares import Shares
@@ -206,7 +206,7 @@ class Pod(Stored):
     is_preempted: Flag = False
     claims: list[PodClaim] = []
     reason: Reason = ""
-    message: Words = ""
+    message: MessageText = ""
     reasons: Annotated[dict[str, int], derived("counted_phrases")] = {}
     phrases: Phrases = []
     volumes: list[PodVolume] = []

@@ -122,12 +122,13 @@ def register(declared: Kind) -> Kind:
 def kind(
     api_version: str, plural: str, *, alias: str | Mark, stored: type | None = None, **settings: Any
 ) -> Callable[[_Declared], _Declared]:
-    """Declares a kind of the struct's name. `alias` is the mark of that name, or its family."""
+    """Declares a kind of the struct's name, less `Served`. `alias` is a name's mark or family."""
 
     def declare(served: _Declared) -> _Declared:
         mark = name_of(alias) if isinstance(alias, str) else alias
         structs: dict[str, Any] = {"served": served, "stored": stored or served}
-        register(Kind(served.__name__, api_version, plural, alias=mark, **structs, **settings))
+        name = served.__name__.removeprefix("Served")
+        register(Kind(name, api_version, plural, alias=mark, **structs, **settings))
         return served
 
     return declare

@@ -8,7 +8,14 @@ from msgspec import field
 
 from ghostgpu.snapshot.model import cutting, served
 from ghostgpu.snapshot.model.core import PriorityName
-from ghostgpu.snapshot.model.groups import QUEUE, Group, Role, group_fields, template_of
+from ghostgpu.snapshot.model.groups import (
+    QUEUE,
+    Group,
+    QueueingProgram,
+    Role,
+    group_fields,
+    template_of,
+)
 from ghostgpu.snapshot.model.marks import (
     KEPT,
     Count,
@@ -17,7 +24,7 @@ from ghostgpu.snapshot.model.marks import (
     Quantities,
     one_of,
 )
-from ghostgpu.snapshot.model.objects import Object, Said, Served, Stored
+from ghostgpu.snapshot.model.objects import Message, Object, Served, Stored
 from ghostgpu.snapshot.model.pods import QueueName, RoleName
 from ghostgpu.snapshot.model.registry import Load, kind
 from ghostgpu.snapshot.structs import Fields
@@ -63,7 +70,7 @@ class Minimum(Fields):
     count: Count = 0
 
 
-class Gang(Group):
+class PodGroup(Group):
     min_member: Count = 0
     min_resources: Quantities = {}
     minimums: list[Minimum] = []
@@ -84,12 +91,12 @@ class _GroupStatus(Fields):
     conditions: list[served.Condition] = []
 
 
-@_kind("podgroups", alias="group", stored=Gang, is_namespaced=True)
-class PodGroup(Served):
+@_kind("podgroups", alias="group", stored=PodGroup, is_namespaced=True)
+class ServedPodGroup(Served):
     spec: _GroupSpec = field(default_factory=_GroupSpec)
     status: _GroupStatus = field(default_factory=_GroupStatus)
 
-    def cut(self) -> Gang | None:
+    def cut(self) -> PodGroup | None:
         spec, status = self.spec, self.status
         if status.phase == "Completed":
             return None
@@ -98,10 +105,10 @@ class PodGroup(Served):
             n for n in spec.min_resources if not n.startswith(("requests.", "limits.", "count/"))
         )
         refusals = (c for c in status.conditions if (c.type, c.status) == ("Unschedulable", "True"))
-        return Gang(
+        return PodGroup(
             **group_fields(self),
             queue=spec.queue,
-            said=[Said("Unschedulable", each.message) for each in refusals],
+            conditions=[Message("Unschedulable", each.message) for each in refusals],
             min_member=spec.min_member,
             min_resources={name: spec.min_resources[name] for name in plain},
             minimums=[Minimum(*each) for each in sorted(spec.min_task_member.items())],
@@ -110,7 +117,7 @@ class PodGroup(Served):
         )
 
 
-class Tasks(Stored):
+class Job(Stored):
     """Of a Job that waits, which has no pods until its group is let in."""
 
     namespace: NamespaceName
@@ -132,16 +139,16 @@ class _JobStatus(Fields):
     state: _GroupStatus = field(default_factory=_GroupStatus)
 
 
-@kind("batch.volcano.sh/v1alpha1", "jobs", alias="controller", stored=Tasks, is_namespaced=True)
-class Job(Served):
+@kind("batch.volcano.sh/v1alpha1", "jobs", alias="controller", stored=Job, is_namespaced=True)
+class ServedJob(Served):
     spec: _JobSpec = field(default_factory=_JobSpec)
     status: _JobStatus = field(default_factory=_JobStatus)
 
-    def cut(self) -> Tasks | None:
+    def cut(self) -> Job | None:
         for task in self.spec.tasks:
             task.template.spec.scheduler_name = task.template.spec.scheduler_name or SCHEDULER
         roles = [Role(t.name, template_of(t.template, self), t.replicas) for t in self.spec.tasks]
-        return Tasks(*self.key, roles) if self.status.state.phase in ("", "Pending") else None
+        return Job(*self.key, roles) if self.status.state.phase in ("", "Pending") else None
 
 
 class Arguments(Fields):
@@ -205,7 +212,7 @@ class _Data(Fields):
     only_name="volcano-scheduler-configmap",
     only_with=API_VERSION,
 )
-class ConfigMap(Served):
+class ServedConfigMap(Served):
     data: _Data = field(default_factory=_Data)
 
     def cut(self) -> Config | None:
@@ -220,3 +227,6 @@ class ConfigMap(Served):
         tiers = [Tier([p for p in each.plugins if p.name in _PLUGINS]) for each in given.tiers]
         before, after = (sum(len(t.plugins) for t in each) for each in (given.tiers, tiers))
         return Config(*self.key, actions, tiers, len(names) - len(actions) + before - after)
+
+
+VOLCANO = QueueingProgram("volcano", "Volcano", "vc-scheduler", PodGroup, Queue, (SCHEDULER,))

@@ -17,7 +17,7 @@ from ghostgpu.snapshot.format import Gap, Metadata, Row, Snapshot
 from ghostgpu.snapshot.model import served
 from ghostgpu.snapshot.model.admission import RuntimeClass
 from ghostgpu.snapshot.model.cutting import Pod
-from ghostgpu.snapshot.model.dra import Claim
+from ghostgpu.snapshot.model.dra import ResourceClaim
 from ghostgpu.snapshot.model.objects import Key
 from ghostgpu.snapshot.model.pods import DEFAULT_TOLERATIONS, Affinity, NodeAffinity
 from ghostgpu.snapshot.model.registry import Kind, find_kind
@@ -99,7 +99,7 @@ class _Made:
         elif framework := framework_of(item):
             self._add_roles(item, framework, list(roles(item, framework, what)), what)
         elif declared and declared.served and _surrounds(declared):
-            if isinstance(kept := _exactly(item, declared.served, what).cut(), Claim):
+            if isinstance(kept := _exactly(item, declared.served, what).cut(), ResourceClaim):
                 kept.allocated, kept.reserved_for, kept.node_selector = [], [], None
             self.rows += map(workload_row, filter(None, [kept]))
         elif declared and not declared.is_workload and self._takes_fleet:

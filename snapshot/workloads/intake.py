@@ -6,7 +6,7 @@ from operator import attrgetter
 import msgspec
 
 from ghostgpu.snapshot.format import Gap, Metadata, Row
-from ghostgpu.snapshot.model.dra import Claim
+from ghostgpu.snapshot.model.dra import ResourceClaim
 from ghostgpu.snapshot.model.objects import Key, Stored
 from ghostgpu.snapshot.model.pods import Pod, RejectedPod
 from ghostgpu.snapshot.model.registry import STORED, Depth, Kind
@@ -49,7 +49,7 @@ class Intake:
             if not isinstance(item, RejectedPod):
                 self.usage.add_pod(item)
                 self._claimants += bool(item.node and item.claims)
-        elif isinstance(item, Claim):
+        elif isinstance(item, ResourceClaim):
             self.usage.add_claim(item)
         return self.keep(item)
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from fractions import Fraction
 
-from ghostgpu.snapshot.model.dra import Claim
+from ghostgpu.snapshot.model.dra import ResourceClaim
 from ghostgpu.snapshot.model.fleet import DeviceUsage, NodeUsage
 from ghostgpu.snapshot.model.objects import Stored
 from ghostgpu.snapshot.model.pods import Pod
@@ -38,7 +38,7 @@ class Usage:
     def pods_on(self, node: str) -> int:
         return self._nodes.get(node, Counter())["pods", "1"]
 
-    def add_claim(self, claim: Claim) -> None:
+    def add_claim(self, claim: ResourceClaim) -> None:
         for held in claim.allocated:
             if not held.admin_access:
                 key = held.driver, held.slice_pool, held.device
@@ -54,7 +54,7 @@ class Usage:
     def discard(self, stored: type) -> None:
         if stored is Pod:
             self._nodes.clear()
-        elif stored is Claim:
+        elif stored is ResourceClaim:
             self._devices.clear()
 
     def sums(self) -> Iterator[Stored]:

@@ -1,4 +1,4 @@
--- One row per node, resource and priority at which some ask requests that.
+-- One row per node, resource and priority at which some pod request requests that.
 -- A nominated pod holds its room against pods of its own priority or lower.
 with levels as (
     select distinct resource, priority from fit_wanted

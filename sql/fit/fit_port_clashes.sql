@@ -1,6 +1,6 @@
--- One row per ask, node and holder of a host port that it needs.
+-- One row per pod request, node and holder of a host port that it needs.
 with wanted as (
-    select ask, priority, nominated_node, unnest(ports, recursive := true) from src_asks
+    select pod_request, priority, nominated_node, unnest(ports, recursive := true) from src_pod_requests
 ),
 
 held as (
@@ -8,7 +8,7 @@ held as (
 )
 
 select distinct
-    ask,
+    pod_request,
     node,
     spec,
     port,

@@ -1,8 +1,8 @@
--- One row per ask, proxy and resource that it requests, with the most that one of those nodes has.
+-- One row per pod request, node class and resource that it requests, with the most that one of those nodes has.
 -- `promised` is the room that a nominated pod holds there for itself.
 with pooled as (
     select
-        proxy,
+        node_class,
         resource,
         priority,
         max(offered) as offered,
@@ -12,17 +12,17 @@ with pooled as (
         sum(greatest(free, 0)) as all_free
     from fit_free
     inner join like_nodes using (node)
-    group by proxy, resource, priority
+    group by node_class, resource, priority
 )
 
 select
-    ask,
-    proxy,
+    pod_request,
+    node_class,
     resource,
     priority,
     wanted,
     offered,
-    if(proxy = nominated_node, wanted, 0) as promised,
+    if(node_class = nominated_node, wanted, 0) as promised,
     most_free + promised as free,
     least_free + promised as scantest,
     most_freeable + promised as freeable,
@@ -31,8 +31,8 @@ from fit_wanted
 inner join pooled using (resource, priority)
 -- Shares of a card are judged card by card.
 anti join (
-    select ask, node as proxy, unnest(resources) as resource from share_fits inner join ref_sharers using (system)
+    select pod_request, node as node_class, unnest(resources) as resource from share_fits inner join ref_sharers using (system)
     where system <> 'kai'
-) using (ask, proxy, resource)
+) using (pod_request, node_class, resource)
 -- A class can serve such a resource on a node that does not advertise it.
 where not (list_contains(dra_resources, resource) and offered = 0)

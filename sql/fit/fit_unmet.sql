@@ -1,9 +1,9 @@
--- One row per ask, proxy and requirement that keeps the pod off it.
+-- One row per pod request, node class and requirement that keeps the pod off it.
 -- Terms are alternatives, so only the one that is nearest to being met is given.
 with tested as (
     select
-        ask,
-        proxy,
+        pod_request,
+        node_class,
         need,
         meaning,
         term,
@@ -20,20 +20,20 @@ with tested as (
             when 'Gt' then whole_number(value) > whole_number("values"[1])
             when 'Lt' then whole_number(value) < whole_number("values"[1])
         end, false) as is_met
-    from src_ask_requirements
-    cross join (select proxy, name, labels from proxies inner join src_node_offers on node = proxy)
+    from src_node_requirements
+    cross join (select node_class, name, labels from node_classes inner join src_node_offers on node = node_class)
 ),
 
 nearest_terms as (
-    select ask, proxy, need, term
+    select pod_request, node_class, need, term
     from tested
-    group by ask, proxy, need, term
+    group by pod_request, node_class, need, term
     qualify row_number() over (
-        partition by ask, proxy, need order by count(*) filter (not is_met), term
+        partition by pod_request, node_class, need order by count(*) filter (not is_met), term
     ) = 1
 )
 
-select distinct ask, proxy, meaning, key, operator, "values", is_fixed, value is null as is_absent
+select distinct pod_request, node_class, meaning, key, operator, "values", is_fixed, value is null as is_absent
 from tested
-inner join nearest_terms using (ask, proxy, need, term)
+inner join nearest_terms using (pod_request, node_class, need, term)
 where not is_met

@@ -1,6 +1,6 @@
--- One row per node. Nodes on which every ask meets the same obstacles are judged once, as the first
--- of them, their `proxy`. They have as many cards free, but may differ in the rest of their room.
--- Whatever a relation reads of a proxy must be a trait here, or in `src_node_traits`.
+-- One row per node. Nodes on which every pod request meets the same obstacles are judged once, as the first
+-- of them, their `node_class`. They have as many cards free, but may differ in the rest of their room.
+-- Whatever a relation reads of a node class must be a trait here, or in `src_node_traits`.
 with fields as (
     select node, entry.key, entry.value from (select node, unnest(map_entries(labels)) as entry from src_node_offers)
     union all
@@ -11,9 +11,9 @@ with fields as (
 told as (
     select node, fields.key, case when named.value is not null or is_compared then fields.value end as value
     from fields
-    left join (select distinct key, unnest("values") as value from src_ask_requirements) as named
+    left join (select distinct key, unnest("values") as value from src_node_requirements) as named
         on named.key is not distinct from fields.key and named.value = fields.value
-    left join (select distinct key, true as is_compared from src_ask_requirements where operator in ('Gt', 'Lt'))
+    left join (select distinct key, true as is_compared from src_node_requirements where operator in ('Gt', 'Lt'))
         as compared on compared.key is not distinct from fields.key
 ),
 
@@ -40,16 +40,16 @@ traits (node, trait) as (
     union all
     select node, ('room', resource, priority, cards, short_for, full_for, small_for)::varchar from room
     union all
-    select nominated_node, ('nominated', nominated_node)::varchar from src_asks
+    select nominated_node, ('nominated', nominated_node)::varchar from src_pod_requests
     union all
-    select distinct node, ('port', ask, port, protocol, is_evictable)::varchar from fit_port_clashes
+    select distinct node, ('port', pod_request, port, protocol, is_evictable)::varchar from fit_port_clashes
     union all
-    select node, ('share', ask, system, refusal, is_hopeless, node_cards)::varchar from share_fits
+    select node, ('share', pod_request, system, refusal, is_hopeless, node_cards)::varchar from share_fits
     union all
     select node, ('given', trait)::varchar from src_node_traits
 )
 
-select node, name, min(node) over alike as proxy, row_number() over (alike order by node) as place
+select node, name, min(node) over alike as node_class, row_number() over (alike order by node) as place
 from (select node, list_sort(list(trait)) as all_traits from traits group by node)
 inner join src_node_offers using (node)
 window alike as (partition by all_traits)

@@ -32,6 +32,6 @@ select
         format('{} cards, where its instance type has {}', cards, listed_cards),
         format('{} cards, where its peers have {}', cards, peer_cards)
     ) as shortage,
-    coalesce(listed_cards, peer_cards) as due_cards
+    coalesce(listed_cards, peer_cards) as expected_cards
 from compared
 where cards < listed_cards or (listed_cards is null and cards < peer_cards and cards * 2 > peer_cards)

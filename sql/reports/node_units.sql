@@ -1,4 +1,4 @@
--- One row per node and kind of unit that a pod can ask for: a resource, or a DRA device by
+-- One row per node and kind of unit that a pod can pod request for: a resource, or a DRA device by
 -- driver and profile. `free` is null without usage, and 0 on a node that is out of service.
 -- `stranded` is the part of it that an ordinary pod cannot use.
 with held as (

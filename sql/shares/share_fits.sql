@@ -1,8 +1,8 @@
--- One row per ask and node on which its shares are judged card by card.
+-- One row per pod request and node on which its shares are judged card by card.
 -- `refusal` is HAMi's word for what is wrong with the card that comes nearest.
 with judged as (
     select
-        ask,
+        pod_request,
         container,
         node,
         cards,
@@ -31,13 +31,13 @@ with judged as (
             memory_left // nullif(memory, 0),
             if(cores >= 100, 1, cores_left // nullif(cores, 0))
         ))::bigint as takes
-    from src_ask_shares as wanted
+    from src_share_requests as wanted
     inner join share_cards as card using (system)
 ),
 
 by_container as (
     select
-        ask,
+        pod_request,
         node,
         container,
         cards,
@@ -55,17 +55,17 @@ by_container as (
             for skipped in range(least(cards, node_cards + 1))
         ]) as copies
     from judged
-    group by ask, node, container, cards
+    group by pod_request, node, container, cards
 ),
 
 nearest as (
     select *
     from by_container
-    qualify row_number() over (partition by ask, node order by copies, container) = 1
+    qualify row_number() over (partition by pod_request, node order by copies, container) = 1
 )
 
 select
-    ask,
+    pod_request,
     node,
     system,
     coalesce(cards, most_cards) as cards,
@@ -82,7 +82,7 @@ select
         when system = 'kai' then 'NodeInsufficientDevice'
         else 'node unregistered'
     end as refusal
-from (select ask, system, is_required, max(cards) as most_cards from src_ask_shares group by all)
+from (select pod_request, system, is_required, max(cards) as most_cards from src_share_requests group by all)
 cross join src_nodes
-left join nearest using (ask, node)
+left join nearest using (pod_request, node)
 where is_required or nearest.node is not null

@@ -1,4 +1,4 @@
--- One row per pod and unit that it holds, or is nominated to: a resource, a DRA driver or a host port.
+-- One row per pod and unit that it holds, or is nominated to: a resource or a DRA driver.
 select unnest(from_json($rows, '[{
     "node": "int",
     "unit": "varchar",

@@ -1,7 +1,6 @@
--- One row per DaemonSet of the GPU stack, with the ask of its template.
+-- One row per DaemonSet of the GPU stack, with the pod request of its template.
 select unnest(from_json($rows, '[{
-    "namespace": "varchar",
-    "name": "varchar",
+    "daemon_set": "int",
     "part": "varchar",
-    "ask": "int"
+    "pod_request": "int"
 }]'), max_depth := 2)

@@ -1,4 +1,4 @@
--- One row per node, with the labels that some ask names.
+-- One row per node, with the labels that some pod request names.
 select unnest(from_json($rows, '[{
     "node": "int",
     "name": "varchar",

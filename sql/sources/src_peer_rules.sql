@@ -1,6 +1,6 @@
--- One row per ask and rule about other pods, with the running pods that it concerns.
+-- One row per pod request and rule about other pods, with the running pods that it concerns.
 select unnest(from_json($rows, '[{
-    "ask": "int",
+    "pod_request": "int",
     "rule": "int",
     "kind": "varchar",
     "key": "varchar",

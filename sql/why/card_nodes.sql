@@ -1,5 +1,5 @@
 -- One row per node that has cards, or shows a sign of them. `units` is what it offers, if anything.
--- `due_cards` is null unless the node's own labels, its instance type or its peers give a count.
+-- `expected_cards` is null unless the node's own labels, its instance type or its peers give a count.
 with offers as (
     select node, list(unit order by unit) as units from node_units where capacity > 0 group by node
 ),
@@ -12,7 +12,6 @@ signs as (
 
 select
     node,
-    name,
     pool,
     vendor,
     product,
@@ -21,12 +20,11 @@ select
     offers.units,
     cards,
     case when has_accelerator and cards_basis in ('observed', 'inferred')
-        then coalesce(due_cards, cards)
-    end as due_cards,
+        then coalesce(expected_cards, cards)
+    end as expected_cards,
     mig_strategy is null and partition_mode is null and sharing = 'none' as is_uncut,
     product is not null and memory_slices is null and mig_strategy is null as lacks_mig
 from src_nodes
-inner join src_node_offers using (node)
 left join (select node, pool from node_pools) using (node)
 left join shapes using (shape)
 left join offers using (node)

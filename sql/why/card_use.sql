@@ -24,8 +24,8 @@ held as (
 tallied as (
     select
         *,
-        coalesce(greatest(capacity, if(is_uncut and len(units) = 1, due_cards, 0)), greatest(cards, 1)) as due,
-        if(capacity is null, greatest(cards, due_cards, 1), due) as total,
+        coalesce(greatest(capacity, if(is_uncut and len(units) = 1, expected_cards, 0)), greatest(cards, 1)) as expected,
+        if(capacity is null, greatest(cards, expected_cards, 1), expected) as total,
         if(is_ready, total - coalesce(allocatable, 0), greatest(total - ceil(coalesce(named_units, 0)), 0)) as offline,
         greatest(if(is_ready and not is_cordoned, allocatable - free, 0) - coalesce(named_units, 0), 0) as unnamed
     from card_nodes
@@ -35,7 +35,7 @@ tallied as (
 )
 
 select
-    name,
+    node,
     pool,
     coalesce(unit, 'cards') as unit,
     coalesce(held, []) || if(unnamed > 0, [{ 'holder': null, 'units': unnamed }], []) as held,

@@ -1,12 +1,12 @@
--- One row per ask and node that has a device for it, with the request that is worst off there.
+-- One row per pod request and node that has a device for it, with the request that is worst off there.
 -- Selectors that were not evaluated are taken to pass, so each count is an upper bound.
 with needs as (
-    select * from src_device_needs where lack is null
+    from src_device_needs
 ),
 
 matching as (
     select
-        ask,
+        pod_request,
         need,
         devices.node,
         if(is_shared, wanted, 1) as worth,
@@ -23,11 +23,11 @@ matching as (
 
 by_node as (
     select
-        ask,
+        pod_request,
         need,
         node,
         min(driver) as driver,
-        sum(worth) as due,
+        sum(worth) as expected,
         sum(if(is_barred, 0, worth)) as offered,
         sum(if(is_barred or is_taken, 0, worth)) as free
     from (
@@ -36,24 +36,22 @@ by_node as (
         select matching.* exclude (node), src_nodes.node from matching cross join src_nodes
         where matching.node is null
     )
-    group by ask, need, node
+    group by pod_request, need, node
 )
 
 select
-    ask,
+    pod_request,
     node,
-    kind,
-    claim,
-    class,
+    need,
     needs.resource,
     coalesce(by_node.driver, needs.driver) as driver,
-    if(wants_all, greatest(coalesce(due, 0), 1), wanted) as wanted,
-    coalesce(due, 0) as due,
+    if(wants_all, greatest(coalesce(expected, 0), 1), wanted) as wanted,
+    coalesce(expected, 0) as expected,
     coalesce(offered, 0) as offered,
     coalesce(free, 0) as free
 from needs
-inner join (select distinct ask, node from by_node) using (ask)
-left join by_node using (ask, need, node)
+inner join (select distinct pod_request, node from by_node) using (pod_request)
+left join by_node using (pod_request, need, node)
 qualify row_number() over (
-    partition by ask, node order by coalesce(due, 0) > 0, coalesce(free, 0) - needs.wanted, need
+    partition by pod_request, node order by coalesce(expected, 0) > 0, coalesce(free, 0) - needs.wanted, need
 ) = 1

@@ -1,18 +1,18 @@
--- One row per ask and proxy that is nearest to taking it: every node that one passing problem keeps it
--- off, or else the nodes that have the lightest set of problems. `weight` is 0 where it fits.
-with weighed as (
-    select ask, proxy, coalesce(sum(weight), 0) as weight, list_sort(list(code)) as codes
-    from (select ask, proxy from candidates)
-    left join (select ask, proxy, code, max(weight) as weight from problems group by ask, proxy, code)
-        using (ask, proxy)
-    group by ask, proxy
+-- One row per pod request and node class that is nearest to taking it: every node that one passing problem keeps it
+-- off, or else the nodes that have the least set of problems. `distance` is 0 where it fits.
+with measured as (
+    select pod_request, node_class, coalesce(sum(distance), 0) as distance, list_sort(list(code)) as codes
+    from (select pod_request, node_class from candidates)
+    left join (select pod_request, node_class, code, max(distance) as distance from problems group by pod_request, node_class, code)
+        using (pod_request, node_class)
+    group by pod_request, node_class
 ),
 
 routes as (
-    select *, sum(nodes) over (partition by ask, codes, weight) as alike from weighed inner join proxies using (proxy)
+    select *, sum(nodes) over (partition by pod_request, codes, distance) as alike from measured inner join node_classes using (node_class)
 )
 
-select ask, proxy, weight
+select pod_request, node_class, distance
 from routes
-window best as (partition by ask order by weight, alike desc, codes)
-qualify weight = first(weight) over best and (weight <= 1 or codes = first(codes) over best)
+window best as (partition by pod_request order by distance, alike desc, codes)
+qualify distance = first(distance) over best and (distance <= 1 or codes = first(codes) over best)

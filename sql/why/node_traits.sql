@@ -1,14 +1,14 @@
 -- One row per node that has a trait which a cause reads and `fit` does not. Nodes with the same ones share a number.
 with traits (node, trait) as (
-    select node, ('cards', vendor, product, units, due_cards, is_uncut, lacks_mig)::varchar from card_nodes
+    select node, ('cards', vendor, product, units, expected_cards, is_uncut, lacks_mig)::varchar from card_nodes
     union all
     select node, ('stack', code, is_own, part)::varchar from stack_faults
     union all
-    select node, ('room', resource, offered, unheld)::varchar from node_room semi join src_wants using (resource)
+    select node, ('room', resource, offered, unheld)::varchar from node_room semi join src_gpu_requests using (resource)
     union all
-    select node, ('units', unit, capacity)::varchar from node_units semi join src_wants on unit = resource
+    select node, ('units', unit, capacity)::varchar from node_units semi join src_gpu_requests on unit = resource
     union all
-    select node, ('claim', ask, resource, driver, wanted, due, offered, free)::varchar from claim_room
+    select node, ('claim', pod_request, resource, driver, wanted, expected, offered, free)::varchar from claim_room
     union all
     select node, ('domain', key, labels[key])::varchar
     from src_node_offers

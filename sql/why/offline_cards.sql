@@ -9,28 +9,24 @@ reasons as (
     select
         pool,
         node,
-        name,
         case
-            when not is_ready then 'the node is NotReady'
-            when units is null or (lost = 1 and is_own) then case faults.code
-                when 'gpu-stack-failing' then title || ' is failing'
-                when 'gpu-stack-absent' then 'the GPU stack is not on the node'
-                else 'not advertised by the node'
-            end
-            else 'unhealthy or missing'
+            when not is_ready then 'node-not-ready'
+            when units is null or (lost = 1 and is_own) then faults.code
+            else 'unhealthy-cards'
         end as reason,
+        case when reason = 'gpu-stack-failing' then part end as failing_part,
         case
-            when not is_ready or units is null or is_unwell then greatest(cards, due_cards, 1)
-            else round(lost * cards) + if(is_uncut and len(units) = 1, greatest(due_cards - capacity, 0), 0)
+            when not is_ready or units is null or is_unwell then greatest(cards, expected_cards, 1)
+            else round(lost * cards) + if(is_uncut and len(units) = 1, greatest(expected_cards - capacity, 0), 0)
         end::bigint as cards
     from card_nodes
     left join health using (node)
-    left join (select node, code, title, is_own from stack_faults) as faults using (node)
+    left join (select node, code, part, is_own from stack_faults) as faults using (node)
     left join (select distinct node, true as is_unwell from src_taints where is_health) using (node)
 )
 
-select pool, reason, sum(cards) as cards, list(name order by node) as nodes
+select pool, reason as code, failing_part, sum(cards) as cards, list(node order by node) as nodes
 from reasons
 where cards > 0
-group by pool, reason
-order by sum(cards) desc, pool, reason
+group by pool, reason, failing_part
+order by sum(cards) desc, pool, reason, failing_part

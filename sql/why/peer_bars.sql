@@ -1,28 +1,28 @@
--- One row per ask, node and rule about other pods that keeps the pod off it, with those pods.
+-- One row per pod request, node and rule about other pods that keeps the pod off it, with those pods.
 with domains as (
-    select ask, rule, kind, key, node, labels[key] as domain,
+    select pod_request, rule, kind, key, node, labels[key] as domain,
         selects_itself, max_skew, min_domains, peers = [] as has_no_peers,
         not (honours_affinity is true and is_unselected is true)
             and not (honours_taints is true and is_tainted is true) as is_counted
     from src_peer_rules
     cross join src_node_offers
     left join (
-        select ask, node, bool_or(meaning like 'selector%') as is_unselected,
+        select pod_request, node, bool_or(meaning like 'selector%') as is_unselected,
             bool_or(meaning = 'taint') as is_tainted
         from fit_obstacles
-        inner join like_nodes using (proxy)
-        semi join src_peer_rules using (ask)
-        group by ask, node
-    ) using (ask, node)
+        inner join like_nodes using (node_class)
+        semi join src_peer_rules using (pod_request)
+        group by pod_request, node
+    ) using (pod_request, node)
 ),
 
 within as (
-    select ask, rule, domain,
+    select pod_request, rule, domain,
         list({ 'kind': 'Pod', 'namespace': namespace, 'name': name } order by namespace, name) as pods
-    from (select ask, rule, unnest(peers, recursive := true) from src_peer_rules)
-    inner join domains using (ask, rule, node)
+    from (select pod_request, rule, unnest(peers, recursive := true) from src_peer_rules)
+    inner join domains using (pod_request, rule, node)
     where is_counted
-    group by ask, rule, domain
+    group by pod_request, rule, domain
 ),
 
 tallied as (
@@ -35,11 +35,11 @@ tallied as (
             min(coalesce(len(pods), 0)) filter (is_counted and domain is not null) over whole
         ) as fewest
     from domains
-    left join within using (ask, rule, domain)
-    window whole as (partition by ask, rule)
+    left join within using (pod_request, rule, domain)
+    window whole as (partition by pod_request, rule)
 )
 
-select ask, node, rule, kind, key, domain is null as lacks_label, coalesce(pods, []) as pods
+select pod_request, node, rule, kind, key, domain is null as lacks_label, coalesce(pods, []) as pods
 from tallied
 where case kind
     when 'attract' then domain is null or (here = 0 and not (has_no_peers and selects_itself))

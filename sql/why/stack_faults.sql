@@ -1,9 +1,9 @@
 -- One row per node with cards, with what is wrong with its GPU stack. `code` is the cause to give
 -- if the node offers no cards. Only an own failure counts on a node that does.
 with troubled as (
-    select *, waits_for is null as is_own
+    select *, not is_waiting as is_own
     from src_stack
-    where trouble is not null and part not in ('feature-discovery', 'reservation')
+    where is_troubled and part not in ('feature-discovery', 'reservation')
     -- Once the labeller has done its work, nothing waits for it.
         and (part <> 'labeller' or node not in (select node from src_stack where step > 0 and node is not null))
 ),
@@ -24,14 +24,17 @@ select
         when is_own then 'gpu-stack-failing'
         when is_seen and not list_has_any(coalesce(parts, []), ['device-plugin', 'dra-driver'])
             then 'gpu-stack-absent'
-        when is_seen and waits_for is not null and not list_contains(parts, 'driver')
+        when is_seen and is_waiting and not list_contains(parts, 'driver')
             and 'driver' in (select part from src_daemon_sets) then 'gpu-stack-absent'
-        when waits_for is not null then 'gpu-stack-failing'
+        when is_waiting then 'gpu-stack-failing'
         else 'not-advertised'
     end as code,
     coalesce(parts, []) as parts,
     is_seen is true as is_seen,
-    earliest.* exclude (node)
+    pod,
+    part,
+    is_own,
+    others
 from (select node from card_nodes)
 left join earliest using (node)
 left join present using (node)

@@ -1,1 +1,1 @@
-"""`why`: who is stuck, and the rows from which `sql/why/` and `sql/causes/` work out the cause."""
+"""`why`: detection, evidence, facts and the rules that name a cause."""

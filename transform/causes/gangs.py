@@ -1,13 +1,13 @@
 """Whether the pods that a queue starts together would fit together."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.transform.cluster.objects import Cluster
-from ghostgpu.transform.fitting.gangs import Part, domains_of, fit_together, places_in
+from ghostgpu.transform.fitting.gangs import Part, Place, domains_of, fit_together, places_in
 from ghostgpu.transform.inference.database import Database
-from ghostgpu.transform.queues.holds import Waiter
+from ghostgpu.transform.queues.queued import QueuedGroup
 
 
 class _Shape(NamedTuple):
@@ -16,47 +16,55 @@ class _Shape(NamedTuple):
     levels: tuple[str, ...]
 
 
+class GangRoom(NamedTuple):
+    """`room` counts its pods that fit, and `most_within` those that fit in one value of `level`."""
+
+    together: int
+    room: int
+    fits: bool
+    level: str | None
+    most_within: int
+    fits_within: bool
+
+
 class Gangs:
     """Like gangs share a number."""
 
-    def __init__(self, cluster: Cluster, ask_of: Callable[[Pod], int]) -> None:
+    def __init__(self, cluster: Cluster, request_of: Callable[[Pod], int]) -> None:
         self._cluster = cluster
-        self._ask_of = ask_of
+        self._request_of = request_of
         self._shapes: dict[_Shape, int] = {}
         self._pods: dict[int, Pod] = {}
+        self._rooms: list[GangRoom] = []
 
-    def number(self, waiter: Waiter) -> int | None:
-        if waiter.together < 2 and not waiter.levels:
+    def number(self, queued: QueuedGroup) -> int | None:
+        if not queued.parts or (queued.together < 2 and not queued.levels):
             return None
-        numbers = tuple((self._ask_of(pod), number) for pod, number in waiter.parts)
-        self._pods |= {ask: part.pod for (ask, _), part in zip(numbers, waiter.parts, strict=True)}
-        together = min(waiter.together or 1, sum(number for _, number in numbers))
-        shape = _Shape(numbers, together, tuple(waiter.levels))
-        return self._shapes.setdefault(shape, len(self._shapes)) if numbers else None
+        numbers = tuple((self._request_of(pod), number) for pod, number in queued.parts)
+        self._pods |= {self._request_of(pod): pod for pod, _ in queued.parts}
+        together = min(queued.together or 1, sum(number for _, number in numbers))
+        shape = _Shape(numbers, together, tuple(queued.levels))
+        return self._shapes.setdefault(shape, len(self._shapes))
 
-    def rows(self, database: Database) -> list[dict[str, Any]]:
-        return list(self._rows(database)) if self._shapes else []
+    def rooms(self, database: Database) -> list[GangRoom]:
+        """By number."""
+        if self._shapes and not self._rooms:
+            places = places_in(database)
+            self._rooms = [self._room(shape, places) for shape in self._shapes]
+        return self._rooms
 
-    def _rows(self, database: Database) -> Iterator[dict[str, Any]]:
-        places = places_in(database)
-        for shape, number in self._shapes.items():
-            parts = [Part.of(self._pods[ask], count, places[ask]) for ask, count in shape.numbers]
-            room = sum(min(part.pods, part.room()) for part in parts)
-            domains = domains_of(self._cluster, shape.levels)
-            fits, fits_within = room >= shape.together, None
-            most = max(
-                (sum(min(p.pods, p.room(each)) for p in parts) for each in domains), default=0
-            )
-            if sum(part.pods for part in parts) == shape.together:
-                fits = fit_together(parts) is not False
-                fits_within = fit_together(parts, domains)
-            yield {
-                "gang": number,
-                "together": shape.together,
-                "room": room,
-                "fits": fits,
-                "level": shape.levels[-1] if shape.levels else None,
-                "most_within": most,
-                "fits_within": not shape.levels
-                or (most >= shape.together and fits_within is not False),
-            }
+    def partly_fitting(self, database: Database) -> list[dict[str, int]]:
+        rooms = enumerate(self.rooms(database))
+        return [{"gang": number} for number, each in rooms if each.room and not each.fits]
+
+    def _room(self, shape: _Shape, places: dict[int, dict[int, Place]]) -> GangRoom:
+        parts = [Part.of(self._pods[each], count, places[each]) for each, count in shape.numbers]
+        room = sum(min(part.pods, part.room()) for part in parts)
+        domains = domains_of(self._cluster, shape.levels)
+        most = max((sum(min(p.pods, p.room(each)) for p in parts) for each in domains), default=0)
+        fits, fits_within = room >= shape.together, most >= shape.together
+        if sum(part.pods for part in parts) == shape.together:
+            fits = fit_together(parts) is not False
+            fits_within = fits_within and fit_together(parts, domains) is not False
+        level = shape.levels[-1] if shape.levels else None
+        return GangRoom(shape.together, room, fits, level, most, fits_within or not level)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from ghostgpu.snapshot.errors import MisuseError
 from ghostgpu.snapshot.findings import Finding, note, warning
 from ghostgpu.snapshot.model.pods import Pod
-from ghostgpu.transform.causes.waiting import Waiting
+from ghostgpu.transform.causes.detection import StuckPod
 from ghostgpu.transform.inference.fleet import Fleet
 from ghostgpu.transform.workloads.owners import Named, Owners, direct_owner
 
@@ -29,12 +29,12 @@ class Narrowing:
         self._namespace = namespace
         self._only = list(map(_kind_and_name, only))
 
-    def wants(self, found: Waiting) -> bool:
+    def wants(self, found: StuckPod) -> bool:
         return self._is_within(found.pod) and (
             not self._only or any(self._is_named(found.workload, found.pod, *o) for o in self._only)
         )
 
-    def findings(self, everything: list[Waiting], wanted: list[Waiting]) -> Iterator[Finding]:
+    def findings(self, everything: list[StuckPod], wanted: list[StuckPod]) -> Iterator[Finding]:
         if hidden := len(everything) - len(wanted):
             yield note(
                 "narrowed",
@@ -48,7 +48,7 @@ class Narrowing:
                 "Check its kind and spelling; a redacted file knows only aliases.",
             )
 
-    def _are_known(self, wanted: list[Waiting]) -> bool:
+    def _are_known(self, wanted: list[StuckPod]) -> bool:
         if not (self._namespace or self._only):
             return True
         pods = filter(self._is_within, self._fleet.cluster.all_pods)
@@ -68,8 +68,8 @@ class Narrowing:
             for each in (workload, direct_owner(pod), Named("Pod", *pod.key))
         )
 
-    def _means(self, given: str, alias: str, family: str) -> bool:
-        return alias in (given, self._fleet.aliases.of_kind(family).get(given))
+    def _means(self, given: str, name: str, family: str) -> bool:
+        return name in (given, self._fleet.name_of(given, family))
 
 
 def _kind_and_name(text: str) -> tuple[str, str]:

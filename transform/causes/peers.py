@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from ghostgpu.snapshot.model.core import Space
+from ghostgpu.snapshot.model.core import Namespace
 from ghostgpu.snapshot.model.pods import Pod, PodTerm
 from ghostgpu.transform.cluster.objects import NAMESPACE_NAME, Cluster
 
@@ -14,7 +14,7 @@ _Row = dict[str, Any]
 class Peers:
     def __init__(self, cluster: Cluster) -> None:
         self._numbers = cluster.node_numbers()
-        self._spaces = {each.name: each.labels for each in cluster[Space]}
+        self._spaces = {each.name: each.labels for each in cluster[Namespace]}
         self._placed: dict[str, list[Pod]] = defaultdict(list)
         self._repelling: list[Pod] = []
         for pod in cluster.pods:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
 from ghostgpu.snapshot.model.admission import QuotaStatus, ResourceQuota, Scope
 from ghostgpu.snapshot.model.pods import Pod
@@ -11,6 +11,20 @@ from ghostgpu.snapshot.structs import Requirement
 from ghostgpu.transform.cluster.objects import Cluster
 
 _BARE = ("cpu", "memory", "ephemeral-storage")
+
+
+class Charge(NamedTuple):
+    """What one pod takes under one `key` of a quota, in millicores, bytes or units."""
+
+    quota: ResourceQuota
+    key: str
+    resource: str
+    wanted: int
+    hard: int
+    used: int
+
+    def refuses(self, pods: int) -> bool:
+        return self.used + self.wanted * pods > self.hard
 
 
 class Quotas:
@@ -23,27 +37,17 @@ class Quotas:
             if pod.is_pending and pod.created:
                 self._pending[pod.namespace].append(pod)
 
-    def rows(self, pod: Pod) -> Iterator[dict[str, Any]]:
-        for quota in self._quotas.get(pod.namespace, ()):
-            for key, hard in (
-                (quota.status.hard or quota.spec.hard).items() if _applies(quota, pod) else ()
-            ):
+    def charges(self, pod: Pod) -> Iterator[Charge]:
+        for quota in (each for each in self._quotas.get(pod.namespace, ()) if _applies(each, pod)):
+            for key, hard in (quota.status.hard or quota.spec.hard).items():
                 resource, wanted = _charge(key, pod)
                 if wanted:
-                    pending = (
-                        p
-                        for p in self._pending[pod.namespace]
-                        if _applies(quota, p) and _charge(key, p)[1]
-                    )
-                    yield {
-                        "quota": quota.metadata.name,
-                        "key": key,
-                        "resource": resource,
-                        "wanted": wanted,
-                        "hard": whole(resource, hard),
-                        "used": whole(resource, quota.status.used.get(key, "0")),
-                        "pending": [each.name for each in pending],
-                    }
+                    used = whole(resource, quota.status.used.get(key, "0"))
+                    yield Charge(quota, key, resource, wanted, whole(resource, hard), used)
+
+    def pending_under(self, charge: Charge) -> list[str]:
+        pods = self._pending[charge.quota.key[0]]
+        return [p.name for p in pods if _applies(charge.quota, p) and _charge(charge.key, p)[1]]
 
 
 def recounted(quota: ResourceQuota, pods: list[Pod]) -> ResourceQuota:

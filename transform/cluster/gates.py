@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ghostgpu.snapshot.model.dra import CLASS_RESOURCE, Claim
+from ghostgpu.snapshot.model.dra import CLASS_RESOURCE, ResourceClaim
 from ghostgpu.transform.cluster.objects import Cluster, Device, has_lists
 
 
@@ -24,7 +24,7 @@ def _devices(cluster: Cluster) -> Iterator[Device]:
     return (device for piece in cluster.slices for device in piece.devices)
 
 
-def _asks_for_shares(claim: Claim) -> bool:
+def _asks_for_shares(claim: ResourceClaim) -> bool:
     is_distinct = any(each.distinct_attribute for each in claim.constraints)
     return is_distinct or any(part.capacity for part in claim.choices)
 

@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ghostgpu.snapshot.format import Metadata
-from ghostgpu.snapshot.model.dra import Claim, Template
+from ghostgpu.snapshot.model.dra import ResourceClaim, ResourceClaimTemplate
 from ghostgpu.snapshot.model.fleet import DeviceUsage, NodeUsage
 from ghostgpu.snapshot.model.groups import Group
 from ghostgpu.snapshot.model.marks import (
@@ -223,8 +223,8 @@ class Cluster(msgspec.Struct):
         return STORED[stored].resource in self.metadata.listed
 
     @property
-    def claims_and_templates(self) -> list[Claim]:
-        return [*self[Claim], *self[Template]]
+    def claims_and_templates(self) -> list[ResourceClaim]:
+        return [*self[ResourceClaim], *self[ResourceClaimTemplate]]
 
     @property
     def version(self) -> tuple[int, int] | None:

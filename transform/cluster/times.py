@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ghostgpu.snapshot.model.events import Report
+from ghostgpu.snapshot.model.events import Event
 from ghostgpu.snapshot.model.objects import seconds
 from ghostgpu.transform.cluster.objects import Cluster
 
@@ -20,7 +20,7 @@ def read_the_clock(
         return
     now = seconds(captured_at) or max(
         *(max(pod.created, pod.started) for pod in pods),
-        *(event.last_seen for event in cluster[Report]),
+        *(event.last_seen for event in cluster[Event]),
         *map(seconds, heartbeats),
         *(each.since for each in groups),
         0,
@@ -31,10 +31,10 @@ def read_the_clock(
         if not pod.node or pod.is_starting or pod.containers or pod.reason:
             pod.age = max(now - pod.created, 1 if captured_at else 0)
     # A StatefulSet's pod has the name of the one before it, whose Events outlive that one.
-    told_of = {event.subject.name for event in cluster[Report]}
+    told_of = {event.subject.name for event in cluster[Event]}
     created = {("Pod", *pod.key): pod.created for pod in pods if pod.name in told_of}
-    cluster.objects[Report] = [
+    cluster.objects[Event] = [
         event
-        for event in cluster[Report]
+        for event in cluster[Event]
         if not _LEAST_TIME < event.last_seen < created.get(event.subject.key, 0)
     ]

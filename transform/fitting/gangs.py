@@ -34,10 +34,10 @@ class Part(NamedTuple):
 
 
 def places_in(database: Database) -> dict[int, dict[int, Place]]:
-    """By ask and node, for the asks that were last provided."""
+    """By pod request and node, for the requests that were last provided."""
     places: dict[int, dict[int, Place]] = defaultdict(dict)
     for row in database.rows("fit_places"):
-        places[row["ask"]][row["node"]] = Place(row["copies"], row["free"])
+        places[row["pod_request"]][row["node"]] = Place(row["copies"], row["free"])
     return places
 
 

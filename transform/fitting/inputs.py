@@ -9,31 +9,32 @@ from ghostgpu.snapshot.model.phrases import spelling, table
 from ghostgpu.snapshot.model.pods import Pod, PodSpec
 from ghostgpu.snapshot.structs import Requirement, Term
 from ghostgpu.transform.cluster.objects import Cluster
+from ghostgpu.transform.inference.allocations import spec_row
 from ghostgpu.transform.inference.database import Provider
-from ghostgpu.transform.inference.holders import spec_row
 from ghostgpu.transform.privacy import keep_list
 from ghostgpu.transform.workloads.caveats import Caveats
-from ghostgpu.transform.workloads.questions import heeded_nomination, served_by_classes
-from ghostgpu.transform.workloads.shares import ShareAsk
+from ghostgpu.transform.workloads.pending import heeded_nomination, served_by_classes
+from ghostgpu.transform.workloads.shares import ShareRequest
 
 _Row = dict[str, Any]
 
 
-class Ask(NamedTuple):
+class PodRequest(NamedTuple):
     """All of a pod that a node looks at. With a `refusal`, no node is tried."""
 
     spec: PodSpec
     nominated_node: str
     refusal: str | None
     needs: list[tuple[str, list[Term]]]
-    shares: list[ShareAsk]
+    shares: list[ShareRequest]
 
     @classmethod
-    def of(cls, pod: Pod, caveats: Caveats, among: Sequence[str] = ()) -> "Ask":
+    def of(cls, pod: Pod, caveats: Caveats, among: Sequence[str] = ()) -> "PodRequest":
         mounts = caveats.volumes.of(pod)
         refusal = next(filter(None, (each.refusal for each in mounts)), None)
-        if not pod.created and (lacking := caveats.admission.lacking_class(pod.spec)):
-            refusal = refusal if lacking.startswith("Priority") else f"{lacking} does not exist"
+        lacking = None if pod.created else caveats.admission.lacking_class(pod.spec)
+        if lacking and lacking.kind == "RuntimeClass":
+            refusal = f"{lacking.kind} {lacking.name} does not exist"
         needs = [each for mount in mounts for each in mount.requirements()]
         if among:
             needs.append(("selector", [Term([], [Requirement("metadata.name", "In", [*among])])]))
@@ -44,39 +45,43 @@ class Ask(NamedTuple):
         return id(self.spec), repr(self[1:])
 
 
-def rows_by_node(asks: list[Ask]) -> int:
+def rows_by_node(requests: list[PodRequest]) -> int:
     """How many rows SQL needs for each node before it knows which nodes are alike."""
-    apart = sum(bool(ask.shares or ask.spec.host_ports) for ask in asks)
-    return apart + len({ask.spec.priority for ask in asks})
+    apart = sum(bool(request.shares or request.spec.host_ports) for request in requests)
+    return apart + len({request.spec.priority for request in requests})
 
 
 def providers(
-    cluster: Cluster, asks: list[Ask], within: str | None, labels: Iterable[str] = ()
+    cluster: Cluster, requests: list[PodRequest], within: str | None, labels: Iterable[str] = ()
 ) -> dict[str, Provider]:
-    """An ask's number is its place in `asks`. `labels` are given of each node too."""
+    """A request's number is its place in `requests`. `labels` are given of each node too."""
     numbers = cluster.node_numbers()
-    ask_rows = [
-        spec_row(number, ask.spec)
+    request_rows = [
+        spec_row(number, request.spec)
         | {
-            "ask": number,
-            "nominated_node": numbers.get(ask.nominated_node),
-            "refusal": ask.refusal,
-            "tolerations": list(map(msgspec.structs.asdict, ask.spec.tolerations)),
-            "dra_resources": served_by_classes(ask.spec, cluster),
+            "pod_request": number,
+            "nominated_node": numbers.get(request.nominated_node),
+            "refusal": request.refusal,
+            "tolerations": list(map(msgspec.structs.asdict, request.spec.tolerations)),
+            "dra_resources": served_by_classes(request.spec, cluster),
         }
-        for number, ask in enumerate(asks)
+        for number, request in enumerate(requests)
     ]
-    requirements = [row | {"ask": n} for n, ask in enumerate(asks) for row in _requirements(ask)]
+    requirements = [
+        row | {"pod_request": n}
+        for n, request in enumerate(requests)
+        for row in _requirements(request)
+    ]
     keys = {str(row["key"]) for row in requirements}.union(labels)
     minor = cluster.version and cluster.version[0]
     said = [{"meaning": each, "phrase": spelling(each, minor)} for each in table()["scheduler"]]
     return {
-        "src_asks": lambda _: ask_rows,
-        "src_ask_requirements": lambda _: requirements,
-        "src_ask_shares": lambda _: [
-            each._asdict() | {"ask": number, "container": container}
-            for number, ask in enumerate(asks)
-            for container, each in enumerate(ask.shares)
+        "src_pod_requests": lambda _: request_rows,
+        "src_node_requirements": lambda _: requirements,
+        "src_share_requests": lambda _: [
+            each._asdict() | {"pod_request": number, "container": container}
+            for number, request in enumerate(requests)
+            for container, each in enumerate(request.shares)
         ],
         "src_node_offers": lambda _: list(_offers(cluster, keys, within)),
         "src_node_traits": lambda _: [],
@@ -84,13 +89,13 @@ def providers(
     }
 
 
-def _requirements(ask: Ask) -> Iterator[_Row]:
-    labels = [Requirement(key, "In", [value]) for key, value in ask.spec.node_selector.items()]
-    required = ask.spec.node_affinity.required
+def _requirements(request: PodRequest) -> Iterator[_Row]:
+    labels = [Requirement(key, "In", [value]) for key, value in request.spec.node_selector.items()]
+    required = request.spec.node_affinity.required
     needs = [
         ("selector", [Term(labels)] * bool(labels)),
         ("selector", (required.node_selector_terms or [Term()]) if required else []),
-        *ask.needs,
+        *request.needs,
     ]
     for need, (meaning, terms) in enumerate(needs):
         for number, term in enumerate(terms):

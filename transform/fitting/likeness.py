@@ -1,4 +1,4 @@
-"""Makes pods alike whose difference no node can tell, so that a backlog has few asks."""
+"""Makes pods alike whose difference no node can tell, so that a backlog has few pod requests."""
 
 from collections.abc import Callable
 
@@ -9,7 +9,7 @@ from ghostgpu.snapshot.memo import cache_by
 from ghostgpu.snapshot.model.pods import Pod, PodSpec
 from ghostgpu.snapshot.quantity import from_whole, wholes
 from ghostgpu.transform.inference.fleet import Fleet
-from ghostgpu.transform.workloads.questions import served_by_classes
+from ghostgpu.transform.workloads.pending import served_by_classes
 
 
 def leveller(fleet: Fleet, slack: str) -> Callable[[Pod], PodSpec]:

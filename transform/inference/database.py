@@ -15,7 +15,7 @@ from ghostgpu.transform.hardware.profiles import PROFILE
 Provider = Callable[["Database"], object]
 
 # Relations made of every file in a folder, so that a new source of evidence is one new file.
-_UNIONS = {"evidence": "evidence", "findings_by_shape": "findings", "causes_by_subject": "causes"}
+_UNIONS = {"evidence": "evidence", "findings_by_shape": "findings"}
 _COLUMNS = "_columns"
 _INNER_LAYERS = ("sources", "staging", "inference", "reports", "shares", "fit", "why")
 _NEEDS = re.compile(r"^-- Needs a name like: (.+)$", re.MULTILINE)

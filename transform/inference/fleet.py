@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 
 import msgspec
 
@@ -12,13 +12,15 @@ from ghostgpu.snapshot.model.objects import Key
 from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.snapshot.wording import counted
 from ghostgpu.transform.cluster.objects import Cluster, Node
+from ghostgpu.transform.collector import paused_gc
 from ghostgpu.transform.inference.database import Database
 from ghostgpu.transform.inference.inputs import open_database
 from ghostgpu.transform.inference.pools import Pool
-from ghostgpu.transform.privacy.aliases import Aliases, alias_pattern
-from ghostgpu.transform.queues.holds import QueueUse
+from ghostgpu.transform.privacy.aliases import Aliases
 from ghostgpu.transform.queues.programs import queue_uses
-from ghostgpu.transform.workloads import questions
+from ghostgpu.transform.queues.queued import QueueUse
+from ghostgpu.transform.workloads.naming import with_names
+from ghostgpu.transform.workloads.pending import in_queue_order
 
 
 @dataclass
@@ -42,6 +44,7 @@ class Fleet:
     database: Database
     aliases: Aliases
     asked: set[Key]
+    shown_names: dict[str, str] | None = None
 
     def __repr__(self) -> str:
         nodes = counted(sum(pool.nodes for pool in self.pools), "node")
@@ -50,7 +53,9 @@ class Fleet:
 
     @cached_property
     def twin_names(self) -> dict[str, str]:
-        """By a node's alias."""
+        """By a node's name here. Once it has been `shown`, a node keeps that name."""
+        if self.shown_names is not None:
+            return {node.name: node.name for nodes in self.members.values() for node in nodes}
         names: dict[str, str] = {}
         for pool, nodes in self.members.items():
             own = [node.twin_index for node in nodes if node.twin_index is not None]
@@ -71,10 +76,32 @@ class Fleet:
             table = {alias: name for name, alias in self.aliases.of_kind(kind).items()}
         return lambda alias: table.get(alias, alias)
 
-    def translator(self, *, real: bool) -> Callable[[str], str]:
-        """From any text with aliases to what a report shows for it."""
-        table = self.aliases.names_of_objects() if real and self.aliases.hides else self.twin_names
-        return cache(lambda text: alias_pattern().sub(lambda a: table.get(a[0], a[0]), text))
+    def shown(self, *, real_names: bool) -> "Fleet":
+        """With the names of a report in its objects: real ones, or else its nodes' in the twin."""
+        aliases, nodes = self.aliases, self.twin_names
+        hosts: dict[str, str] = {}
+        others: dict[str, str] = {}
+        if real_names and aliases.hides:
+            nodes = {alias: name for name, alias in aliases.of_kind("node").items()}
+            hosts = {a: aliases.hosts[name] for a, name in nodes.items() if name in aliases.hosts}
+            others = aliases.names_of_objects()
+        with paused_gc():
+            cluster = with_names(self.cluster, nodes, hosts, others)
+        renamed = dict(zip(self.cluster.node_numbers(), cluster.nodes, strict=True))
+        in_twin = {name: renamed[alias].name for alias, name in self.twin_names.items()}
+        return replace(
+            self,
+            cluster=cluster,
+            members={pool: [renamed[n.name] for n in each] for pool, each in self.members.items()},
+            asked={(others.get(space, space), others.get(pod, pod)) for space, pod in self.asked},
+            shown_names=others | nodes | in_twin,
+        )
+
+    def name_of(self, given: str, *kinds: str) -> str:
+        """What this fleet calls a real name of one of these kinds, an alias or a twin's node."""
+        tables = map(self.aliases.of_kind, kinds)
+        alias = next((table[given] for table in tables if given in table), given)
+        return (self.shown_names or {}).get(alias, alias)
 
     def alias_tag(self, *, real_names: bool) -> str | None:
         """Of the table of aliases that a report uses, if it uses any."""
@@ -100,7 +127,7 @@ class Fleet:
     def questions(self) -> list[Pod]:
         """The pods of the workload file, or else the case's Pending ones."""
         pending = (pod for pod in self.cluster.pods if pod.is_pending)
-        return questions.in_queue_order(p for p in pending if p.key in self.asked or not self.asked)
+        return in_queue_order(p for p in pending if p.key in self.asked or not self.asked)
 
     def require_questions(self, way_out: str) -> None:
         if not self.questions:

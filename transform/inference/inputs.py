@@ -12,8 +12,8 @@ from ghostgpu.transform.cluster.objects import ZONE, Cluster, Device
 from ghostgpu.transform.cluster.registered import registered_cards
 from ghostgpu.transform.hardware import solver, tables
 from ghostgpu.transform.hardware.matching import matching_cards
+from ghostgpu.transform.inference.allocations import holder_rows, resource_rows
 from ghostgpu.transform.inference.database import Database, Provider
-from ghostgpu.transform.inference.holders import holder_rows, resource_rows
 from ghostgpu.transform.inference.shapes import DeviceShape, Shape, node_shapes
 from ghostgpu.transform.inference.shared_cards import share_card_rows
 from ghostgpu.transform.privacy import keep_list

@@ -10,8 +10,8 @@ from ghostgpu.snapshot.findings import Finding
 from ghostgpu.transform.inference.fleet import Fleet
 from ghostgpu.transform.inference.pools import Pool
 from ghostgpu.transform.inference.traits import distinctions
-from ghostgpu.transform.queues.holds import QueueUse
-from ghostgpu.transform.workloads.questions import State, group_numbers, preemptors, state
+from ghostgpu.transform.queues.queued import QueueUse
+from ghostgpu.transform.workloads.pending import State, group_numbers, preemptors, state
 
 Health = Literal["healthy", "degraded", "cordoned", "not-ready"]
 

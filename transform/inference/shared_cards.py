@@ -18,10 +18,10 @@ from ghostgpu.transform.cluster.registered import (
 )
 from ghostgpu.transform.workloads.shares import (
     KAI,
-    ShareAsk,
+    ShareRequest,
     System,
-    container_asks,
-    kai_ask,
+    container_requests,
+    kai_request,
     systems_in,
 )
 
@@ -33,7 +33,7 @@ _KAI_STEP, _KAI_PARTS = 100, 10_000
 def share_card_rows(cluster: Cluster, *, at_likeliest: bool = False) -> list[_Row]:
     """A node's sums may omit its shares' memory, which is then none, or `at_likeliest` all."""
     present = systems_in(cluster)
-    has_kai = any(pod.shares and kai_ask(pod) for pod in cluster.pods)
+    has_kai = any(pod.shares and kai_request(pod) for pod in cluster.pods)
     if not (present or has_kai):
         return []
     pods: dict[str, list[Pod]] = defaultdict(list)
@@ -64,15 +64,15 @@ def _row(system: str, card: Card, held: list[Share], **more: object) -> _Row:
     }
 
 
-def _memory(ask: ShareAsk, card: Card) -> int:
-    return ask.memory_mib or int(card.memory_mib * ask.percent / 100)
+def _memory(share_request: ShareRequest, card: Card) -> int:
+    return share_request.memory_mib or int(card.memory_mib * share_request.percent / 100)
 
 
 def _registered(system: System, cards: list[Card], pods: list[Pod], unknown: int) -> list[_Row]:
     """Shares that no annotation places are packed, which leaves the most room that there can be."""
     held: list[list[Share]] = [[] for _ in cards]
     places = {card.id: place for place, card in enumerate(cards)}
-    unplaced: list[ShareAsk] = []
+    unplaced: list[ShareRequest] = []
     for pod in pods:
         given = pod.shares or NO_SHARES
         recorded = recorded_shares(given.hami_held or given.volcano_held)
@@ -81,10 +81,11 @@ def _registered(system: System, cards: list[Card], pods: list[Pod], unknown: int
                 held[places[each.card]].append(each)
         else:
             unplaced += (
-                ask if pod.name else _evenly(ask, unknown) for ask in container_asks(pod, system)
+                share_request if pod.name else _evenly(share_request, unknown)
+                for share_request in container_requests(pod, system)
             )
-    for ask in unplaced:
-        for _ in range(min(ask.cards, sum(card.slots for card in cards))):
+    for share_request in unplaced:
+        for _ in range(min(share_request.cards, sum(card.slots for card in cards))):
             left = [
                 c.memory_mib - sum(s.memory_mib for s in h)
                 for c, h in zip(cards, held, strict=True)
@@ -92,14 +93,14 @@ def _registered(system: System, cards: list[Card], pods: list[Pod], unknown: int
             roomy = (
                 n
                 for n, card in enumerate(cards)
-                if left[n] >= _memory(ask, card) and len(held[n]) < card.slots
+                if left[n] >= _memory(share_request, card) and len(held[n]) < card.slots
             )
             place = next(roomy, left.index(max(left)))
-            held[place].append(Share("", _memory(ask, cards[place]), ask.cores))
+            held[place].append(Share("", _memory(share_request, cards[place]), share_request.cores))
     return [_row(system.name, *pair) for pair in zip(cards, held, strict=True)]
 
 
-def _evenly(summed: ShareAsk, unknown: int) -> ShareAsk:
+def _evenly(summed: ShareRequest, unknown: int) -> ShareRequest:
     """From the sums of a node's pods to one share of them."""
     memory = summed.memory_mib and summed.memory_mib // summed.cards
     percent = unknown if summed.percent == WHOLE else summed.percent / summed.cards
@@ -114,7 +115,11 @@ def _kai_cards(node: Node, pods: list[Pod]) -> Iterator[_Row]:
     for pod in pods:
         cards = {value for key, value in pod.labels.items() if key.partition("/")[0] == CARD_LABEL}
         for card in sorted(cards):
-            held[card] += [Share(card, _memory(ask, idle), 0)] if (ask := kai_ask(pod)) else []
+            held[card] += (
+                [Share(card, _memory(share_request, idle), 0)]
+                if (share_request := kai_request(pod))
+                else []
+            )
     reserved = {pod.labels.get(CARD_LABEL) for pod in pods if pod.part == "reservation"}
     known = {"lacks_memory": not memory}
     yield _row(KAI, idle, [], unreserved=len(held.keys() - reserved), **known)

@@ -10,7 +10,7 @@ from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.quantity import amount
 from ghostgpu.transform.inference.database import layer
 from ghostgpu.transform.inference.fleet import Fleet
-from ghostgpu.transform.workloads.questions import preemptors, state
+from ghostgpu.transform.workloads.pending import preemptors, state
 
 _NAMED = ("namespace", "pod", "controller")
 

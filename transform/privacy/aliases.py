@@ -51,6 +51,7 @@ _NAMES = {
     "integer": f"{NUMBER_PREFIX}{{}}",
 }
 _IDENTIFIER_KINDS = list(_IDENTIFIERS)
+_KEPT_BY_GLOB = {"value", "domain", "condition", "gate", "scheduler", "reason"}
 _LEAST_WIDTH = 4
 
 
@@ -139,6 +140,8 @@ class Aliases:
         echoes: Mapping[str, set[str]] = MappingProxyType({}),
     ) -> None:
         self._echoes = echoes
+        # By a node's real name, its hostname label where that is another.
+        self.hosts: dict[str, str] = {}
         self.table = MappingProxyType(
             {kind: MappingProxyType(dict(names)) for kind, names in table.items()}
         )
@@ -162,12 +165,8 @@ class Aliases:
         return self.table.get(kind) or {}
 
     def names_of_objects(self) -> dict[str, str]:
-        """From alias to real name, less labels, resources and whatever else --keep decides."""
-        kinds = ({*FAMILIES} - {"value", "domain", "condition", "gate", "scheduler"}) | {
-            "node",
-            "namespace",
-            "container",
-        }
+        """From alias to real name, less nodes, labels and whatever else --keep decides."""
+        kinds = {*FAMILIES, "namespace", "container", "request"} - _KEPT_BY_GLOB
         return {alias: real for kind in kinds for real, alias in self.of_kind(kind).items()}
 
     def real_names(self) -> dict[str, dict[str, str]]:

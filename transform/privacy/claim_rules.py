@@ -1,6 +1,11 @@
 """What becomes of a claim's requests, whose selectors may have to be left out."""
 
-from ghostgpu.snapshot.model.dra import Claim, DeviceSelector, Request, Template
+from ghostgpu.snapshot.model.dra import (
+    DeviceSelector,
+    Request,
+    ResourceClaim,
+    ResourceClaimTemplate,
+)
 from ghostgpu.snapshot.quantity import parse_quantity
 from ghostgpu.transform.privacy import cel, keep_list
 from ghostgpu.transform.privacy.aliases import is_whole_alias
@@ -15,9 +20,11 @@ def request_name(name: str, policy: Policy) -> str:
     return name and "/".join(policy.alias("request", part) for part in name.split("/"))
 
 
-def redacted_requests(given: Claim, policy: Policy) -> tuple[list[Request], str]:
+def redacted_requests(given: ResourceClaim, policy: Policy) -> tuple[list[Request], str]:
     """With what is `withheld`."""
-    own = policy.named("template" if isinstance(given, Template) else "claim", given.name)
+    own = policy.named(
+        "template" if isinstance(given, ResourceClaimTemplate) else "claim", given.name
+    )
     requests = _Requests(own, given.name in policy.keep, policy)
     safe = list(map(requests.redacted, given.requests))
     earlier = {each if _is_safe_keep(each) else own for each in given.withheld.split()}

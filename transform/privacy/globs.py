@@ -8,9 +8,9 @@ from ghostgpu.snapshot.arguments import strings
 
 
 class Globs:
-    def __init__(self, globs: str | Iterable[str] = (), *, has_words: bool = False) -> None:
-        """With `has_words`, messages are kept too. That is for a report, and never for a file."""
-        self.has_words = has_words
+    def __init__(self, globs: str | Iterable[str] = (), *, has_messages: bool = False) -> None:
+        """With `has_messages`, those are kept too. That is for a report, and never for a file."""
+        self.has_messages = has_messages
         self.globs = sorted(set(strings(globs)))
         self._pattern = re.compile("|".join(map(fnmatch.translate, self.globs)) or r"(?!)")
         self._matched: set[str] = set()

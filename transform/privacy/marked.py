@@ -13,7 +13,7 @@ from ghostgpu.snapshot.model.registry import find_kind
 from ghostgpu.snapshot.model.stack import is_stack_container, stack
 from ghostgpu.snapshot.quantity import parse_quantity
 from ghostgpu.snapshot.structs import Term
-from ghostgpu.transform.privacy import cel, registrations, selectors, words
+from ghostgpu.transform.privacy import cel, messages, registrations, selectors
 from ghostgpu.transform.privacy.claim_rules import redacted_requests, request_name
 from ghostgpu.transform.privacy.fleet_rules import capacity_amounts, device_rules, own_labels
 from ghostgpu.transform.privacy.keep_list import rules
@@ -85,7 +85,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "volume_selector": lambda given, policy: selectors.label_selector(
         given, policy, policy.volume_label
     ),
-    "quota_amounts": words.quota_amounts,
+    "quota_amounts": messages.quota_amounts,
     "container": lambda given, policy: (
         given if is_stack_container(given) else policy.alias("container", given)
     ),
@@ -93,10 +93,10 @@ RULES: dict[str, Callable[..., Any]] = {
     "held_shares": registrations.held_shares,
     "card_ids": registrations.card_ids,
     "card_models": registrations.card_models,
-    "words": lambda given, policy: given if policy.keep.has_words else "",
-    "reason": words.reason,
-    "phrases": words.known_phrases,
-    "counted_phrases": words.counted_phrases,
+    "message": lambda given, policy: given if policy.keep.has_messages else "",
+    "reason": messages.reason,
+    "phrases": messages.known_phrases,
+    "counted_phrases": messages.counted_phrases,
     "request_name": request_name,
     "attribute_name": cel.full_attribute_name,
     "claim_requests": lambda claim, policy: redacted_requests(claim, policy)[0],

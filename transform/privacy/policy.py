@@ -39,7 +39,7 @@ _MOST_ALIASES = 10**7
 _RECENT = 4096
 _NVLINK_DOMAIN = "nvlinkDomain"
 
-_FAMILIES: dict[str | None, str] = {"queue": "queue", "role_name": "role"}
+NAME_FORMS: dict[str | None, str] = {"queue": "queue", "role_name": "role"}
 _Value = TypeVar("_Value")
 _Result = TypeVar("_Result")
 Pair = tuple[str, _Value] | None
@@ -181,7 +181,7 @@ class Policy:
         if key in self.keep:
             return key, value
         form = rules("labels.workload").form_of(key)
-        if family := _FAMILIES.get(form):
+        if family := NAME_FORMS.get(form):
             return key, value and self.named(family, value, f"{family}s")
         return self.key(key), self.value(form, value, key)
 

@@ -84,6 +84,8 @@ def _redact(turns: list[_Indexed], keep: Globs, exact: bool) -> tuple[list[Clust
         counts.append([learn(indexed, keep, *each) for each in rounds])
     uids = sorted({node.uid for cluster, _ in first for node in cluster.nodes})
     aliases = survey.frozen()
+    hosts = (pair for _, index in first for pair in index.node_of_host.items())
+    aliases.hosts = {node: host for host, node in hosts if host != node}
     safe = [
         _redacted(cluster, Policy(aliases, keep, index, exact=exact), _drained)
         for indexed in turns

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from ghostgpu.snapshot.model.kueue import ClusterQueue, FlavorSpec, ResourceGroup
-from ghostgpu.snapshot.model.kueue_workloads import PodSet, Queued
+from ghostgpu.snapshot.model.kueue_workloads import PodSet, Workload
 from ghostgpu.snapshot.model.pods import PodSpec
 from ghostgpu.snapshot.quantity import wholes
 from ghostgpu.transform.queues.cohorts import Member, Slot
@@ -27,7 +27,7 @@ def charged(part: PodSet) -> Counter[str]:
 
 
 def assign(
-    workload: Queued,
+    workload: Workload,
     queue: ClusterQueue,
     member: Member,
     flavors: dict[str, FlavorSpec],

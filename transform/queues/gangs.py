@@ -7,7 +7,7 @@ from ghostgpu.snapshot.model.objects import Key
 from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.snapshot.quantity import wholes
 from ghostgpu.transform.cluster.objects import Cluster
-from ghostgpu.transform.queues.holds import Hold, Part
+from ghostgpu.transform.queues.queued import Block, Part
 
 
 def members_of(cluster: Cluster) -> dict[Key, list[Pod]]:
@@ -41,9 +41,9 @@ def requested(parts: Iterable[Part], most: int | None = None) -> Counter[str]:
     return total
 
 
-def incomplete(pods: list[Pod], least: int) -> Iterator[Hold]:
+def incomplete(pods: list[Pod], least: int) -> Iterator[Block]:
     if 0 < (made := sum(not pod.spec.gates for pod in pods)) < least:
-        yield Hold(
+        yield Block(
             "gang",
             f"Its group needs {least} pods to start together, and only {made} "
             f"{'exists' if made == 1 else 'exist'}. The rest must not wait for these.",

@@ -7,13 +7,14 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from ghostgpu.snapshot.model.core import Priority
+from ghostgpu.snapshot.model.core import PriorityClass
 from ghostgpu.snapshot.model.kai import (
+    KAI,
     POOL_LABEL,
     SCHEDULERS,
     Constraint,
-    Gang,
     GroupSpec,
+    PodGroup,
     Queue,
     Topology,
 )
@@ -21,19 +22,19 @@ from ghostgpu.snapshot.model.pods import KAI_LABEL, Pod
 from ghostgpu.snapshot.quantity import amount, from_whole, wholes
 from ghostgpu.transform.cluster.objects import Cluster
 from ghostgpu.transform.queues.gangs import first_of, incomplete, members_of, parts_of
-from ghostgpu.transform.queues.holds import (
-    Hold,
+from ghostgpu.transform.queues.queued import (
+    Block,
     Part,
+    QueuedGroup,
     QueueUse,
     Remedy,
-    Waiter,
     held_by,
     plain,
     sized,
     workload_of,
 )
 from ghostgpu.transform.workloads.owners import Named, Owners
-from ghostgpu.transform.workloads.shares import kai_ask
+from ghostgpu.transform.workloads.shares import kai_request
 
 # In the order in which KAI tries them, with what one of a queue's units is.
 _UNITS = {"cpu": 1, "memory": 10**6, "gpu": 1}
@@ -48,9 +49,9 @@ class Kai:
         self._owners = owners
         self.is_seen = bool(cluster[Queue])
         self._queues = {each.key[1]: each for each in cluster[Queue]}
-        self._priorities = {each.name: each.value for each in cluster[Priority]}
+        self._priorities = {each.name: each.value for each in cluster[PriorityClass]}
         self._priorities[""] = next(
-            (p.value for p in cluster[Priority] if p.is_default), _USUAL_PRIORITY
+            (p.value for p in cluster[PriorityClass] if p.is_default), _USUAL_PRIORITY
         )
         self._memory = {
             node.name: int(amount(node.labels.get("nvidia.com/gpu.memory"))) // 100 * 100
@@ -61,7 +62,7 @@ class Kai:
         self._holders: dict[tuple[str, str, bool], dict[Named, float]] = defaultdict(
             lambda: defaultdict(float)
         )
-        for group in cluster[Gang]:
+        for group in cluster[PodGroup]:
             pods = self._members[group.key]
             workload = workload_of(group, pods, owners, "PodGroup")
             for resource, held in self._use(Part(pod, 1) for pod in pods if pod.node).items():
@@ -76,7 +77,7 @@ class Kai:
             name = self._queues[name].spec.parent_queue
         return path
 
-    def _is_firm(self, group: Gang, pods: list[Pod]) -> bool:
+    def _is_firm(self, group: PodGroup, pods: list[Pod]) -> bool:
         spec = group.spec
         of_pods = (
             pods[0].spec.priority if pods and spec.priority_class_name else self._priorities[""]
@@ -94,19 +95,23 @@ class Kai:
                     use["gpu"] += size * number * int(found[1] or 1)
                 elif name in use:
                     use[name] += size * number
-            if ask := pod.shares and kai_ask(pod):
+            if share_request := pod.shares and kai_request(pod):
                 memory = self._memory.get(pod.node) or max(self._memory.values(), default=0) or 100
-                share = math.ceil(100 * ask.memory_mib / memory) if ask.memory_mib else ask.percent
-                use["gpu"] += ask.cards * number * share / 100
+                share = (
+                    math.ceil(100 * share_request.memory_mib / memory)
+                    if share_request.memory_mib
+                    else share_request.percent
+                )
+                use["gpu"] += share_request.cards * number * share / 100
         return use
 
-    def waiters(self) -> Iterator[Waiter]:
-        for group in self._cluster[Gang]:
+    def queued_groups(self) -> Iterator[QueuedGroup]:
+        for group in self._cluster[PodGroup]:
             if parts := parts_of(pods := self._members[group.key]):
                 workload = workload_of(group, pods, self._owners, "PodGroup")
-                yield self._judge(group, Waiter("kai", workload, parts, group), pods)
+                yield self._judge(group, QueuedGroup(KAI, workload, parts, group), pods)
 
-    def judge_new(self, workload: Named, parts: list[Part]) -> Waiter | None:
+    def judge_new(self, workload: Named, parts: list[Part]) -> QueuedGroup | None:
         first = parts[0].pod
         if first.spec.scheduler_name not in SCHEDULERS:
             return None
@@ -114,51 +119,53 @@ class Kai:
         least = first.min_member or (sum(part.number for part in parts) if is_gang else 1)
         spec = GroupSpec(least, priority_class_name=first.spec.priority_class_name)
         queue = first.labels.get(KAI_LABEL) or first.labels.get("runai/queue", "default-queue")
-        new = Gang(
+        new = PodGroup(
             first.namespace, workload.name, queue, spec=spec, pool=first.labels.get(POOL_LABEL, "")
         )
         for each in self._cluster[Topology]:
             if first.topology in (level.node_label for level in each.spec.levels):
                 spec.topology_constraint = Constraint(each.key[1], first.topology)
-        return self._judge(new, Waiter("kai", workload, parts, new), [])
+        return self._judge(new, QueuedGroup(KAI, workload, parts, new), [])
 
-    def _judge(self, group: Gang, waiter: Waiter, pods: list[Pod]) -> Waiter:
+    def _judge(self, group: PodGroup, queued: QueuedGroup, pods: list[Pod]) -> QueuedGroup:
         spec, name = group.spec, group.queue
         least = spec.min_member or sum(each.min_member or 0 for each in spec.sub_groups) or 1
-        waiter.together = max(least - sum(bool(pod.node) for pod in pods), 0)
-        waiter.parts = [part._replace(pod=_in_pool(part.pod, group.pool)) for part in waiter.parts]
-        waiter.holds += incomplete(pods, least)
+        queued.together = max(least - sum(bool(pod.node) for pod in pods), 0)
+        queued.parts = [part._replace(pod=_in_pool(part.pod, group.pool)) for part in queued.parts]
+        queued.blocks += incomplete(pods, least)
         if (wanted := spec.topology_constraint) and wanted.topology:
             found = (each for each in self._cluster[Topology] if each.key[1] == wanted.topology)
             labels = [level.node_label for each in found for level in each.spec.levels]
             if (level := wanted.required_topology_level) in labels:
-                waiter.levels = labels[: labels.index(level) + 1]
+                queued.levels = labels[: labels.index(level) + 1]
             elif not labels and (self._cluster[Topology] or self._cluster.was_listed(Topology)):
-                waiter.holds.append(Hold("topology", f"Topology {wanted.topology} does not exist."))
+                queued.blocks.append(
+                    Block("topology", f"Topology {wanted.topology} does not exist.")
+                )
             elif level:
-                waiter.levels = [level]
+                queued.levels = [level]
         path, about = self._path(name), [Named("Queue", None, name)]
         if not path:
-            waiter.holds.append(Hold("queue-missing", f"Queue {name} does not exist."))
+            queued.blocks.append(Block("queue-missing", f"Queue {name} does not exist."))
         elif lost := self._queues[path[-1]].spec.parent_queue:
             said = f"Queue {path[-1]} has the parent {lost}, which does not exist."
-            waiter.holds.append(Hold("queue-inactive", said, about))
+            queued.blocks.append(Block("queue-inactive", said, about))
         elif any(each.spec.parent_queue == name for each in self._queues.values()):
             said = f"Queue {name} has children, and only a leaf takes workloads."
-            waiter.holds.append(Hold("queue-mismatch", said, about))
+            queued.blocks.append(Block("queue-mismatch", said, about))
         else:
-            needs = self._use(first_of(waiter.parts, waiter.together or 1))
-            is_firm = self._is_firm(group, [part.pod for part in waiter.parts])
-            waiter.holds += (
+            needs = self._use(first_of(queued.parts, queued.together or 1))
+            is_firm = self._is_firm(group, [part.pod for part in queued.parts])
+            queued.blocks += (
                 h for firm in sorted({False, is_firm}) for h in self._over(path, needs, firm)
             )
-        return waiter
+        return queued
 
     def _most(self, name: str, resource: str, part: str) -> float | None:
         given: float = getattr(getattr(self._queues[name].spec.resources, resource), part)
         return None if given < 0 else given * _UNITS[resource]
 
-    def _over(self, path: list[str], needs: _Use, is_firm: bool) -> Iterator[Hold]:
+    def _over(self, path: list[str], needs: _Use, is_firm: bool) -> Iterator[Block]:
         part = "quota" if is_firm else "limit"
         for name in path:
             for resource, wanted in needs.items():
@@ -182,22 +189,22 @@ class Kai:
                 said += from_whole(resource, most) + ", as one that is not set is 0" * (not most)
                 about = [Named("Queue", None, name)]
                 if wanted > most:
-                    yield Hold("queue-too-small", f"{said}.", about, remedy)
+                    yield Block("queue-too-small", f"{said}.", about, remedy)
                 else:
                     text, named = held_by(resource, holders)
                     said += f" and uses {from_whole(resource, taken)}, so it is "
                     said += f"{from_whole(resource, taken + wanted - most)} short.{text}"
-                    yield Hold("queue-full", said, about + named, remedy)
+                    yield Block("queue-full", said, about + named, remedy)
 
     def uses(self) -> Iterator[QueueUse]:
-        waiting = Counter(each.group.queue for each in self.waiters())
+        waiting = Counter(each.group.queue for each in self.queued_groups())
         for name, queue in self._queues.items():
             is_rooted = not self._queues[self._path(name)[-1]].spec.parent_queue
             for resource in _UNITS:
                 used = round(sum(self._holders[name, resource, False].values()), 2)
                 quota, limit = (self._most(name, resource, each) for each in ("quota", "limit"))
                 yield QueueUse(
-                    "kai",
+                    KAI.name,
                     name,
                     queue.spec.parent_queue or None,
                     "active" if is_rooted else "inactive",

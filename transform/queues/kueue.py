@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from ghostgpu.snapshot.model.core import Space
+from ghostgpu.snapshot.model.core import Namespace
 from ghostgpu.snapshot.model.kueue import (
     AdmissionCheck,
     ClusterQueue,
@@ -15,19 +15,19 @@ from ghostgpu.snapshot.model.kueue import (
     ResourceFlavor,
     Topology,
 )
-from ghostgpu.snapshot.model.kueue_workloads import PodSet, Queued
+from ghostgpu.snapshot.model.kueue_workloads import KUEUE, PodSet, Workload
 from ghostgpu.snapshot.model.pods import KUEUE_LABEL, Pod
 from ghostgpu.snapshot.quantity import from_whole, whole
 from ghostgpu.snapshot.wording import some
 from ghostgpu.transform.cluster.objects import NAMESPACE_NAME, Cluster
 from ghostgpu.transform.queues.cohorts import Member, Slot
 from ghostgpu.transform.queues.flavors import Assignment, assign, charged
-from ghostgpu.transform.queues.holds import (
-    Hold,
+from ghostgpu.transform.queues.queued import (
+    Block,
     Part,
+    QueuedGroup,
     QueueUse,
     Remedy,
-    Waiter,
     held_by,
     plain,
     sized,
@@ -38,7 +38,7 @@ from ghostgpu.transform.workloads.owners import Named, Owners
 _OPEN = ("", "None")
 
 
-def in_order(workloads: list[Queued]) -> list[Queued]:
+def in_order(workloads: list[Workload]) -> list[Workload]:
     return sorted(workloads, key=lambda each: (-each.priority, each.created, each.key))
 
 
@@ -53,21 +53,21 @@ class Kueue:
         self._locals = {each.key: each for each in cluster[LocalQueue]}
         self._flavors = {f.key[1]: f.spec or FlavorSpec() for f in cluster[ResourceFlavor]}
         self._levels = {t.key[1]: [n.node_label for n in t.spec.levels] for t in cluster[Topology]}
-        self._spaces = {each.name: each.labels for each in cluster[Space]}
-        self._pods = {pod.key: pod for pod in cluster.pods} if cluster[Queued] else {}
+        self._spaces = {each.name: each.labels for each in cluster[Namespace]}
+        self._pods = {pod.key: pod for pod in cluster.pods} if cluster[Workload] else {}
         self._holders: dict[tuple[str, Slot], Counter[Named]] = defaultdict(Counter)
         self._members = self._tree()
-        self._waiting = in_order([each for each in cluster[Queued] if not each.is_admitted])
-        self._heads: dict[str, Queued] = {}
+        self._waiting = in_order([each for each in cluster[Workload] if not each.is_admitted])
+        self._heads: dict[str, Workload] = {}
         for each in self._waiting:
             if not (each.cluster_queue or each.is_inactive or any(self._at_the_door(each))):
                 self._heads.setdefault(self.queue_of(each), each)
 
-    def queue_of(self, workload: Queued) -> str:
+    def queue_of(self, workload: Workload) -> str:
         local = self._locals.get((workload.namespace, workload.queue))
         return workload.cluster_queue or (local.spec.cluster_queue if local else "")
 
-    def _workload(self, group: Queued) -> Named:
+    def _workload(self, group: Workload) -> Named:
         pod = self._pods.get((group.namespace, group.owner)) if group.owner_kind == "Pod" else None
         return workload_of(group, [pod] if pod else [], self._owners, "Workload")
 
@@ -82,7 +82,7 @@ class Kueue:
             cohort(each.key[1]).declare(each.spec.resource_groups)
             if each.spec.parent_name:
                 cohort(each.key[1]).join(cohort(each.spec.parent_name))
-        for held in (each for each in self._cluster[Queued] if each.cluster_queue in members):
+        for held in (each for each in self._cluster[Workload] if each.cluster_queue in members):
             for part in held.pod_sets:
                 for given in part.flavors:
                     slot, amount = (given.flavor, given.resource), charged(part)[given.resource]
@@ -102,10 +102,10 @@ class Kueue:
             )
         return members
 
-    def waiters(self) -> Iterator[Waiter]:
+    def queued_groups(self) -> Iterator[QueuedGroup]:
         return (self._judge(each, self._workload(each)) for each in self._waiting)
 
-    def judge_new(self, workload: Named, parts: list[Part]) -> Waiter | None:
+    def judge_new(self, workload: Named, parts: list[Part]) -> QueuedGroup | None:
         first = parts[0].pod
         if KUEUE_LABEL not in first.labels:
             return None
@@ -113,43 +113,43 @@ class Kueue:
             PodSet(f"set-{n}", pod, number, required=pod.topology)
             for n, (pod, number) in enumerate(parts)
         ]
-        new = Queued(first.namespace, workload.name, first.labels[KUEUE_LABEL], pod_sets=sets)
+        new = Workload(first.namespace, workload.name, first.labels[KUEUE_LABEL], pod_sets=sets)
         new.priority = first.spec.priority
         return self._judge(new, workload)
 
-    def _judge(self, given: Queued, workload: Named) -> Waiter:
+    def _judge(self, given: Workload, workload: Named) -> QueuedGroup:
         parts = [Part(each.template, each.min_count or each.count) for each in given.pod_sets]
-        waiter = Waiter("kueue", workload, parts, given, list(self._at_the_door(given)))
+        queued = QueuedGroup(KUEUE, workload, parts, given, list(self._at_the_door(given)))
         if (queue := self._queues.get(self.queue_of(given))) is None:
-            return waiter
+            return queued
         member = self._members[queue.key[1]]
         chosen = assign(given, queue, member, self._flavors, self._levels)
         if given.cluster_queue:
-            waiter.holds = list(self._unchecked(given))
+            queued.blocks = list(self._unchecked(given))
         elif self._cluster[ResourceFlavor] or self._cluster.was_listed(ResourceFlavor):
-            waiter.holds += [*self._behind(given, queue), *self._short(chosen, queue, member)]
+            queued.blocks += [*self._behind(given, queue), *self._short(chosen, queue, member)]
         for number, flavors in enumerate(chosen.flavors):
-            waiter.parts[number] = parts[number]._replace(pod=_placed(parts[number].pod, flavors))
+            queued.parts[number] = parts[number]._replace(pod=_placed(parts[number].pod, flavors))
         if any(flavor.topology_name for flavors in chosen.flavors for flavor in flavors):
-            waiter.together = sum(part.number for part in parts)
+            queued.together = sum(part.number for part in parts)
             required = {each.required for each in given.pod_sets}
             levels = (
                 self._levels.get(f.topology_name, []) for each in chosen.flavors for f in each
             )
             if len(required) == 1 and (level := required.pop()):
                 above = next((each for each in levels if level in each), [level])
-                waiter.levels = above[: above.index(level) + 1]
-        return waiter
+                queued.levels = above[: above.index(level) + 1]
+        return queued
 
-    def _at_the_door(self, given: Queued) -> Iterator[Hold]:
+    def _at_the_door(self, given: Workload) -> Iterator[Block]:
         """What keeps it out of its ClusterQueue's order altogether."""
         space, local = given.namespace, self._locals.get((given.namespace, given.queue))
         if given.is_inactive:
-            yield Hold("suspended", "Its Workload has been deactivated, so Kueue passes it over.")
+            yield Block("suspended", "Its Workload has been deactivated, so Kueue passes it over.")
         if local is None:
             here = [name for within, name in self._locals if within == space]
             others = f" That namespace has {some(here, 5)}." * bool(here)
-            yield Hold(
+            yield Block(
                 "queue-missing", f"LocalQueue {given.queue} does not exist in {space}.{others}"
             )
             return
@@ -158,22 +158,22 @@ class Kueue:
             resume = Remedy(
                 f"Resume LocalQueue {given.queue}.", local, {"/spec/stopPolicy": "None"}
             )
-            yield Hold("queue-inactive", f"LocalQueue {given.queue} is held.", own, resume)
+            yield Block("queue-inactive", f"LocalQueue {given.queue} is held.", own, resume)
         if (queue := self._queues.get(name)) is None:
             said = f"LocalQueue {given.queue} points to ClusterQueue {name}, which does not exist."
-            yield Hold("queue-inactive", said, own)
+            yield Block("queue-inactive", said, own)
             return
         about = [Named("ClusterQueue", None, name)]
         if fault := self._fault(queue):
             resume = Remedy(f"Resume ClusterQueue {name}.", queue, {"/spec/stopPolicy": "None"})
             remedy = resume if queue.spec.stop_policy not in _OPEN else None
-            yield Hold("queue-inactive", f"ClusterQueue {name} {fault}.", about, remedy)
+            yield Block("queue-inactive", f"ClusterQueue {name} {fault}.", about, remedy)
         selector, labels = queue.spec.namespace_selector, self._spaces.get(space)
         if selector is None or (
             labels is not None and not selector.selects(labels | {NAMESPACE_NAME: space})
         ):
             said = f"The namespaceSelector of ClusterQueue {name} does not select {space}."
-            yield Hold("queue-mismatch", said, about)
+            yield Block("queue-mismatch", said, about)
 
     def _fault(self, queue: ClusterQueue) -> str | None:
         cluster, spec = self._cluster, queue.spec
@@ -192,44 +192,44 @@ class Kueue:
                 return f"is inactive, as its AdmissionCheck {check.name} is missing or inactive"
         return "is inactive, as its Active condition says" if is_down else None
 
-    def _unchecked(self, given: Queued) -> Iterator[Hold]:
+    def _unchecked(self, given: Workload) -> Iterator[Block]:
         if waiting := [each for each in given.checks if each.state != "Ready"]:
             states = ", ".join(f"{each.name} ({each.state or 'Pending'})" for each in waiting)
-            yield Hold(
+            yield Block(
                 "admission-check",
                 f"It has quota in ClusterQueue {given.cluster_queue}, and waits for the "
                 f"AdmissionCheck {states}.",
                 [Named("AdmissionCheck", None, each.name) for each in waiting],
             )
 
-    def _behind(self, given: Queued, queue: ClusterQueue) -> Iterator[Hold]:
+    def _behind(self, given: Workload, queue: ClusterQueue) -> Iterator[Block]:
         head = self._heads.get(queue.key[1])
         is_strict = queue.spec.queueing_strategy == "StrictFIFO"
         if is_strict and head and head is not given and head.priority >= given.priority:
-            yield Hold(
+            yield Block(
                 "queue-order",
                 f"ClusterQueue {queue.key[1]} is StrictFIFO, so it waits behind "
                 f"{self._workload(head)}, which has not been admitted.",
                 [self._workload(head)],
             )
 
-    def _short(self, chosen: Assignment, queue: ClusterQueue, member: Member) -> Iterator[Hold]:
+    def _short(self, chosen: Assignment, queue: ClusterQueue, member: Member) -> Iterator[Block]:
         name, about = member.name, [Named("ClusterQueue", None, member.name)]
         if chosen.mismatch:
-            yield Hold("queue-mismatch", f"ClusterQueue {name} {chosen.mismatch}.", about)
+            yield Block("queue-mismatch", f"ClusterQueue {name} {chosen.mismatch}.", about)
         if not chosen.short:
             return
         ranked = sorted(chosen.short, key=lambda s: (s not in chosen.never, "/" not in s[1]))
         slot, (flavor, resource) = ranked[0], ranked[0]
         wanted, is_never = chosen.short[slot], slot in chosen.never
         left, limiting = member.available(slot, if_idle=is_never)
-        asks = f"It needs {sized(resource, wanted)} of flavor {flavor}"
+        needs = f"It needs {sized(resource, wanted)} of flavor {flavor}"
         remedy = _more_quota(queue, member, chosen.short)
         if limiting is not member:
             about.append(Named("Cohort", None, limiting.name))
         if is_never:
-            said = f"{asks}, and ClusterQueue {name} can never have more than "
-            yield Hold("queue-too-small", f"{said}{from_whole(resource, left)}.", about, remedy)
+            said = f"{needs}, and ClusterQueue {name} can never have more than "
+            yield Block("queue-too-small", f"{said}{from_whole(resource, left)}.", about, remedy)
             return
         nominal, used = member.sums(slot)
         holders, why = Counter(self._holders[name, slot]), ""
@@ -243,10 +243,10 @@ class Kueue:
             about += (Named("ClusterQueue", None, each.name) for each in over)
             holders = sum((self._holders[each.name, slot] for each in over), holders)
         text, named = held_by(resource, holders)
-        yield Hold(
+        yield Block(
             "queue-full",
-            f"{asks}, and is {from_whole(resource, wanted - left)} short. ClusterQueue {name} uses "
-            f"{from_whole(resource, used)} of its {from_whole(resource, nominal)}.{why}{text}",
+            f"{needs}, and is {from_whole(resource, wanted - left)} short. ClusterQueue {name} "
+            f"uses {from_whole(resource, used)} of its {from_whole(resource, nominal)}.{why}{text}",
             about + named,
             remedy,
         )
@@ -266,7 +266,7 @@ class Kueue:
                 quota_of, limit, used_of, borrowed = (plain(slot[1], each) for each in sizes)
                 parent = member.parent.name if member.parent else None
                 yield QueueUse(
-                    "kueue",
+                    KUEUE.name,
                     name,
                     parent,
                     state,

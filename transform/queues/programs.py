@@ -5,9 +5,9 @@ from collections import defaultdict
 from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.transform.cluster.objects import Cluster
 from ghostgpu.transform.queues.gangs import parts_of
-from ghostgpu.transform.queues.holds import Program, QueueUse, Waiter
 from ghostgpu.transform.queues.kai import Kai
 from ghostgpu.transform.queues.kueue import Kueue
+from ghostgpu.transform.queues.queued import Program, QueuedGroup, QueueUse
 from ghostgpu.transform.queues.volcano import Volcano
 from ghostgpu.transform.workloads.owners import Owners
 
@@ -21,11 +21,15 @@ def queue_uses(cluster: Cluster) -> list[QueueUse]:
     return [use for each in programs_of(cluster, Owners(cluster)) for use in each.uses()]
 
 
-def waiters_of(cluster: Cluster) -> list[Waiter]:
-    return [each for program in programs_of(cluster, Owners(cluster)) for each in program.waiters()]
+def queued_groups_of(cluster: Cluster) -> list[QueuedGroup]:
+    return [
+        each
+        for program in programs_of(cluster, Owners(cluster))
+        for each in program.queued_groups()
+    ]
 
 
-def new_waiters(cluster: Cluster, pods: list[Pod]) -> list[Waiter]:
+def new_queued_groups(cluster: Cluster, pods: list[Pod]) -> list[QueuedGroup]:
     """The groups that these pods would be, if their workloads were submitted."""
     owners, by_workload = Owners(cluster), defaultdict(list)
     for pod in pods:

@@ -7,16 +7,16 @@ from functools import cache
 from msgspec.structs import replace
 
 from ghostgpu.snapshot.model.pods import Pod
-from ghostgpu.snapshot.model.volcano import SCHEDULER, STOCK, Config, Gang, Queue, Tasks
+from ghostgpu.snapshot.model.volcano import SCHEDULER, STOCK, VOLCANO, Config, Job, PodGroup, Queue
 from ghostgpu.snapshot.quantity import from_whole, whole, wholes
 from ghostgpu.transform.cluster.objects import Cluster
 from ghostgpu.transform.queues.gangs import incomplete, members_of, parts_of, requested
-from ghostgpu.transform.queues.holds import (
-    Hold,
+from ghostgpu.transform.queues.queued import (
+    Block,
     Part,
+    QueuedGroup,
     QueueUse,
     Remedy,
-    Waiter,
     held_by,
     plain,
     sized,
@@ -60,7 +60,7 @@ class Volcano:
         for node in (each for each in cluster.nodes if each.ready):
             self._total.update(wholes(node.allocatable))
         self._used = requested(Part(pod, 1) for pod in cluster.pods if pod.node in ready)
-        for group in (each for each in cluster[Gang] if each.queue in self._queues):
+        for group in (each for each in cluster[PodGroup] if each.queue in self._queues):
             pods = self._members[group.key]
             held = requested(Part(pod, 1) for pod in pods if pod.node)
             least = _Amounts(wholes(group.min_resources))
@@ -121,9 +121,9 @@ class Volcano:
                 break
         return shares[name]
 
-    def waiters(self) -> Iterator[Waiter]:
-        jobs = {each.key: each for each in self._cluster[Tasks]}
-        for group in self._cluster[Gang]:
+    def queued_groups(self) -> Iterator[QueuedGroup]:
+        jobs = {each.key: each for each in self._cluster[Job]}
+        for group in self._cluster[PodGroup]:
             pods = self._members[group.key]
             parts = parts_of(pods)
             if not pods and group.phase != "Running":
@@ -133,63 +133,63 @@ class Volcano:
             elif not parts:
                 continue
             workload = workload_of(group, pods, self._owners, "PodGroup")
-            yield self._judge(group, Waiter("volcano", workload, parts, group), pods)
+            yield self._judge(group, QueuedGroup(VOLCANO, workload, parts, group), pods)
 
-    def judge_new(self, workload: Named, parts: list[Part]) -> Waiter | None:
+    def judge_new(self, workload: Named, parts: list[Part]) -> QueuedGroup | None:
         first = parts[0].pod
         if first.spec.scheduler_name != SCHEDULER:
             return None
-        written = (g for g in self._cluster[Gang] if g.key == (first.namespace, first.group))
+        written = (g for g in self._cluster[PodGroup] if g.key == (first.namespace, first.group))
         is_gang = workload.kind not in ("Pod", "Deployment", "ReplicaSet", "StatefulSet")
         least = first.min_member or (sum(part.number for part in parts) if is_gang else 1)
         needs = requested(parts, least)
-        new = Gang(first.namespace, workload.name, first.queue or "default", min_member=least)
+        new = PodGroup(first.namespace, workload.name, first.queue or "default", min_member=least)
         new.priority_class_name = first.spec.priority_class_name
         new.min_resources = {name: from_whole(name, amount) for name, amount in needs.items()}
         group = next(written, new)
-        return self._judge(group, Waiter("volcano", workload, parts, group), [])
+        return self._judge(group, QueuedGroup(VOLCANO, workload, parts, group), [])
 
-    def _judge(self, group: Gang, waiter: Waiter, pods: list[Pod]) -> Waiter:
+    def _judge(self, group: PodGroup, queued: QueuedGroup, pods: list[Pod]) -> QueuedGroup:
         name, about = group.queue, [Named("Queue", None, group.queue)]
         running = sum(bool(pod.node) for pod in pods)
         if "gang" in self._plugins:
-            waiter.together = max(group.min_member - running, 0)
-            waiter.holds += incomplete(pods, group.min_member)
+            queued.together = max(group.min_member - running, 0)
+            queued.blocks += incomplete(pods, group.min_member)
         if (queue := self._queues.get(name)) is None:
-            waiter.holds.append(Hold("queue-missing", f"Queue {name} does not exist."))
-            return waiter
+            queued.blocks.append(Block("queue-missing", f"Queue {name} does not exist."))
+            return queued
         if queue.status.state not in ("", "Open"):
             said = f"Queue {name} is {queue.status.state}. `vcctl queue operate -a open` opens it."
-            waiter.holds.append(Hold("queue-inactive", said, about))
+            queued.blocks.append(Block("queue-inactive", said, about))
         if self._is_tree and any(each.spec.parent == name for each in self._queues.values()):
-            waiter.holds.append(Hold("queue-mismatch", f"Queue {name} is not a leaf.", about))
+            queued.blocks.append(Block("queue-mismatch", f"Queue {name} is not a leaf.", about))
         least = _Amounts(wholes(group.min_resources))
         if self._enqueues and group.phase in ("", "Pending") and least:
-            waiter.holds += [*self._at_enqueue(name, least), *self._overcommitted(least)]
-        needs = requested(waiter.parts, waiter.together or 1) or least
-        if not any(each.code in ("queue-full", "queue-too-small") for each in waiter.holds):
-            waiter.holds += self._at_allocation(name, needs, is_counted=bool(pods))
-        return waiter
+            queued.blocks += [*self._at_enqueue(name, least), *self._overcommitted(least)]
+        needs = requested(queued.parts, queued.together or 1) or least
+        if not any(each.code in ("queue-full", "queue-too-small") for each in queued.blocks):
+            queued.blocks += self._at_allocation(name, needs, is_counted=bool(pods))
+        return queued
 
     def _cards_first(self, needs: _Amounts) -> list[str]:
         wanted = (name for name in needs if needs[name] and self._total[name] and name != "pods")
         return sorted(wanted, key=lambda name: "/" not in name)
 
-    def _at_enqueue(self, leaf: str, needs: _Amounts) -> Iterator[Hold]:
+    def _at_enqueue(self, leaf: str, needs: _Amounts) -> Iterator[Block]:
         for name in self._path(leaf) if self._plugins.keys() & {"proportion", "capacity"} else ():
             taken = self._allocated[name] + self._promised[name] - self._elastic[name]
             for resource in self._cards_first(needs):
                 if needs[resource] + taken[resource] > self._real(name, resource):
                     yield self._over(name, resource, needs[resource], taken[resource], leaf)
 
-    def _overcommitted(self, needs: _Amounts) -> Iterator[Hold]:
+    def _overcommitted(self, needs: _Amounts) -> Iterator[Block]:
         if plugin := self._plugins.get("overcommit"):
             factor = (plugin.arguments and plugin.arguments.factor) or _OVERCOMMIT
             for resource in self._cards_first(needs):
                 most, taken = factor * self._total[resource], self._used + self._promised[""]
                 if needs[resource] + taken[resource] > most:
                     text, named = held_by(resource, self._holders["", resource])
-                    yield Hold(
+                    yield Block(
                         "queue-too-small" if needs[resource] > most else "queue-full",
                         f"It needs {sized(resource, needs[resource])}. Volcano lets in {factor:g} "
                         f"times the cluster's {from_whole(resource, self._total[resource])}, and "
@@ -198,7 +198,7 @@ class Volcano:
                         is_soft=True,
                     )
 
-    def _at_allocation(self, leaf: str, needs: _Amounts, *, is_counted: bool) -> Iterator[Hold]:
+    def _at_allocation(self, leaf: str, needs: _Amounts, *, is_counted: bool) -> Iterator[Block]:
         for name in self._path(leaf) if self._plugins.keys() & {"proportion", "capacity"} else ():
             for resource in self._cards_first(needs):
                 wanted, taken = needs[resource], self._allocated[name][resource]
@@ -208,7 +208,7 @@ class Volcano:
                     share := self._deserved(resource, name, 0 if is_counted else wanted)
                 ):
                     text, named = held_by(resource, self._holders[name, resource])
-                    yield Hold(
+                    yield Block(
                         "queue-full",
                         f"It needs {sized(resource, wanted)}. By its weight of "
                         f"{self._queues[name].spec.weight}, Queue {name} deserves "
@@ -218,7 +218,7 @@ class Volcano:
                         is_soft=True,
                     )
 
-    def _over(self, name: str, resource: str, wanted: int, taken: int, leaf: str) -> Hold:
+    def _over(self, name: str, resource: str, wanted: int, taken: int, leaf: str) -> Block:
         most, remedy = self._real(name, resource), None
         limit = "what the guarantees of other queues leave"
         if most == self._setting(name, resource, "capability"):
@@ -240,14 +240,14 @@ class Volcano:
         said += f"{from_whole(resource, most)}, which is {limit}."
         about, is_soft = [Named("Queue", None, name)], most == self._total[resource]
         if wanted > most:
-            return Hold("queue-too-small", said, about, remedy, is_soft)
+            return Block("queue-too-small", said, about, remedy, is_soft)
         text, named = held_by(resource, self._holders[name, resource])
         said += f" {from_whole(resource, taken)} is in use or promised, so it is "
         said += f"{from_whole(resource, wanted + taken - most)} short.{text}"
-        return Hold("queue-full", said, about + named, remedy, is_soft)
+        return Block("queue-full", said, about + named, remedy, is_soft)
 
     def uses(self) -> Iterator[QueueUse]:
-        waiting = Counter(each.group.queue for each in self.waiters())
+        waiting = Counter(each.group.queue for each in self.queued_groups())
         for name, queue in self._queues.items():
             listed = {*queue.spec.capability, *queue.spec.deserved, *self._requested[name]}
             for resource in sorted(listed - {"pods"}):
@@ -256,7 +256,7 @@ class Volcano:
                     self._allocated[name][resource],
                 )
                 yield QueueUse(
-                    "volcano",
+                    VOLCANO.name,
                     name,
                     queue.spec.parent or None,
                     "active" if queue.status.state in ("", "Open") else "inactive",

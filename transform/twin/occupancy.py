@@ -21,7 +21,7 @@ from ghostgpu.transform.cluster.objects import (
     RequestPolicy,
     Slice,
 )
-from ghostgpu.transform.twin.holdings import holdings
+from ghostgpu.transform.twin.allocations import holdings
 
 
 def withhold_used(cluster: Cluster) -> Cluster:

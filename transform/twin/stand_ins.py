@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from ghostgpu.snapshot.model.dra import AllocatedDevice, Claim
+from ghostgpu.snapshot.model.dra import AllocatedDevice, ResourceClaim
 from ghostgpu.snapshot.model.fleet import DeviceUsage, NodeUsage
 from ghostgpu.snapshot.model.pods import Pod, PodSpec
 from ghostgpu.snapshot.model.requests import texts
@@ -22,14 +22,16 @@ def with_sums_as_pods(cluster: Cluster) -> Cluster:
     if cluster.has_only_sums:
         used = {each.node: (each.requests, HIGHEST_USER_PRIORITY) for each in cluster[NodeUsage]}
         cluster = _with_stand_ins(cluster, cluster.pods, used)
-    if any(claim.allocated for claim in cluster[Claim]):
+    if any(claim.allocated for claim in cluster[ResourceClaim]):
         return cluster
     held = (
         AllocatedDevice(each.driver, each.slice_pool, each.device, consumed=each.consumed)
         for each in cluster[DeviceUsage]
     )
-    claims = [Claim(OCCUPANT, f"device-{n}", allocated=[each]) for n, each in enumerate(held)]
-    return cluster.having(Claim, cluster[Claim] + claims)
+    claims = [
+        ResourceClaim(OCCUPANT, f"device-{n}", allocated=[each]) for n, each in enumerate(held)
+    ]
+    return cluster.having(ResourceClaim, cluster[ResourceClaim] + claims)
 
 
 def highest_preemptor(pods: Iterable[Pod]) -> int | None:

@@ -7,11 +7,12 @@ from msgspec.structs import replace
 
 from ghostgpu.snapshot.findings import Finding, note, warning
 from ghostgpu.snapshot.model.admission import RuntimeClass
-from ghostgpu.snapshot.model.core import SYSTEM_PRIORITIES, Priority
+from ghostgpu.snapshot.model.core import SYSTEM_PRIORITIES, PriorityClass
 from ghostgpu.snapshot.model.pods import DEFAULT_TOLERATIONS, Pod, PodSpec
 from ghostgpu.snapshot.model.requests import added, amounts, texts
 from ghostgpu.snapshot.structs import Toleration
 from ghostgpu.transform.cluster.objects import Cluster
+from ghostgpu.transform.workloads.owners import Named
 
 
 class Admission:
@@ -19,10 +20,10 @@ class Admission:
 
     def __init__(self, cluster: Cluster, *more: Cluster) -> None:
         self._cluster = cluster
-        classes = [Priority(name, value) for name, value in SYSTEM_PRIORITIES.items()]
-        classes += (each for given in (cluster, *more) for each in given[Priority])
+        classes = [PriorityClass(name, value) for name, value in SYSTEM_PRIORITIES.items()]
+        classes += (each for given in (cluster, *more) for each in given[PriorityClass])
         self.priorities = {each.name: each for each in classes}
-        self.priorities[""] = next((c for c in classes[::-1] if c.is_default), Priority(""))
+        self.priorities[""] = next((c for c in classes[::-1] if c.is_default), PriorityClass(""))
         self._runtimes = {r.metadata.name: r for c in (cluster, *more) for r in c[RuntimeClass]}
 
     @cached_property
@@ -54,14 +55,14 @@ class Admission:
         spec.tolerations = spec.tolerations + [t for t in more if t not in spec.tolerations]
         return spec
 
-    def lacking_class(self, spec: PodSpec) -> str | None:
+    def lacking_class(self, spec: PodSpec) -> Named | None:
         """One that surely does not exist, so that the pod would be refused."""
         cluster, runtime = self._cluster, spec.runtime_class
         if runtime and runtime not in self._runtimes and cluster.was_listed(RuntimeClass):
-            return f"RuntimeClass {runtime}"
-        is_whole = cluster.was_listed(Pod) and cluster[Priority]
+            return Named("RuntimeClass", None, runtime)
+        is_whole = cluster.was_listed(Pod) and cluster[PriorityClass]
         if is_whole and spec.priority_class_name not in self.priorities:
-            return f"PriorityClass {spec.priority_class_name}"
+            return Named("PriorityClass", None, spec.priority_class_name)
         return None
 
     def lacks_runtime(self, spec: PodSpec) -> bool:

@@ -3,17 +3,18 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ghostgpu.snapshot.model import kai, phrases, volcano
+from ghostgpu.snapshot.model import phrases
+from ghostgpu.snapshot.model.groups import scheduler_of
 from ghostgpu.snapshot.model.pods import KUEUE_LABEL, Pod
 from ghostgpu.transform.cluster.gates import RESTARTS_ALL
 from ghostgpu.transform.cluster.objects import Cluster
 from ghostgpu.transform.workloads.admission import Admission
-from ghostgpu.transform.workloads.questions import (
+from ghostgpu.transform.workloads.pending import (
     Claims,
     is_for_another_scheduler,
     served_by_classes,
 )
-from ghostgpu.transform.workloads.shares import ShareAsk, share_asks, systems_in
+from ghostgpu.transform.workloads.shares import ShareRequest, share_requests, systems_in
 from ghostgpu.transform.workloads.volumes import Volumes
 
 
@@ -151,12 +152,11 @@ class Caveats:
         ]
 
     def is_queued(self, pod: Pod) -> bool:
-        name, cluster = pod.spec.scheduler_name, self.cluster
-        is_kais = name in kai.SCHEDULERS and cluster[kai.Queue]
-        return bool(is_kais or (name == volcano.SCHEDULER and cluster[volcano.Queue]))
+        program = scheduler_of(pod)
+        return bool(program and self.cluster[program.queue])
 
-    def shares_of(self, pod: Pod) -> list[ShareAsk]:
-        return share_asks(pod, self._sharers)
+    def shares_of(self, pod: Pod) -> list[ShareRequest]:
+        return share_requests(pod, self._sharers)
 
     def is_repelled(self, pod: Pod) -> bool:
         return any(

@@ -6,7 +6,7 @@ from functools import cache
 import msgspec
 
 from ghostgpu.snapshot.model.controllers import CONTROLLERS, Controller
-from ghostgpu.snapshot.model.events import Report
+from ghostgpu.snapshot.model.events import Event
 from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.transform.cluster.objects import Cluster
 
@@ -29,8 +29,8 @@ class Owners:
             for stored in CONTROLLERS
             for each in cluster[stored]
         }
-        self.events: dict[Named, list[Report]] = defaultdict(list)
-        for event in cluster[Report]:
+        self.events: dict[Named, list[Event]] = defaultdict(list)
+        for event in cluster[Event]:
             about = event.subject
             is_global = about.kind in ("NodeClaim", "NodePool")
             self.events[

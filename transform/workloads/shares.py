@@ -34,7 +34,7 @@ class System(msgspec.Struct, frozen=True):
         )
 
 
-class ShareAsk(NamedTuple):
+class ShareRequest(NamedTuple):
     """Of one container: so many different cards, and of each `memory_mib`, or else `percent`."""
 
     system: str
@@ -60,15 +60,15 @@ def systems_in(cluster: Cluster) -> list[System]:
     return [each for each in systems().values() if each.annotation in keys]
 
 
-def kai_ask(pod: Pod) -> ShareAsk | None:
+def kai_request(pod: Pod) -> ShareRequest | None:
     given = pod.shares or NO_SHARES
     memory, percent = int(amount(given.memory_mib)), float(amount(given.fraction) * 100)
     cards = int(amount(given.devices)) or 1
-    return ShareAsk(KAI, cards, memory or None, percent, 0, True) if memory or percent else None
+    return ShareRequest(KAI, cards, memory or None, percent, 0, True) if memory or percent else None
 
 
-def container_asks(pod: Pod, system: System) -> list[ShareAsk]:
-    given, asks = pod.shares or NO_SHARES, []
+def container_requests(pod: Pod, system: System) -> list[ShareRequest]:
+    given, found = pod.shares or NO_SHARES, []
     lists = [
         list(filter(None, text.split(",")))
         for text in (
@@ -86,18 +86,20 @@ def container_asks(pod: Pod, system: System) -> list[ShareAsk]:
         if cards or memory or percent or cores:
             mib = None if percent and system.percent_wins else memory or None
             is_required = pod.spec.scheduler_name == system.scheduler
-            asks.append(
-                ShareAsk(system.name, cards or 1, mib, percent or 100, cores, is_required, *lists)
+            found.append(
+                ShareRequest(
+                    system.name, cards or 1, mib, percent or 100, cores, is_required, *lists
+                )
             )
-    return asks
+    return found
 
 
-def share_asks(pod: Pod, present: list[System]) -> list[ShareAsk]:
-    if ask := kai_ask(pod):
-        return [ask]
+def share_requests(pod: Pod, present: list[System]) -> list[ShareRequest]:
+    if share_request := kai_request(pod):
+        return [share_request]
     for system in present:
-        if (asks := container_asks(pod, system)) and not _has_missed(pod, system):
-            return asks
+        if (found := container_requests(pod, system)) and not _has_missed(pod, system):
+            return found
     return []
 
 

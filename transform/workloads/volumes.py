@@ -53,6 +53,11 @@ class Mount(NamedTuple):
         return phrases.Phrase(self.state, forms[0], (name,)).text
 
     @property
+    def is_provisioning(self) -> bool:
+        chosen = self.claim and self.claim.metadata.annotations.selected_node
+        return self.state == "waiting" and bool(chosen)
+
+    @property
     def is_for_one_pod(self) -> bool:
         return self.claim is not None and ONE_POD in self.claim.spec.access_modes
 

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from ghostgpu.snapshot import read_snapshot
-from ghostgpu.snapshot.dumps import pastes
+from ghostgpu.snapshot.dumps import pieces
 from support.builders import (
     CASES,
     H100,
@@ -68,7 +68,7 @@ def test_a_paste_reads_as_the_clean_file(prompt, tmp_path):
 
 @pytest.mark.parametrize("size", [1, 5, 64, 1 << 20])
 def test_prose_tables_and_logs_are_passed_over_wherever_a_chunk_ends(size, tmp_path, monkeypatch):
-    monkeypatch.setattr(pastes, "_CHUNK", size)
+    monkeypatch.setattr(pieces, "_CHUNK", size)
     log = json.dumps(node("only-in-a-log"))
     text = (
         f"My nodes, as asked:\n\n```console\n$ kubectl get no\nNAME   STATUS\na   Ready\n"

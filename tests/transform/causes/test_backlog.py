@@ -26,7 +26,7 @@ def judged(monkeypatch):
 
     def counting(self, relation):
         if relation == "fit_pools":
-            sizes.append((len(rows(self, "src_asks")), len(rows(self, "proxies"))))
+            sizes.append((len(rows(self, "src_pod_requests")), len(rows(self, "node_classes"))))
         return rows(self, relation)
 
     monkeypatch.setattr(database.Database, "rows", counting)

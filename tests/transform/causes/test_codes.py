@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ghostgpu.transform.inference.database import layer
+from ghostgpu.transform.causes.rules import RULES
 from support.builders import H100, ROOT, device_class, fault, gpus, node, resource_slice, run
 from support.incidents import (
     CRASHING,
@@ -391,7 +391,7 @@ def test_the_whole_answer_is_the_recorded_one(code, recorded):
 
 
 def test_every_code_has_a_case_and_is_in_the_manual():
-    known = [line.split("'")[1] for line in layer("why")["cause_codes"].splitlines() if "'" in line]
+    known = {each.code for each in RULES}
     assert sorted(known) == sorted(CASES)
     manual = (ROOT / "docs" / "causes.md").read_text()
     assert [code for code in known if f"| `{code}` |" not in manual] == []

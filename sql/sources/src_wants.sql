@@ -1,9 +1,0 @@
--- One row per ask, with the resource by which it asks for cards, if it has one.
-select unnest(from_json($rows, '[{
-    "ask": "int",
-    "wants_cards": "boolean",
-    "resource": "varchar",
-    "wanted": "hugeint",
-    "vendor": "varchar",
-    "role": "varchar"
-}]'), max_depth := 2)

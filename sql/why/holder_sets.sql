@@ -1,0 +1,24 @@
+-- One row per subject and node class where it lacks only cards that other pods hold.
+-- Subjects that the same pods are in the way of share a `holder_set`, which is the first of them.
+with held as (
+    select subject, node_class, code, unit, wanted, free, wanted <= expected and is_hopeless is not true as would_do
+    from (
+        select distinct subject, pod_request, node_class, code
+        from blocked
+        where code in ('cards-held', 'sharing', 'device-claim')
+    )
+    inner join candidates using (pod_request, node_class)
+    left join (select pod_request, node as node_class, is_hopeless from share_fits) using (pod_request, node_class)
+),
+
+alike as (
+    select subject, min(subject) over (partition by seen, family, controller, created, is_rejected) as holder_set
+    from (
+        select subject, list_sort(list((node_class, code, unit, wanted, free, would_do))) as seen
+        from held
+        group by subject
+    )
+    inner join src_subjects using (subject)
+)
+
+select * from held inner join alike using (subject)

@@ -1,0 +1,136 @@
+"""Joins what is stuck to the group that it waits as, and finds the groups that have no pod."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from ghostgpu.snapshot.model.objects import Key, Message
+from ghostgpu.snapshot.model.pods import Pod, PodSpec
+from ghostgpu.snapshot.model.volcano import PodGroup
+from ghostgpu.snapshot.wording import counted
+from ghostgpu.snapshot.workloads.files import MOST_PODS
+from ghostgpu.transform.causes.detection import Finder, StuckPod
+from ghostgpu.transform.causes.gpu_requests import accelerator, gpu_request
+from ghostgpu.transform.cluster.objects import Cluster
+from ghostgpu.transform.queues.gangs import parts_of
+from ghostgpu.transform.queues.programs import programs_of
+from ghostgpu.transform.queues.queued import Part, QueuedGroup
+from ghostgpu.transform.workloads.owners import Named, Owners
+
+
+def with_queues(
+    found: Iterable[StuckPod], cluster: Cluster, owners: Owners, *, is_asked: bool
+) -> Iterator[StuckPod]:
+    programs = programs_of(cluster, owners)
+    queued_groups = (
+        [] if is_asked else [each for program in programs for each in program.queued_groups()]
+    )
+    _tell_of_rivals(queued_groups)
+    by_group = {each.group.key: each for each in queued_groups}
+    of_pods = {
+        (w.group.namespace, w.group.owner): w for w in queued_groups if w.group.owner_kind == "Pod"
+    }
+    unjoined = {id(each): each for each in queued_groups}
+    loose: dict[Named, list[StuckPod]] = defaultdict(list)
+    for each in found:
+        queued = by_group.get((each.pod.namespace, each.pod.group)) or of_pods.get(each.pod.key)
+        if queued and each.state == "pending":
+            unjoined.pop(id(queued), None)
+            yield _joined(each, queued, owners)
+        elif programs and (each.state in ("asked", "unmade") or each.pod.spec.gates):
+            loose[each.workload].append(each)
+        else:
+            yield each
+    for queued in unjoined.values():
+        if unmade := list(_unmade(queued, owners)):
+            loose.pop(queued.workload, None)
+            yield from unmade
+    grouped = {(g.namespace, g.owner) for g in cluster.groups}
+    for workload, entries in loose.items():
+        named = parts_of([each.pod for each in entries if each.pod.name])
+        parts = named + [Part(each.pod, each.number) for each in entries if not each.pod.name]
+        is_new = is_asked or (workload.namespace, workload.name) not in grouped
+        judged = (program.judge_new(workload, parts) for program in programs if is_new)
+        queued = next(filter(None, judged), None)
+        yield from (_joined(each, queued, owners) if queued else each for each in entries)
+
+
+def _tell_of_rivals(queued_groups: list[QueuedGroup]) -> None:
+    """Quota is raised by what one group lacks, and a queue gives it to whoever is first."""
+
+    def turn(queued: QueuedGroup) -> tuple[int, int]:
+        of_pods = max((part.pod.spec.priority for part in queued.parts), default=0)
+        return -getattr(queued.group, "priority", of_pods), queued.group.created
+
+    ahead = Counter[tuple[Key, str]]()
+    for queued in sorted(queued_groups, key=turn):
+        for place, block in enumerate(queued.blocks):
+            if (remedy := block.remedy) and block.code in ("queue-full", "queue-too-small"):
+                limits = [(remedy.queue.key, pointer) for pointer in remedy.values]
+                if rivals := max((ahead[each] for each in limits), default=0):
+                    told = f" {counted(rivals, 'earlier workload')} may take that first."
+                    remedy = remedy._replace(summary=remedy.summary + told)
+                    queued.blocks[place] = block._replace(remedy=remedy)
+                ahead.update(limits)
+
+
+def _said(queued: QueuedGroup, owners: Owners) -> list[Message]:
+    group, kind = queued.group, queued.program.group_kind.name
+    refusals = (each for each in owners.events.get(queued.workload, ()) if "Creat" in each.reason)
+    return [*group.conditions, *owners.events.get(Named(kind, *group.key), ()), *refusals]
+
+
+def _joined(found: StuckPod, queued: QueuedGroup, owners: Owners) -> StuckPod:
+    """With the labels and tolerations that its queue would give it."""
+    pod = found.pod
+    alike = (part.pod for part in queued.parts if _is_made_from(part.pod.spec, pod.spec))
+    return found._replace(
+        workload=queued.workload,
+        pod=replace(pod, spec=next(alike, pod).spec),
+        said=[*found.said, *_said(queued, owners)],
+        queued=queued,
+    )
+
+
+def _is_made_from(placed: PodSpec, own: PodSpec) -> bool:
+    is_within = own.node_selector.items() <= placed.node_selector.items()
+    return is_within and (placed.requests, placed.affinity) == (own.requests, own.affinity)
+
+
+def _unmade(queued: QueuedGroup, owners: Owners) -> Iterator[StuckPod]:
+    group = queued.group
+    parts = [part for part in queued.parts if gpu_request(part.pod) or part.pod.claims]
+    if (
+        isinstance(group, PodGroup)
+        and not queued.parts
+        and any(map(accelerator, group.min_resources))
+    ):
+        parts = [Part(Pod(group.namespace, "", PodSpec(), form="listed"), group.min_member)]
+    for pod, number in parts:
+        template = replace(pod, name="", age=group.age)
+        yield StuckPod(
+            queued.workload, "unmade", template, _said(queued, owners), number, None, queued
+        )
+
+
+def unmade_pods(cluster: Cluster, owners: Owners) -> list[Pod]:
+    """Those that a controller would make if nothing refused them, but for Kueue's."""
+    found = with_queues(Finder(cluster, owners).stuck(), cluster, owners, is_asked=False)
+    pods: list[Pod] = []
+    for each in (each for each in found if each.state == "unmade" and each.pod.form != "listed"):
+        queued, is_suspended = each.queued, each.controller and each.controller.spec.suspend
+        if not (is_suspended or (queued and not queued.program.schedulers)):
+            made = pods_of(each.workload, Part(each.pod, each.number), len(pods))
+            pods += (replace(pod, group=queued.group.name if queued else "") for pod in made)
+    return pods
+
+
+def pods_of(workload: Named, part: Part, first: int) -> list[Pod]:
+    owned = replace(
+        part.pod, controller_kind=workload.kind, controller=workload.name, created=1 << 39
+    )
+    return [
+        replace(owned, name=f"{workload.name}-{first + n}")
+        for n in range(min(part.number, MOST_PODS))
+    ]

@@ -1,0 +1,106 @@
+"""The API server refuses a workload's pods."""
+
+from collections.abc import Iterator
+
+from ghostgpu.snapshot.model.admission import ResourceQuota
+from ghostgpu.snapshot.quantity import from_whole
+from ghostgpu.transform.causes.case import Case, Subject
+from ghostgpu.transform.causes.commands import kubectl
+from ghostgpu.transform.causes.evidence import phrases_of
+from ghostgpu.transform.causes.fixes import (
+    Proposal,
+    Shortfall,
+    object_patch,
+)
+from ghostgpu.transform.causes.quotas import Charge
+from ghostgpu.transform.causes.rule import Explanation, rule
+from ghostgpu.transform.causes.sentences import amount_text, few, objects, quantity_text
+from ghostgpu.transform.queues.queued import Remedy
+from ghostgpu.transform.workloads.owners import Named
+
+
+def _charges(subject: Subject, case: Case) -> list[Charge]:
+    return [] if subject.exists or subject.request is None else [*case.quotas.charges(subject.pod)]
+
+
+def _exceeded(subject: Subject, case: Case) -> Charge | None:
+    """A controller that is at work has made all the pods that the quota lets it."""
+    pods = subject.pods if subject.state == "asked" or subject.is_suspended else 1
+    over = (each for each in _charges(subject, case) if each.refuses(pods))
+    return min(over, key=lambda c: ("/" not in c.resource, c.quota.key, c.key), default=None)
+
+
+def _refusal(subject: Subject, case: Case, *, is_quota: bool) -> Iterator[Explanation]:
+    """In the server's words, if the objects do not show a quota that is used up."""
+    remarks = [each for each in subject.evidence.remarks if "Creat" in each.reason]
+    if not remarks or subject.state != "unmade" or _exceeded(subject, case):
+        return
+    phrase = min(phrases_of(remarks), key=lambda each: each.meaning, default=None)
+    if is_quota != bool(phrase and phrase.meaning.startswith("quota")):
+        return
+    told = f": {phrase.text}" if phrase else ", in words that only --private shows"
+    quotas = phrase.names[:1] if phrase and is_quota else ()
+    yield Explanation(
+        f"The API server refuses its pods{told}.",
+        objects("ResourceQuota", subject.pod.namespace, quotas),
+        "reported",
+        "Read the whole refusal.",
+        kubectl("get", "events", "-n", subject.pod.namespace, "--field-selector", "type=Warning"),
+    )
+
+
+def raise_quota(shortfall: Shortfall, case: Case) -> Iterator[Proposal]:
+    by_quota: dict[str, tuple[ResourceQuota, dict[str, str]]] = {}
+    for each in _charges(shortfall.subject, case):
+        if each.refuses(shortfall.pods):
+            total = from_whole(each.resource, each.used + each.wanted * shortfall.pods)
+            by_quota.setdefault(each.quota.key[1], (each.quota, {}))[1][each.key] = total
+    for name, (quota, enough) in by_quota.items():
+        limits = " and ".join(f"{key} to {number}" for key, number in enough.items())
+        values = {f"/spec/hard/{key.replace('/', '~1')}": n for key, n in enough.items()}
+        remedy = Remedy(f"In ResourceQuota {name}, raise {limits}.", quota, values)
+        yield object_patch(remedy, shortfall)
+
+
+@rule(
+    "resource-quota",
+    gate="admission",
+    advice="Raise the quota, or wait for a pod to end.",
+    fixes=[raise_quota],
+)
+def resource_quota(subject: Subject, case: Case) -> Iterator[Explanation]:
+    """A ResourceQuota has too little left for its pods. Pending pods count against it too."""
+    yield from _refusal(subject, case, is_quota=True)
+    if not (charge := _exceeded(subject, case)):
+        return
+    (space, name), resource = charge.quota.key, charge.resource
+    used = amount_text(resource, charge.used) if charge.used else "none"
+    refused = "a pod that asks"
+    if not charge.refuses(1):
+        refused = f"some of the {subject.pods} pods, which each ask"
+    summary = (
+        f"ResourceQuota {name} allows {quantity_text(resource, charge.hard)} and {used} "
+        f"{'is' if charge.used <= 1 else 'are'} in use, so it refuses {refused} for "
+        f"{amount_text(resource, charge.wanted)}."
+    )
+    if pending := case.quotas.pending_under(charge):
+        summary += f" Pending pods count against it too: {few(pending)}."
+    yield Explanation(
+        summary,
+        [Named("ResourceQuota", space, name), *objects("Pod", space, pending)],
+        advice="Raise the quota, or delete a Pending pod that uses it." if pending else "",
+        command=subject.kubectl("describe", f"resourcequota/{name}"),
+    )
+
+
+@rule("create-refused", gate="admission", advice="Change the template as the refusal says.")
+def create_refused(subject: Subject, case: Case) -> Iterator[Explanation]:
+    """A webhook, a policy or a LimitRange refuses its pods, or they name a missing class."""
+    if not subject.exists and (lacking := case.caveats.admission.lacking_class(subject.pod.spec)):
+        yield Explanation(
+            f"It names {lacking.kind} {lacking.name}, which does not exist, "
+            "so the API server refuses its pods.",
+            advice="Create the class, or name one that exists.",
+            command=kubectl("get", f"{lacking.kind.lower()}es"),
+        )
+    yield from _refusal(subject, case, is_quota=False)

@@ -1,0 +1,156 @@
+"""The GPU stack is failing or absent on nodes that would otherwise do."""
+
+from collections.abc import Iterable, Iterator
+
+from ghostgpu.snapshot.dumps.tables import SOME_NODE
+from ghostgpu.snapshot.wording import counted
+from ghostgpu.transform.causes.answers import Basis
+from ghostgpu.transform.causes.case import Case, Subject
+from ghostgpu.transform.causes.commands import kubectl
+from ghostgpu.transform.causes.facts import BarredNodes
+from ghostgpu.transform.causes.rule import Explanation, rule
+from ghostgpu.transform.causes.sentences import (
+    MOST_OBJECTS,
+    nodes_text,
+)
+from ghostgpu.transform.causes.stack import StackPod, container_text, title_of
+from ghostgpu.transform.fitting.lacks import lack_text
+from ghostgpu.transform.workloads.owners import Named
+from ghostgpu.transform.workloads.shares import KAI
+
+_PLUGINS = ("device-plugin", "dra-driver")
+
+
+def _failure_text(worst: StackPod) -> str:
+    title, stopped = title_of(worst.pod.part), worst.pod.stopped
+    return f"{title[0].upper()}{title[1:]} is {container_text(stopped) if stopped else 'Pending'}"
+
+
+def _checking_text(worst: StackPod) -> str:
+    if not worst.waits_for:
+        return ""
+    return f" It is checking {title_of(worst.waits_for)}, which does not work there."
+
+
+def _failing(failing: list[StackPod], summary: str, basis: Basis) -> Explanation:
+    pod, named = failing[0].pod, [Named("Pod", *each.pod.key) for each in failing]
+    command = kubectl("describe", "-n", pod.namespace, f"pod/{pod.name}")
+    if (stopped := pod.stopped) and (stopped.restarts or stopped.state == "running"):
+        container = ["-c", stopped.name] if stopped.name else []
+        previous = ["--previous"] if stopped.restarts else []
+        command = kubectl("logs", "-n", *pod.key, *container, *previous)
+    return Explanation(summary, named[:MOST_OBJECTS], basis, command=command)
+
+
+def _own_failures_first(pods: Iterable[StackPod]) -> list[StackPod]:
+    return sorted(pods, key=lambda each: (bool(each.waits_for), each.node))
+
+
+def _on_its_nodes(subject: Subject, case: Case, barred: BarredNodes) -> Explanation:
+    faults = [case.facts.stack_faults_by_node[number] for number in barred.nodes]
+    failing = _own_failures_first(case.stack[each.pod] for each in faults if each.pod is not None)
+    summary = f"{_failure_text(failing[0])} on {case.nodes_text(barred)}"
+    if cards := barred.cards_not_offered:
+        noun = f"{barred.product} card" if barred.product else "card"
+        summary += f", so {counted(cards, noun)} {'is' if cards == 1 else 'are'} not offered"
+    summary += f".{_checking_text(failing[0])}"
+    if any(each.others for each in faults):
+        summary += " The later parts of the stack wait for it."
+    return _failing(failing, summary, subject.basis)
+
+
+def _may_explain(each: StackPod, subject: Subject, case: Case) -> bool:
+    """Of a pod on a node that the input does not show."""
+    pod, part = subject.pod, each.pod.part
+    if part == "reservation":
+        # KAI shares a card only once this pod holds it.
+        return any(r.system == KAI for r in case.caveats.shares_of(pod)) and not subject.barred
+    if part in ("feature-discovery", "labeller"):
+        return False
+    if pod.node:
+        return pod.node not in case.node_numbers and each.node == pod.node
+    is_unseen = each.node not in case.node_numbers or subject.request is None
+    meanings = subject.evidence.meanings
+    is_short = not meanings or "short-of-cards" in meanings
+    return subject.state == "pending" and is_unseen and is_short and not subject.barred
+
+
+@rule("gpu-stack-failing", gate="node", advice="Read why it fails.")
+def stack_failing(subject: Subject, case: Case) -> Iterator[Explanation]:
+    """The driver, toolkit, validator, device plugin, DRA driver or KAI's reservation pod fails.
+
+    The earliest in the chain is named.
+    """
+    if barred := subject.barred.get("gpu-stack-failing"):
+        yield _on_its_nodes(subject, case, barred)
+    elif suspects := [each for each in case.troubled_stack if _may_explain(each, subject, case)]:
+        first = min((bool(each.waits_for), each.step) for each in suspects)
+        failing = _own_failures_first(s for s in suspects if (bool(s.waits_for), s.step) == first)
+        nodes = sorted({each.node for each in failing} - {SOME_NODE, ""})
+        where = f" on {nodes_text(nodes, len(nodes))}" if nodes else ""
+        summary = f"{_failure_text(failing[0])}{where}.{_checking_text(failing[0])}"
+        yield _failing(failing, summary, "inferred")
+
+
+@rule("gpu-stack-absent", gate="node", advice="See why the DaemonSet makes no pod.")
+def stack_absent(subject: Subject, case: Case) -> Iterator[Explanation]:
+    """One of those parts, or the labeller that they wait for, has no pod on the node."""
+    if not (barred := subject.barred.get("gpu-stack-absent")):
+        return
+    missing = "DRA driver" if barred.is_dra else "device plugin"
+    if not set(_PLUGINS).isdisjoint(case.facts.stack_faults_by_node[barred.nodes[0]].parts):
+        missing = "driver"
+    summary = (
+        f"No {missing} runs on {case.nodes_text(barred)}, "
+        f"so {'its' if barred.count == 1 else 'their'} cards are not offered."
+    )
+    if not (blamed := case.facts.absent_daemon_sets.get(subject.number)):
+        yield Explanation(
+            f"{summary} No DaemonSet that ghostgpu knows would put one there.",
+            case.node_objects(barred),
+            "inferred",
+            "Install the device plugin, or see why its operator has not.",
+            kubectl("get", "daemonsets", "-A"),
+        )
+        return
+    daemon_set, template = case.stack_daemon_sets[blamed.daemon_set]
+    (space, name), role = daemon_set.key, ""
+    if template.part == "labeller":
+        role = ", which sets the labels that the stack waits for,"
+    fault, advice = "should have a pod there, and has none", ""
+    if blamed.label:
+        fault = f"needs {lack_text(blamed.label)}"
+        advice = "Give the node that label, or see why it has not got it."
+    elif blamed.taint:
+        fault = f"does not tolerate the taint {blamed.taint}"
+        advice = "Give the DaemonSet that toleration."
+    yield Explanation(
+        f"{summary} DaemonSet {name}{role} {fault}.",
+        [*case.node_objects(barred), Named("DaemonSet", space, name)],
+        subject.basis,
+        advice,
+        kubectl("describe", "-n", space, f"daemonset/{name}"),
+    )
+
+
+@rule("not-advertised", gate="node", advice="Read the plugin's log.")
+def not_advertised(subject: Subject, case: Case) -> Iterator[Explanation]:
+    """The node has cards and offers none, and nothing shows why."""
+    if not (barred := subject.barred.get("not-advertised")):
+        return
+    [first] = case.names(barred.nodes[:1])
+    verbs = "has cards and offers" if barred.count == 1 else "have cards and offer"
+    summary = f"{case.nodes_text(barred)} {verbs} none."
+    found = Explanation(summary, case.node_objects(barred), subject.basis)
+    if plugins := [s.pod.key for s in case.stack if s.node == first and s.pod.part in _PLUGINS]:
+        yield found._replace(
+            summary=f"{summary} The plugin is running, so only its log will say why; often the "
+            "container runtime is not set up for the cards.",
+            command=kubectl("logs", "-n", *min(plugins), "--all-containers"),
+        )
+    else:
+        yield found._replace(
+            summary=f"{summary} The input does not show the pods of the GPU stack.",
+            advice="See which pods are on the node.",
+            command=kubectl("get", "pods", "-A", "--field-selector", f"spec.nodeName={first}"),
+        )
