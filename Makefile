@@ -63,4 +63,4 @@ bench: $(VENV)/installed
 	PYTHONPATH=tests $(BIN)/python benchmarks/run.py $(ARGS)
 
 docs: $(VENV)/installed
-	PYTHONPATH=tests $(BIN)/python -m support.reference > docs/commands.md
+	PYTHONPATH=tests $(BIN)/python -m support.reference

@@ -7,6 +7,8 @@ import click
 from ghostgpu.cli import console, options
 from ghostgpu.cli.origin import Origin, check_stdin
 
+_EXIT_CODES = {"clear": 0, "stuck": 1, "undecided": 2}
+
 
 @click.command()
 @click.argument("files", nargs=-1, type=options.FILE, metavar="[FILE]...")
@@ -19,7 +21,9 @@ from ghostgpu.cli.origin import Origin, check_stdin
     help="Answer only for this workload or pod. Repeatable.",
 )
 @options.formats("table", "json", "markdown", "html")
-@click.option("--exit-code", is_flag=True, help="Exit 1 if anything is stuck, and 2 on trouble.")
+@click.option(
+    "--exit-code", is_flag=True, help="Exit 1 if anything is stuck; 2 if undecided, or on trouble."
+)
 @click.option("--verify", is_flag=True, help="Try each fix on a copy, as `replay` would.")
 @options.programs
 @options.keep
@@ -47,9 +51,7 @@ def why(
     \b
       ghostgpu why --private
     """
-    from ghostgpu.render.reports import as_json, causes, stuck_page
-    from ghostgpu.snapshot.dumps.reading import read_case
-    from ghostgpu.snapshot.selection import selected
+    from ghostgpu.render.reports import as_json, causes
     from ghostgpu.transform.causes.explainer import Explainer
     from ghostgpu.transform.questions import case_of
 
@@ -57,9 +59,7 @@ def why(
     context.meta["has_verdict_code"] = exit_code
     origin = Origin.take(rest | {"usage": False, "workloads": True})
     check_stdin(*origin.files, *workload_files)
-    snapshot = read_case(*origin.files) if origin.files else origin.read()
-    if origin.files and origin.cluster.selector:
-        snapshot = selected(snapshot, origin.cluster.selector)
+    snapshot = origin.read_case()
     fleet = case_of(snapshot, workload_files, keep, real_names=real_names, needs_nodes=False)
     explainer = Explainer(fleet, real_names=real_names)
     result = explainer.why(namespace, only)
@@ -72,8 +72,11 @@ def why(
             verifying.verify(fleet, result, explainer.applied, settings, progress)
     console.say_findings(result.findings)
     if format == "html":
-        console.emit([stuck_page.write(result, explainer.node_cards(), real_names=real_names)])
+        from ghostgpu.render.reports import stuck_page
+
+        is_private = fleet.is_private(real_names=real_names)
+        console.emit([stuck_page.write(result, explainer.node_cards(), is_private=is_private)])
     else:
         write = {"table": causes.table, "markdown": causes.issue_comment, "json": as_json.write}
         console.emit([write[format](result)])
-    context.exit(int(exit_code and bool(result.stuck)))
+    context.exit(_EXIT_CODES[result.verdict] if exit_code else 0)

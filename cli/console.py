@@ -50,8 +50,10 @@ def say(message: str) -> None:
 
 
 def say_findings(findings: Iterable["Finding"]) -> None:
+    from ghostgpu.snapshot.wording import counted
+
     for finding in findings:
-        nodes = f"({finding.nodes:,} node{'s' * (finding.nodes > 1)})" if finding.nodes else ""
+        nodes = f"({counted(finding.nodes, 'node')})" if finding.nodes else ""
         where = " ".join(filter(None, [f"[{finding.code}]", finding.pool, nodes]))
         say(f"{finding.severity} {where}: {finding.message}")
 

@@ -50,6 +50,18 @@ class Origin:
                 self.cluster, usage=self.usage, workloads=self.workloads, progress=progress
             )
 
+    def read_case(self) -> "Snapshot":
+        """For a report, with whatever workloads there are."""
+        from ghostgpu.snapshot.dumps.reading import read_case
+        from ghostgpu.snapshot.selection import selected
+        from ghostgpu.snapshot.stage import capture_case
+
+        if self.files:
+            whole = read_case(*self.files)
+            return selected(whole, self.cluster.selector) if self.cluster.selector else whole
+        with console.activity(verbose=self.verbose) as progress:
+            return capture_case(self.cluster, progress)
+
 
 def check_stdin(*files: str) -> None:
     if files.count("-") > 1:

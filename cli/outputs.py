@@ -77,7 +77,7 @@ def say_written(written: "Written | None", output: str | None) -> None:
     else:
         is_zip = output.lower().endswith(".zip")
         state = "redacted" if is_zip else "redacted; GitHub needs -o NAME.zip"
-    load = f"{counts['Pod']:,} Pods" if metadata.workloads else "usage" * metadata.usage
+    load = f"{counts['Pod']:,} Pods" if metadata.workloads else ("usage" if metadata.usage else "")
     console.say(
         f"Wrote {counts['Node']:,} Nodes, {counts['ResourceSlice']:,} ResourceSlices and "
         f"{counts['DeviceClass']:,} DeviceClasses{load and f', with {load},'} to "

@@ -68,7 +68,7 @@ def _requests(holding: Allocation, number: int) -> dict[str, Any]:
             deviceClassName=OCCUPANT,
             selectors=[{"cel": {"expression": f"{_MARKS}.{_NAME} == {number}"}}],
             capacity=filled(requests=holding.each),
-            tolerations=_ANY_TAINT * holding.is_tainted,
+            tolerations=_ANY_TAINT if holding.is_tainted else [],
         )
 
     parts = range(holding.requests)

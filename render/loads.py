@@ -117,8 +117,9 @@ class _Placeholders(_Filled):
         self._requests = {used.node: used.requests for used in cluster[NodeUsage]}
         super().__init__(withhold_used(cluster), has_placeholders=bool(self._requests))
         is_withheld = len(cluster[DeviceUsage]) > len(self.cluster[DeviceUsage])
-        self.findings = [SUMMED] * bool(self._requests) + [_WITHHELD] * is_withheld
-        self.findings += [_COPIED] * bool(options.scale)
+        self.findings = ([SUMMED] if self._requests else []) + ([_WITHHELD] if is_withheld else [])
+        if options.scale:
+            self.findings.append(_COPIED)
 
     def on(self, node: str) -> Iterator[Manifest]:
         if (used := self._requests.get(node)) is not None:
@@ -134,12 +135,15 @@ class _Pods(_Filled):
         super().__init__(withhold_devices(with_pods), has_placeholders=False)
         self._queued = cluster if options.queues else Cluster()
         self._workloads = Workloads(with_pods, annotations_for(self._queued))
-        self._tolerations = [Toleration(KWOK, "Exists")] * options.kwok_taint
+        self._tolerations = [Toleration(KWOK, "Exists")] if options.kwok_taint else []
         self._by_node: dict[str, list[Pod]] = defaultdict(list)
         for pod in self._workloads.pods:
             self._by_node[pod.node].append(pod)
-        self.findings = [SUMMED] * cluster.has_only_sums + list(_beyond_one_apply(cluster))
-        self.findings += [_READMITTED] * bool(self._queued.groups)
+        self.findings = ([SUMMED] if cluster.has_only_sums else []) + list(
+            _beyond_one_apply(cluster)
+        )
+        if self._queued.groups:
+            self.findings.append(_READMITTED)
 
     def first(self) -> Iterator[Manifest]:
         yield from super().first()

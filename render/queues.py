@@ -47,7 +47,10 @@ def _ties(pod: Pod, group: Group) -> dict[str, str]:
         return {"kueue.x-k8s.io/podset-unconstrained-topology": "true"} if is_placed else {}
     if isinstance(group, kai.PodGroup):
         return {KAI_GROUP: group.name}
-    more = {VOLCANO_ROLE: pod.role, "volcano.sh/preemptable": "false" * pod.is_unpreemptable}
+    more = {
+        VOLCANO_ROLE: pod.role,
+        "volcano.sh/preemptable": ("false" if pod.is_unpreemptable else ""),
+    }
     return {VOLCANO_GROUP: group.name} | filled(**more)
 
 
@@ -101,7 +104,10 @@ def _workload(group: Workload, workloads: Workloads) -> Manifest:
             "clusterQueue": group.cluster_queue,
             "podSetAssignments": list(map(_assignment, group.pod_sets)),
         },
-        "conditions": [condition("QuotaReserved"), *[condition("Admitted")] * group.is_admitted],
+        "conditions": [
+            condition("QuotaReserved"),
+            *([condition("Admitted")] if group.is_admitted else []),
+        ],
         "admissionChecks": [
             {"name": each.name, "state": each.state, "message": "", "lastTransitionTime": moment()}
             for each in group.checks

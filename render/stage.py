@@ -70,14 +70,14 @@ def report(
     if format not in _REPORTS:
         raise MisuseError(f"there is no format {format}.", "Use table, json, markdown or html.")
     found = inventory(fleet, real_names=real_names, explain=explain)
-    more: list[object] = []
-    if format == "html":
-        from ghostgpu.transform.causes.explainer import Explainer
+    writer = import_module(f"ghostgpu.render.reports.{_REPORTS[format]}")
+    if format != "html":
+        return str(writer.write(found))
+    from ghostgpu.transform.causes.explainer import Explainer
 
-        explainer = Explainer(fleet.shown(real_names=real_names), real_names=real_names)
-        more = [explainer.why(), explainer.node_cards()]
-    text: str = import_module(f"ghostgpu.render.reports.{_REPORTS[format]}").write(found, *more)
-    return text
+    explainer = Explainer(fleet.shown(real_names=real_names), real_names=real_names)
+    is_private = fleet.is_private(real_names=real_names)
+    return str(writer.write(found, explainer.why(), explainer.node_cards(), is_private=is_private))
 
 
 def _target(name: str) -> Target:

@@ -27,7 +27,7 @@ def displace(
     def remove(pod: Pod) -> None:
         budgets.count(pod, -1)
         loader.unload(pod)
-        turn.extend([replacement(pod)] * bool(pod.controller))
+        turn.extend([replacement(pod)] if pod.controller else [])
 
     while True:
         for pod in (each for each in plan.evictions if each.key not in displaced.pods):

@@ -98,7 +98,7 @@ class Loader:
 
     def load_pending(self, pod: Pod) -> None:
         """A nomination is a second write, so a gate keeps the scheduler off until it is made."""
-        gates = pod.spec.gates or [ASKED] * bool(pod.nominated_node)
+        gates = pod.spec.gates or ([ASKED] if pod.nominated_node else [])
         spec = replace(pod.spec, gates=gates)
         self._pod(replace(pod, labels=pod.labels | {ASKED: ""}, spec=spec))
         if gates != pod.spec.gates and ("Pod", pod.key) not in self.refused:
@@ -182,7 +182,7 @@ class Loader:
             phase=bool(pod.node and pod.group) and "Running",
             startTime=is_at_risk and pod.started and _moment(pod.started),
             nominatedNodeName=pod.nominated_node,
-            conditions=[PREEMPTED] * pod.is_preempted,
+            conditions=([PREEMPTED] if pod.is_preempted else []),
         )
         if status:
             self._set_status(manifest, **status)

@@ -98,7 +98,7 @@ class ControlPlane:
             "--service-account-issuer=https://ghostgpu.invalid",
             "--enable-priority-and-fairness=false",
             *self._admission_flags(),
-            *self._gate_flags(["WatchList=false"] * is_old_etcd),
+            *self._gate_flags(["WatchList=false"] if is_old_etcd else []),
             *(f"--runtime-config={api}=true" for api in {g.api for g in self._gates if g.api}),
             *flags,
         )

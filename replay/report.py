@@ -41,9 +41,8 @@ def _before_and_after(replay: Replay, effects: Effects) -> list[str]:
             ]
             who = pods_named(first.namespace, [each.name for each in (first, *others)])
             yield f"{who}: {', '.join(filter(None, what))}"
-        yield from [f"and {len(alike) - _GROUPS_SHOWN:,} more kinds of pod"] * (
-            len(alike) > _GROUPS_SHOWN
-        )
+        if len(alike) > _GROUPS_SHOWN:
+            yield (f"and {len(alike) - _GROUPS_SHOWN:,} more kinds of pod")
 
     def groups(*outcomes: str) -> list[str]:
         found = (each for each in replay.groups if each.outcome in outcomes)
@@ -55,9 +54,10 @@ def _before_and_after(replay: Replay, effects: Effects) -> list[str]:
         "Moves": told(effects.moved),
         "Preempted": [some(effects.preempted)],
         "No place": told(effects.unplaced),
-        "Lost": [f"{some(effects.lost)}, which nothing would make again"] * bool(effects.lost),
-        "Restarts": [f"{some(effects.restarted)}, whose work would be lost"]
-        * bool(effects.restarted),
+        "Lost": ([f"{some(effects.lost)}, which nothing would make again"] if effects.lost else []),
+        "Restarts": (
+            [f"{some(effects.restarted)}, whose work would be lost"] if effects.restarted else []
+        ),
         "Blocked": [
             f"{each.pod}, by PodDisruptionBudget {each.budget}" for each in effects.blocked
         ],
@@ -75,7 +75,7 @@ def _before_and_after(replay: Replay, effects: Effects) -> list[str]:
     total = (
         f"Pods waiting: {before:,} before and {after:,} after, by kube-scheduler {replay.release}."
     )
-    return [*lines, *[""] * bool(lines), total]
+    return [*lines, *([""] if lines else []), total]
 
 
 def _verdicts(replay: Replay) -> list[str]:
@@ -104,9 +104,8 @@ def _verdicts(replay: Replay) -> list[str]:
         compared = [
             g.reproduced for g in replay.groups if g.program == program and g.reproduced is not None
         ]
-        lines += [f"{program} reproduced {sum(compared):,} of {len(compared):,} verdicts."] * bool(
-            compared
-        )
+        if compared:
+            lines.append(f"{program} reproduced {sum(compared):,} of {len(compared):,} verdicts.")
     return lines
 
 

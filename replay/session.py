@@ -87,7 +87,8 @@ class Session:
         cluster, findings = packed(cluster, release)
         plane, loader, submitter = self._loaded(cluster, judge)
         answers, displaced = self._ask(plan, groups, plane, loader, submitter)
-        questions += groups.admitted_pods() * plan.is_change
+        if plan.is_change:
+            questions += groups.admitted_pods()
         questions += (pod for pod in displaced.pods.values() if pod.controller)
         chancy = left_to_tie_breaks(fleet) if any(each.node for each in answers.values()) else set()
 
@@ -152,9 +153,9 @@ class Session:
         configs, is_held = self._settings.configs, self._settings.is_held
         theirs = groups.run(plane, loader, configs, is_held=is_held)
         loader.load_others(Load.AFTER_PODS)
-        new = [
-            pod for pod in own if pod.key in plan.unmade
-        ] + groups.admitted_pods() * plan.is_change
+        new = [pod for pod in own if pod.key in plan.unmade]
+        if plan.is_change:
+            new += groups.admitted_pods()
         return (submitter.ask(new) if new else answers) | theirs, displaced
 
     def _findings(self, cluster: Cluster, loader: Loader, result: Replay) -> Iterator[Finding]:

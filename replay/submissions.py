@@ -96,7 +96,9 @@ class Submitter:
                 victims[pod.key] = self._victims(answer)
         for key, answer in wait_for_answers(self._plane, tried).items():
             own = victims.get(key) or self._victims(answer)
-            self._answers[key] = answer._replace(victims=own * (answer.outcome == "preempts"))
+            self._answers[key] = answer._replace(
+                victims=own if answer.outcome == "preempts" else ()
+            )
         return pods
 
     def _submit(self, pod: Pod) -> Answer | None:

@@ -128,7 +128,8 @@ class Judge:
         """The message of one that the scheduler has not judged says why."""
         is_unjudged = answer.outcome in ("left-out", "waiting")
         caveats = [*self._of_scheduler(pod), *self._caveats.of(pod, "replay")]
-        caveats += [_NOT_READY] * (answer.node in self._not_ready)
+        if answer.node in self._not_ready:
+            caveats.append(_NOT_READY)
         return Verdict(
             namespace=pod.namespace,
             name=pod.name,
@@ -139,7 +140,9 @@ class Judge:
             source_reasons=pod.reasons or None,
             source_node=pod.nominated_node or None,
             reproduced=self.agrees(pod, answer),
-            caveats=caveats + [answer.message] * is_unjudged + [_CHANCE] * is_chancy,
+            caveats=caveats
+            + ([answer.message] if is_unjudged else [])
+            + ([_CHANCE] if is_chancy else []),
             group=group,
             was="running" if pod.node else "pending",
             was_on=pod.node or None,
@@ -181,4 +184,4 @@ class Judge:
         if self.is_foreign(pod):
             return [f"it is for another scheduler, {name}"]
         is_lost = name not in self.profiles and name != DEFAULT_SCHEDULER
-        return [f"its profile {name} is not in the config, so another is used"] * is_lost
+        return [f"its profile {name} is not in the config, so another is used"] if is_lost else []

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from http import HTTPStatus
 from typing import Literal
 
 import msgspec
@@ -146,9 +147,10 @@ GAPS = {
             "kinds-ignored",
             "{count} object(s) of other kinds, or other files or text, were ignored.{pods}",
         ),
+        warning("list-failed", "{failures}"),
         note(
             "not-seen",
-            "The snapshot could not list {subject}, so nothing that they would explain is seen. "
+            "The snapshot was not allowed to list {subject}, so they are not seen. "
             "`ghostgpu rbac --workloads` prints a role that may list them.",
         ),
         note(
@@ -161,6 +163,7 @@ GAPS = {
 }
 TOLD_ONLY = ("kinds-skipped", "field-unknown", "template-elsewhere")
 """Their subjects are told to the user, and go into no redacted file."""
+_STATUSES = {each.value: each.phrase for each in HTTPStatus}
 _PODS_IGNORED = " Pods are among them; `snapshot` and `redact` keep those with --workloads."
 
 
@@ -168,6 +171,22 @@ def keep_advice(names: Iterable[str]) -> str:
     flags = " ".join(f"--keep '{name or 'NAME'}'" for name in sorted(names))
     real = ", in real names as the map has them" if re.search(r"[-_]\d{4}", flags) else ""
     return f"Pass {flags} with the raw input{real}."
+
+
+def _failures(gaps: list[Gap]) -> str:
+    sentences = []
+    for status in sorted({gap.status for gap in gaps}):
+        kinds = " or ".join(sorted({gap.subject for gap in gaps if gap.status == status}))
+        answer = (
+            f"answered {status} {_STATUSES.get(status, '')}".rstrip()
+            if status
+            else "gave no usable answer"
+        )
+        advice = "Log in again." if status == HTTPStatus.UNAUTHORIZED else "Try again later."
+        sentences.append(
+            f"The server {answer} when asked for {kinds}, so they are not seen. {advice}"
+        )
+    return " ".join(sentences)
 
 
 def gap_findings(gaps: Iterable[Gap]) -> list[Finding]:
@@ -184,7 +203,8 @@ def gap_findings(gaps: Iterable[Gap]) -> list[Finding]:
             subject=" or ".join(filter(None, subjects)) or "some",
             keep=keep_advice(subjects)
             + " Keep any private driver or attribute that they name too.",
-            pods=_PODS_IGNORED * ("pods" in subjects),
+            pods=_PODS_IGNORED if "pods" in subjects else "",
+            failures=_failures(alike),
             depth=max(depths, default=Depth.FLEET).flag,
         )
         findings.append(msgspec.structs.replace(GAPS[code], message=message))

@@ -40,11 +40,15 @@ class Row(NamedTuple):
 
 
 class Gap(msgspec.Struct, frozen=True, order=True):
-    """Something the file lacks: a finding code, what it concerns, and how often."""
+    """Something the file lacks: a finding code, what it concerns, and how often.
+
+    `status` is the server's answer to a list that failed, or 0 if it gave none.
+    """
 
     code: str
     subject: str = ""
     count: int = 1
+    status: int = 0
 
 
 class Metadata(msgspec.Struct):

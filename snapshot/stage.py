@@ -41,6 +41,13 @@ def capture_cluster(
     return read_parquet(memory)
 
 
+def capture_case(options: ClusterOptions, progress: _Progress) -> Snapshot:
+    """With other programs' messages as they were given, so it must not be written unredacted."""
+    memory = io.BytesIO()
+    _list_into(memory, options, Depth.WORKLOADS, progress, is_verbatim=True)
+    return read_parquet(memory)
+
+
 def capture_cluster_to(
     path: Destination, options: ClusterOptions, *, depth: Depth, progress: _Progress | None
 ) -> Written:
@@ -69,7 +76,12 @@ def write_snapshot(snapshot: Snapshot, path: Destination) -> Written:
 
 
 def _list_into(
-    file: IO[bytes], options: ClusterOptions, depth: Depth, progress: _Progress | None
+    file: IO[bytes],
+    options: ClusterOptions,
+    depth: Depth,
+    progress: _Progress | None,
+    *,
+    is_verbatim: bool = False,
 ) -> Written:
     # Imported here so that nothing offline loads a network library.
     from ghostgpu.snapshot.live.client import ReadOnlyCluster
@@ -78,7 +90,12 @@ def _list_into(
     cluster = ReadOnlyCluster(options)
     with ParquetSink(file) as sink:
         listing = Listing(
-            cluster, sink, options.selector, depth, progress or (lambda _kind, _count: None)
+            cluster,
+            sink,
+            options.selector,
+            depth,
+            progress or (lambda _kind, _count: None),
+            is_verbatim=is_verbatim,
         )
         metadata = listing.run()
         sink.finish(metadata)
@@ -102,5 +119,6 @@ def _sorted_rows(rows: Iterable[Row], spool: IO[bytes], repeats: Counter[str]) -
     for (kind, name), namesakes in groupby(index, key=itemgetter(0, 1)):
         if len(copies := list(map(load, namesakes))) > 1:
             copies = sorted(set(copies))
-            repeats[kind] += (len(copies) - len({each.declared for each in copies})) * bool(name)
+            if name:
+                repeats[kind] += len(copies) - len({each.declared for each in copies})
         yield from copies

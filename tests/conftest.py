@@ -23,6 +23,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--update-answers", action="store_true", help="Write the answers that tests compare with."
     )
+    parser.addoption("--seeds", type=int, help="How many seeds each property test draws.")
 
 
 @pytest.fixture

@@ -19,10 +19,10 @@ from support.builders import DEMO, EXAMPLES, ROOT, inspected, node, run
 from support.control_plane import wait_for, write_kubeconfig
 from support.manual import Shell, blocks, commands, load_demo
 from support.probes import verdicts
-from support.reference import reference
+from support.reference import reference, with_cause_tables
 from support.scenario import bound_volume, thing
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def page(name):
@@ -123,6 +123,7 @@ def test_the_python_and_yaml_examples_run(tmp_path):
 
 def test_the_command_reference_is_in_step():
     assert page("commands") == reference(), "run `make docs`"
+    assert page("causes") == with_cause_tables(page("causes")), "run `make docs`"
 
 
 def test_every_source_of_evidence_is_listed():

@@ -23,7 +23,8 @@ from support.builders import (
     saved,
 )
 from support.probes import pod
-from support.scenario import claiming, judged, request
+from support.queueing import KUEUE
+from support.scenario import claiming, judged, request, thing
 
 GPU = "nvidia.com/gpu"
 P5 = H100 | {"node.kubernetes.io/instance-type": "p5.48xlarge"}
@@ -91,6 +92,7 @@ def with_gaps(folder):
         Gap("dra-version-unknown"),
         Gap("selector-used"),
         Gap("not-seen"),
+        Gap("list-failed", "jobs", status=500),
     ]
     write_snapshot(
         Snapshot(Metadata(gaps=gaps), [*read_snapshot(DEMO).rows, Row("Later", "v1", "a", b"{}")]),
@@ -181,7 +183,18 @@ RAISED = {
         "why", "-", "-n", "a", input="a  x  0/1  Pending  0  3h\nb  y  0/1  Pending  0  3h\n"
     ),
     "name-unmatched": lambda _: run("why", EXAMPLES / "case.zip", "-n", "a"),
-    "case-partial": lambda folder: run("why", saved(folder, [node(), pod("a")])),
+    "case-partial": lambda _: run("why", ROOT / "tests/golden/v1-case.zip"),
+    "age-unknown kinds-missing": lambda folder: run(
+        "why",
+        saved(
+            folder,
+            [
+                node(),
+                pod("a", {"nvidia.com/gpu": 1}, nodeName="n1") | {"status": {"phase": "Pending"}},
+                thing(KUEUE, "ClusterQueue", "a", status={"pendingWorkloads": 1}),
+            ],
+        ),
+    ),
     "not-settled": lambda folder: run(
         "why", DEMO, "-f", saved(folder, claiming("a", request("gpu.nvidia.com", "1 < 2")))
     ),
@@ -194,7 +207,7 @@ RAISED = {
     ),
     "device-order-changed": render(interleaved()),
     "list-forbidden dra-version-unknown selector-used keep-unmatched "
-    "not-seen kinds-skipped": with_gaps,
+    "not-seen list-failed kinds-skipped": with_gaps,
     "keep-everything": lambda _: run("redact", DEMO, "--review", "--keep=*"),
     "map-older": older_map,
     "keep-too-late": redacted_then([], ["--keep=*"]),

@@ -147,3 +147,19 @@ def test_every_folder_of_code_is_packaged():
     assert sorted(listed) == sorted(
         ".".join(["ghostgpu", *folder.relative_to(ROOT).parts]) for folder in folders
     )
+
+
+def source_files(pattern="*.py"):
+    return [path for layer in LAYERS for path in (ROOT / layer).rglob(pattern)]
+
+
+def test_an_editor_finds_every_folder_with_no_install():
+    links = {path.name: path.resolve() for path in (ROOT / "ghostgpu").iterdir()}
+    assert links == {layer: (ROOT / layer).resolve() for layer in LAYERS}
+
+
+def test_no_text_is_multiplied_by_a_truth_value():
+    found = (
+        path for path in source_files() if re.search(r"\* (bool\(|is_|has_)", path.read_text())
+    )
+    assert list(found) == []

@@ -56,7 +56,8 @@ class Redaction:
             self._redacted = redacted_cluster(snapshot, keep, question)
         self.cluster = self._redacted.cluster
         self.findings = self._redacted.findings + aliased_names(self.cluster)
-        self.findings += [TOO_WIDE] * any(not glob.strip("*?/.") for glob in strings(keep))
+        if any(not glob.strip("*?/.") for glob in strings(keep)):
+            self.findings.append(TOO_WIDE)
         self.was_redacted = snapshot.metadata.redacted
         if not self.cluster.nodes:
             raise GhostgpuError(

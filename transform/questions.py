@@ -33,7 +33,11 @@ def case_of(
 
     `workload` is a path, a dict, a model of `kubernetes.client`, or a list of those.
     """
-    given = workload if isinstance(workload, list | tuple) else [workload] * (workload is not None)
+    given = (
+        workload
+        if isinstance(workload, list | tuple)
+        else ([workload] if workload is not None else [])
+    )
     parts = [read_workloads(*given)] if given else []
     parts += map(read_applied, applied)
     rows = [row for part in parts for row in part.rows]

@@ -7,14 +7,15 @@ from typing import NamedTuple
 from ghostgpu.render.reports.text import alias_line, markdown, wrapped
 from ghostgpu.snapshot.errors import printable
 from ghostgpu.snapshot.wording import counted, some
-from ghostgpu.transform.causes.answers import Cause, Fix, Stuck, Why
+from ghostgpu.transform.causes.answers import Cause, Fix, Observation, Stuck, Why
 
 _GROUPS_SHOWN = 6
 _CAUSES_SHOWN = _FIXES_SHOWN = 3
+_WARNINGS_SHOWN = 5
 _STATES = {
     "pending": "Pending",
     "asked": "would be stuck",
-    "unmade": "not made",
+    "unmade": "not created",
     "rejected": "rejected",
     "starting": "not started",
 }
@@ -31,11 +32,14 @@ class Group(NamedTuple):
         first, counts = self.members[0], Counter[str]()
         for each in self.members:
             counts.update(each.counts)
-        more = f" and {counted(len(self.members) - 1, 'more workload')}" * (len(self.members) > 1)
+        more = (
+            f" and {counted(len(self.members) - 1, 'more workload')}"
+            if len(self.members) > 1
+            else ""
+        )
         states = ", ".join(f"{counted(n, 'pod')} {_STATES[state]}" for state, n in counts.items())
-        age = max(each.age_seconds or 0 for each in self.members)
-        waited = next((f"{age // size} {unit}" for size, unit in _UNITS if age >= size), "")
-        waited = waited and f"{', the oldest' * bool(more)} for {waited}"
+        waited = duration(max(each.age_seconds or 0 for each in self.members))
+        waited = waited and f"{', the oldest' if more else ''} for {waited}"
         return f"{workload_name(first)}{more}: {states}{waited}"
 
     @property
@@ -65,14 +69,17 @@ def _mark(fix: Fix) -> str:
     if fix.trial:
         verdict = "not verified" if fix.verified is None else "tried, and does not work"
         return f" [{verdict}: {fix.trial}]"
-    return " [verified]" * bool(fix.verified)
+    return " [verified]" if fix.verified else ""
 
 
 def groups(why: Why) -> tuple[list[Group], list[str]]:
     """The largest, and a line for each code among the rest."""
-    alike: dict[tuple[str, str], list[Stuck]] = {}
+    alike: dict[tuple[str, ...], list[Stuck]] = {}
     for each in why.stuck:
-        alike.setdefault((each.causes[0].code, each.causes[0].summary), []).append(each)
+        unread = {seen.reason for seen in each.evidence if not seen.is_understood}
+        alike.setdefault((each.causes[0].code, each.causes[0].summary, *sorted(unread)), []).append(
+            each
+        )
     ranked = sorted(
         alike.values(), key=lambda members: -sum(sum(m.counts.values()) for m in members)
     )
@@ -97,16 +104,44 @@ def groups(why: Why) -> tuple[list[Group], list[str]]:
 
 
 def headline(why: Why) -> str:
-    if not why.has_workloads:
-        return "The input shows no workloads, so it does not say whether anything is stuck."
-    if not why.stuck:
-        codes = {each.code for each in why.findings}
-        if "name-unmatched" in codes:
-            return (
-                "The input does not show what was named, so it does not say whether that is stuck."
-            )
-        return f"Nothing {'that was named ' * ('narrowed' in codes)}is stuck."
+    if why.verdict == "undecided":
+        return "Undecided: the input does not show whether anything is stuck."
+    if why.verdict == "clear":
+        is_narrowed = any(each.code == "narrowed" for each in why.findings)
+        return f"All clear. Nothing {'that was named ' if is_narrowed else ''}is stuck."
     return f"{counted(len(why.stuck), 'workload')} {'is' if len(why.stuck) == 1 else 'are'} stuck."
+
+
+def doubt_lines(why: Why) -> list[str]:
+    """What an undecided answer lacks, and how to supply it."""
+    is_open = why.verdict == "undecided"
+    return [each.message for each in why.findings if is_open and each.code in why.doubts]
+
+
+def duration(seconds: int) -> str:
+    return next((f"{seconds // size} {unit}" for size, unit in _UNITS if seconds >= size), "")
+
+
+def warnings(stuck: Stuck) -> list[str]:
+    """Those that no cause rests on."""
+    return [_warning_text(each) for each in stuck.evidence if not each.is_understood]
+
+
+def _warning_text(each: Observation) -> str:
+    text = " ".join(filter(None, [each.type, each.reason and f"({each.reason})"]))
+    text = text if each.type else each.reason
+    text += f" from {each.source}" if each.source else ""
+    text += f" on {each.object.kind} {each.object.name}"
+    if ago := duration(each.age_seconds or 0):
+        text += f", {ago} ago"
+    return f"{text}: {each.message}" if each.message else text
+
+
+def said(stuck: Stuck) -> list[str]:
+    """Less what a cause or a warning gives already."""
+    shown = {each.message for each in stuck.evidence if not each.is_understood}
+    summary = stuck.causes[0].summary
+    return [text for text in stuck.said if text not in shown and text.rstrip(".") not in summary]
 
 
 def offline_lines(why: Why) -> list[str]:
@@ -118,18 +153,23 @@ def offline_lines(why: Why) -> list[str]:
 
 def table(why: Why) -> str:
     shown, rest = groups(why)
-    lines = [line for group in shown for line in (*_group(group), "")]
-    lines += (line for text in rest for line in wrapped("", text))
-    lines += ["Narrow the answer with -n or --only to see those.", ""] * bool(rest)
-    lines.append(headline(why))
+    lines = [headline(why), *(line for text in doubt_lines(why) for line in wrapped("  ", text))]
+    lines += (line for group in shown for line in ("", *_group(group)))
+    if rest:
+        lines += ["", *(line for text in rest for line in wrapped("", text))]
+        lines.append("Narrow the answer with -n or --only to see those.")
+    if why.stuck and (why.offline or why.aliases):
+        lines.append("")
     if offline := sum(each.cards for each in why.offline):
-        lines[-1] += f" {counted(offline, 'card')} {'is' if offline == 1 else 'are'} offline:"
+        lines.append(f"{counted(offline, 'card')} {'is' if offline == 1 else 'are'} offline:")
         lines += (line for text in offline_lines(why)[:4] for line in wrapped("  ", text))
     if why.aliases and any(fix.command for g in shown for *_, fix in steps(g.members[0])):
         lines.append(
             "These commands name aliases. Use --private or `translate` before you run one."
         )
-    return "\n".join(lines + alias_line(why.aliases) * bool(why.stuck or why.offline)) + "\n"
+    if why.stuck or why.offline:
+        lines += alias_line(why.aliases)
+    return "\n".join(lines) + "\n"
 
 
 def _group(group: Group) -> Iterator[str]:
@@ -137,17 +177,18 @@ def _group(group: Group) -> Iterator[str]:
     yield from wrapped("", group.title)
     for place, cause in enumerate(first.causes[:_CAUSES_SHOWN]):
         yield from wrapped("  Also   " if place else "  Cause  ", cause_text(cause))
-    for text in (
-        first.said[:2]
-        if first.causes[0].basis != "observed" or first.causes[0].code == "unknown"
-        else ()
-    ):
-        yield from () if text.rstrip(".") in first.causes[0].summary else wrapped("  Said   ", text)
+    if first.causes[0].basis != "observed" or first.causes[0].code == "unknown":
+        yield from (line for text in said(first)[:2] for line in wrapped("  Said   ", text))
+    for text in (found := warnings(first))[:_WARNINGS_SHOWN]:
+        yield from wrapped("  Seen   ", text)
+    if more := found[_WARNINGS_SHOWN:]:
+        yield f"         and {counted(len(more), 'more warning')}, which --format json lists"
     yield from wrapped("  Same   ", group.others)
     for label, text, fix in steps(first):
         yield from wrapped(f"  {label:<7}", text)
         # A command is never wrapped, so that it can be copied.
-        yield from [f"         {printable(fix.command)}"] * bool(fix.command)
+        if fix.command:
+            yield (f"         {printable(fix.command)}")
 
 
 def issue_comment(why: Why) -> str:
@@ -161,11 +202,14 @@ def issue_comment(why: Why) -> str:
             lines.append(
                 f"- **{label}** (`{cause.code}`, {cause.basis}): {markdown(cause.summary)}"
             )
-        lines += (f"- **The cluster said:** {markdown(text)}" for text in first.said[:3])
-        lines += [f"- **The same:** {markdown(group.others)}"] * bool(group.others)
+        lines += (f"- **The cluster said:** {markdown(text)}" for text in said(first)[:3])
+        lines += (f"- **Also seen:** {markdown(text)}" for text in warnings(first))
+        if group.others:
+            lines.append(f"- **The same:** {markdown(group.others)}")
         for label, text, fix in steps(first):
             lines.append(f"- **{label}:** {markdown(text)}")
-            lines += ["", f"      {printable(fix.command)}", ""] * bool(fix.command)
+            if fix.command:
+                lines += ["", f"      {printable(fix.command)}", ""]
         lines.append("")
     for title, texts in (
         ("More", rest),
@@ -175,5 +219,6 @@ def issue_comment(why: Why) -> str:
             [each.message for each in why.findings if each.code != "kinds-ignored"],
         ),
     ):
-        lines += [f"### {title}", "", *(f"- {markdown(text)}" for text in texts), ""] * bool(texts)
+        if texts:
+            lines += [f"### {title}", "", *(f"- {markdown(text)}" for text in texts), ""]
     return "\n".join(lines + alias_line(why.aliases)).rstrip() + "\n"

@@ -32,7 +32,7 @@ def _whole(workload: WorkloadFit) -> str:
     verdict = {True: "fits", False: "does not fit", None: "may fit"}[workload.fits]
     pods = "on every node that it selects" if workload.kind == "DaemonSet" else ""
     pods = pods or f"with all its {counted(workload.pods, 'pod')}"
-    within = f" in one {workload.topology}" * bool(workload.topology)
+    within = f" in one {workload.topology}" if workload.topology else ""
     return f"{workload.namespace}/{workload.kind} {workload.name} {verdict} {pods}{within}."
 
 
@@ -43,7 +43,7 @@ def _group(pods: list[PodFit], within: str | None) -> Iterator[str]:
     yield from wrapped("", f"{who}{asks and f' ({asks})'}: {_verdict(pod, len(pods))}")
     is_short = pod.copies < len(pods)
     topics = {
-        "Reasons": [spelled(pod.reasons)] * (pod.fits is False),
+        "Reasons": ([spelled(pod.reasons)] if pod.fits is False else []),
         "Nearest": map(_miss, pod.nearest if is_short else ()),
         "In the way": [
             f"on {each.node}, at lower priority: {some(each.pods)}"
@@ -51,7 +51,7 @@ def _group(pods: list[PodFit], within: str | None) -> Iterator[str]:
         ],
         "Domains": _domains(pod, len(pods), within) if within else (),
         "Pools": () if pod.fits is None and "claims" in pod.undecided else _pools(pod),
-        "Undecided": [_undecided(pod)] * (pod.fits is None),
+        "Undecided": ([_undecided(pod)] if pod.fits is None else []),
         "Caveats": pod.caveats,
     }
     for topic, texts in topics.items():
@@ -92,7 +92,7 @@ def _pools(pod: PodFit) -> Iterator[str]:
 
 
 def _pool(pool: PoolFit) -> str:
-    parts = [f"room for {pool.copies:,} on {counted(pool.passing, 'node')}"] * bool(pool.copies)
+    parts = [f"room for {pool.copies:,} on {counted(pool.passing, 'node')}"] if pool.copies else []
     parts += [
         f"{each.free} {each.resource} free, at most {each.most_on_one_node} on one node"
         if each.free != "0"
@@ -108,7 +108,9 @@ def _pool(pool: PoolFit) -> str:
 
 def _domains(pod: PodFit, wanted: int, label: str) -> Iterator[str]:
     most = max((domain.copies for domain in pod.domains), default=0)
-    gang = f", so the {wanted:,} {'do not ' * (most < wanted)}fit in one" * (wanted > 1)
+    gang = (
+        f", so the {wanted:,} {'do not ' if most < wanted else ''}fit in one" if wanted > 1 else ""
+    )
     if pod.fits is None and most >= wanted > 1:
         gang = f", so the {wanted:,} may fit in one"
     yield f"at most {most:,} within one {label}{gang}"

@@ -57,7 +57,7 @@ def attention(inventory: Inventory) -> list[str]:
     pools = inventory.shown_pools
     lines = [_odd(odd) for pool in pools for odd in pool.odd_nodes if odd.needs_attention]
     codes = sorted({each.code for each in inventory.findings if each.severity == "warning"})
-    return lines + [f"warnings, which the findings explain: {', '.join(codes)}"] * bool(codes)
+    return lines + ([f"warnings, which the findings explain: {', '.join(codes)}"] if codes else [])
 
 
 def stranded(inventory: Inventory) -> list[tuple[str, ...]]:
@@ -73,8 +73,10 @@ def pending_title(groups: list[PendingPods]) -> str:
 
 def pending(group: PendingPods) -> tuple[str, str, str]:
     asks = [f"{quantity} {name}" for name, quantity in group.requests.items()]
-    asks += [counted(group.claims, "claim")] * bool(group.claims)
-    asks += [f"priority {group.priority:,}"] * bool(group.priority)
+    if group.claims:
+        asks.append(counted(group.claims, "claim"))
+    if group.priority:
+        asks.append(f"priority {group.priority:,}")
     why = "waits at a scheduling gate" if group.state == "gated" else spelled(group.reasons)
     if group.nominated_node:
         why = f"preempting on {group.nominated_node}; {why}"
@@ -103,7 +105,7 @@ def details(inventory: Inventory, pool: PoolReport) -> list[tuple[str, str]]:
         "Schedulable": _offers(pool),
         "MIG": _mig(pool),
         "Partitions": [pool.partition_mode],
-        "Sharing": [sharing(pool)] * (pool.sharing != "none"),
+        "Sharing": ([sharing(pool)] if pool.sharing != "none" else []),
         "NVLink": _nvlink(pool),
         "NUMA": [_numa(pool)],
         "Zones": [some(pool.zones)],
@@ -184,7 +186,7 @@ def queues(inventory: Inventory) -> list[tuple[str, ...]]:
 
     return [
         (
-            each.name + " (inactive)" * (each.state != "active"),
+            each.name + (" (inactive)" if each.state != "active" else ""),
             each.parent or "-",
             " ".join(filter(None, [each.flavor, each.resource])),
             *map(number, (each.used, each.quota, each.most, each.waiting)),

@@ -56,7 +56,7 @@ def render(twin: Twin, options: RenderOptions) -> Output:
             f"The operator's MIG slices need 1.{_COUNTERS_SINCE}, so the recipe names {release}."
         )
         findings.append(note("operator-release", message))
-    gates = [PARTITIONS] * (has_counters and PARTITIONS.needs_setting(release.minor))
+    gates = [PARTITIONS] if has_counters and PARTITIONS.needs_setting(release.minor) else []
     needs = Needs(release, gates, steps=["# Install the ghostgpu operator v0.1, with its CRDs."])
     if any(pool.dra for pool, _ in served):
         documents.append(stock_class(_DRIVER, _DRIVER, {}))

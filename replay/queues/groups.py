@@ -161,7 +161,7 @@ class Groups:
                     self.agrees(queued) if compares else None,
                     [each.text for each in _told(answer.messages)],
                     [each.text for each in _told(self._source(queued))],
-                    [answer.caveat] * bool(answer.caveat),
+                    ([answer.caveat] if answer.caveat else []),
                 )
 
     def findings(self) -> list[Finding]:
@@ -170,7 +170,7 @@ class Groups:
             f"Groups wait for {names}, which is not in --binaries or on PATH, so they are not "
             "replayed. In a clone of ghostgpu, `make programs` builds it into .cache/programs."
         )
-        return [note("program-missing", message)] * bool(names)
+        return [note("program-missing", message)] if names else []
 
 
 def _told(texts: Iterable[str]) -> list[phrases.Phrase]:

@@ -96,7 +96,7 @@ def start(plane: ControlPlane, config: dict[str, Any], name: str, *, period: str
         "--qps=5000",
         "--burst=5000",
         "--log-json",
-        *[f"--scheduler-conf={plane.folder / 'kai.json'}"] * bool(config),
+        *([f"--scheduler-conf={plane.folder / 'kai.json'}"] if config else []),
         KUBECONFIG=str(plane.kubeconfig),
     )
     plane.wait_for(lambda: "End scheduling" in plane.log(_PROGRAM), _PROGRAM, "ran no cycle")

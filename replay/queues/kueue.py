@@ -133,7 +133,7 @@ def _first_answer(plane: ControlPlane, key: Key) -> GroupAnswer:
     def spoken() -> list[GroupAnswer]:
         response = plane.send("GET", path)
         answer = _answer(response.json() if response.status == 200 else None)
-        return [answer] * (answer != _SILENT)
+        return [answer] if answer != _SILENT else []
 
     return plane.wait_for(spoken, "kueue", "gave no verdict", pause=0.01)[0]
 

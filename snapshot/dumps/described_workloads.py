@@ -104,7 +104,7 @@ def _metadata(described: Entry) -> _Item:
         "namespace": described["Namespace"].value,
         "labels": _pairs(described["Labels"].rows, "="),
         "annotations": {key: text for key, text in notes.items() if not text.endswith("...")},
-        "ownerReferences": [{"kind": kind, "name": owner, "controller": True}] * bool(owner),
+        "ownerReferences": ([{"kind": kind, "name": owner, "controller": True}] if owner else []),
         "deletionTimestamp": "yes" if described["Status"].value.startswith("Terminating") else None,
     }
 
@@ -158,7 +158,8 @@ def _pod_spec(described: Entry) -> _Item:
 
 def _state(described: Entry) -> _Item:
     code = described["Exit Code"].number() if described["Exit Code"] else None
-    return {described.value.lower(): {"reason": described["Reason"].value, "exitCode": code}}
+    said = {"reason": described["Reason"].value, "message": " ".join(described["Message"].rows)}
+    return {described.value.lower(): said | {"exitCode": code}}
 
 
 def _pod_status(described: Entry) -> _Item:

@@ -52,6 +52,10 @@ def has_signs(head: str) -> bool:
     return _SIGN.search(head) is not None
 
 
+def _explains(event: Event) -> bool:
+    return not event.is_normal or phrases.is_event_reason(event.reason)
+
+
 def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
@@ -131,7 +135,7 @@ class Pasted:
             self._items += filter(None, [tables.listed_pod(row, self._namespace)])
         elif row := tables.EVENT_ROW.fullmatch(line) or tables.DESCRIBED_EVENT.fullmatch(line):
             event = tables.listed_event(row, nobody)
-            if not (event.subject.name or phrases.is_event_reason(event.reason)):
+            if not (event.subject.name or _explains(event)):
                 return False
             self._events.append(event)
         elif reason := next((r for sign, r in _QUOTES.items() if re.search(sign, line)), None):
@@ -178,6 +182,11 @@ class Pasted:
             elif (STORED[type(item)].name, *item.key) not in whole:
                 yield item
         _name_the_scrap(pods)
+        placed = {
+            each.subject.name: each.age for each in self._events if each.reason == "Scheduled"
+        }
+        for pod in pods.values():
+            pod.age = pod.age or placed.get(pod.name, 0)
         known = {key[1:] for key in whole if key[0] == "Pod"}
         waiting = [pod.key for pod in pods.values() if not pod.node] or sorted(known)
         for event in self._about_someone(spaces, waiting):
@@ -203,7 +212,7 @@ class Pasted:
             about.name = about.name or _UNNAMED
             about.namespace = about.namespace or spaces.get(about.name, "default")
             is_past = about.name in placed and event.reason in _REFUSALS
-            if phrases.is_event_reason(event.reason) and not is_past:
+            if _explains(event) and not is_past:
                 yield event.named()
 
 

@@ -28,15 +28,18 @@ def read_snapshot(*sources: Source, usage: bool = False, workloads: bool = False
 
     A dump's Pods and ResourceClaims are ignored, summed with `usage`, or kept with `workloads`.
     """
-    return _snapshot(sources, Depth.of(usage=usage, workloads=workloads), needs_pods=True)
+    return _snapshot(sources, Depth.of(usage=usage, workloads=workloads), is_case=False)
 
 
 def read_case(*sources: Source, depth: Depth = Depth.WORKLOADS) -> Snapshot:
-    """With its usage and workloads, if it has any."""
-    return _snapshot(sources, depth, needs_pods=False)
+    """With its usage and workloads, if it has any, and with messages as they were given.
+
+    It is for reports and for redaction, and must not be written as it is.
+    """
+    return _snapshot(sources, depth, is_case=True)
 
 
-def _snapshot(sources: tuple[Source, ...], depth: Depth, *, needs_pods: bool) -> Snapshot:
+def _snapshot(sources: tuple[Source, ...], depth: Depth, *, is_case: bool) -> Snapshot:
     metadata, was_read = Metadata(), False
 
     def read() -> Iterator[Row]:
@@ -47,8 +50,8 @@ def _snapshot(sources: tuple[Source, ...], depth: Depth, *, needs_pods: bool) ->
                 "Save it with write_snapshot, and read that file.",
             )
         was_read = True
-        yield from _Reader(metadata, depth).rows(sources)
-        if needs_pods and Depth.of(usage=metadata.usage, workloads=metadata.workloads) < depth:
+        yield from _Reader(metadata, depth, is_verbatim=is_case).rows(sources)
+        if not is_case and Depth.of(usage=metadata.usage, workloads=metadata.workloads) < depth:
             plurals = ",".join(
                 k.plural for k in listed_kinds(depth) if k.is_workload and k.is_essential
             )
@@ -66,10 +69,10 @@ def _is_stream(source: Source) -> bool:
 
 
 class _Reader:
-    def __init__(self, metadata: Metadata, depth: Depth) -> None:
+    def __init__(self, metadata: Metadata, depth: Depth, *, is_verbatim: bool) -> None:
         self.metadata = metadata
         self._depth = depth
-        self._intake = Intake(depth)
+        self._intake = Intake(depth, is_verbatim=is_verbatim)
         self._has_pods_or_claims = False
         self._parts: list[Metadata] = []
         kinds = listed_kinds(depth)
@@ -165,11 +168,14 @@ class _Reader:
         merged.gaps = sorted(gap for part in parts for gap in part.gaps)
         if ignored := self._texts.ignored + self._unpacker.passed_over:
             has_pods = self._depth == Depth.FLEET and self._texts.has_seen("Pod")
-            merged.gaps.append(Gap("kinds-ignored", "pods" * has_pods, ignored))
-        plurals = {kind.plural for kind in listed_kinds(self._depth) if kind.is_essential}
-        unread = plurals & (self._texts.refused | self._unpacker.empty)
-        merged.gaps += [Gap("dump-refused", plural) for plural in sorted(unread)]
-        merged.gaps += [Gap("archive-cut")] * self._unpacker.is_cut
+            merged.gaps.append(Gap("kinds-ignored", ("pods" if has_pods else ""), ignored))
+        for kind in listed_kinds(self._depth):
+            if kind.is_essential and kind.plural in self._texts.refused | self._unpacker.empty:
+                merged.gaps.append(Gap("dump-refused", kind.plural))
+            elif kind.plural in self._texts.refused:
+                merged.gaps.append(Gap("not-seen", kind.resource))
+        if self._unpacker.is_cut:
+            merged.gaps.append(Gap("archive-cut"))
         partial = filter(None, map(find_kind, self._texts.partial_lists()))
         merged.gaps += [Gap("list-partial", kind.plural) for kind in partial]
 

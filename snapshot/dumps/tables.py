@@ -64,14 +64,15 @@ def listed_event(row: re.Match[str], about: Subject) -> Event:
     if found.get("kind"):
         kind = next((name for _, name in KINDS if name.lower() == row["kind"].lower()), row["kind"])
         about = Subject(kind, row["name"], row["namespace"] or about.namespace)
-    return report(
-        row["reason"], row["message"], about, found.get("source") or "", age_of(row["age"])
-    )
+    source, age = found.get("source") or "", age_of(row["age"])
+    event = report(row["reason"], row["message"], about, source, age)
+    event.is_normal = row["type"] == "Normal"
+    return event
 
 
 def report(reason: str, message: str, about: Subject, source: str = "", age: int = 0) -> Event:
     # A wide table has more columns on both sides of the message.
     if verdict := re.search(r"0/\d+ nodes are available: .*", message):
         message = re.split(r" {3,}", verdict[0])[0]
-    source = source or "karpenter" * ("Failed to schedule pod" in message)
-    return Event(reason, message, subject=about, source=source, last_seen=_NOW - age)
+    source = source or ("karpenter" if "Failed to schedule pod" in message else "")
+    return Event(reason, message, subject=about, source=source, last_seen=_NOW - age, age=age)

@@ -59,6 +59,8 @@ class Listing:
         selector: str | None,
         depth: Depth,
         progress: Progress,
+        *,
+        is_verbatim: bool,
     ) -> None:
         self._cluster = cluster
         self._sink = sink
@@ -68,7 +70,7 @@ class Listing:
         self._depth = depth
         self._has_begun = False
         self._versions = cache(self._served_versions)
-        self._intake = Intake(depth, self._selected)
+        self._intake = Intake(depth, self._selected, is_verbatim=is_verbatim)
         self._metadata = Metadata(captured_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"))
 
     def run(self) -> Metadata:
@@ -112,14 +114,15 @@ class Listing:
         return tuple(version for version in known if version in served)
 
     def _try(self, kind: Kind) -> None:
-        """Whatever keeps such a kind from being listed costs only a note."""
+        """Whatever keeps such a kind from being listed, the rest are still worth having."""
         try:
             if not kind.only_with or self._serves(f"/apis/{kind.only_with}"):
                 self._capture(kind)
-        except GhostgpuError:
+        except GhostgpuError as error:
             self._discard(kind)
-            self._metadata.gaps.append(Gap("not-seen", kind.resource))
-        if Gap("not-seen", kind.resource) not in self._metadata.gaps:
+            status = error.status if isinstance(error, StatusError) else 0
+            self._metadata.gaps.append(Gap("list-failed", kind.resource, status=status))
+        if all(gap.subject != kind.resource for gap in self._metadata.gaps):
             self._metadata.listed.append(kind.resource)
 
     def _capture(self, kind: Kind) -> None:

@@ -7,8 +7,8 @@ import msgspec
 from msgspec import field
 
 from ghostgpu.snapshot.model import cutting, pods
-from ghostgpu.snapshot.model.marks import KEPT, Count, Flag, Labels, hook, one_of
-from ghostgpu.snapshot.model.objects import Condition, Meta, Object, Owner
+from ghostgpu.snapshot.model.marks import DROPPED, KEPT, Count, Flag, Labels, hook, one_of
+from ghostgpu.snapshot.model.objects import Age, Condition, Meta, Object, Owner
 from ghostgpu.snapshot.model.registry import kind
 from ghostgpu.snapshot.structs import Fields
 
@@ -18,6 +18,8 @@ _Share = Annotated[str | int | None, hook("form", "share")]
 
 class LabelledMeta(Meta):
     labels: Labels = {}
+    creation_timestamp: Annotated[str | None, DROPPED] = ""
+    age: Age = 0
 
 
 class RollingUpdate(Fields):

@@ -7,7 +7,14 @@ from msgspec import field
 
 from ghostgpu.snapshot.memo import cache_by
 from ghostgpu.snapshot.model import phrases, pods, served
-from ghostgpu.snapshot.model.objects import Owner, Served, ServedMetadata, seconds
+from ghostgpu.snapshot.model.objects import (
+    Condition,
+    Message,
+    Owner,
+    Served,
+    ServedMetadata,
+    seconds,
+)
 from ghostgpu.snapshot.model.pods import (
     DEFAULT_SCHEDULER,
     HostPort,
@@ -80,11 +87,13 @@ class Pod(Served):
     def cut(self) -> pods.Pod | None:
         """None for a pod that has finished."""
         status = self.status
-        if status.phase == "Failed" and phrases.is_rejection(status.reason, status.message):
-            rejected = pods.RejectedPod(*msgspec.structs.astuple(self.kept()))
+        if status.phase != "Failed":
+            return None if status.phase == "Succeeded" else self.kept()
+        rejected = pods.RejectedPod(*msgspec.structs.astuple(self.kept()))
+        if phrases.is_rejection(status.reason, status.message):
             rejected.reason, rejected.message = status.reason, status.message
             return rejected
-        return None if status.phase in ("Succeeded", "Failed") else self.kept()
+        return rejected if rejected.node and rejected.is_refused else None
 
     def kept(self) -> pods.Pod:
         metadata, spec, status, node = self.metadata, self.spec, self.status, self.spec.node_name
@@ -116,7 +125,8 @@ class Pod(Served):
             has_deadline=spec.active_deadline_seconds is not None,
             is_starting=bool(node) and status.phase == "Pending",
             containers=_states(status),
-            part=part_of(names, metadata.labels, owner.name * (owner.kind == "DaemonSet")),
+            conditions=_unmet(status) if status.phase != "Running" else [],
+            part=part_of(names, metadata.labels, owner.name if owner.kind == "DaemonSet" else ""),
             **(metadata.annotations.grouping() if metadata.annotations else {}),
         )
 
@@ -131,6 +141,11 @@ def _volumes(pod: Pod) -> list[pods.PodVolume]:
     ]
 
 
+def _unmet(status: served.PodStatus) -> list[Condition]:
+    found = (each.kept() for each in status.conditions if each.type != "Ready")
+    return [each for each in found if each.is_unmet]
+
+
 def _states(status: served.PodStatus) -> list[pods.ContainerState]:
     """Empty where all is well."""
     first, then = status.init_container_statuses, status.container_statuses
@@ -142,6 +157,7 @@ def _states(status: served.PodStatus) -> list[pods.ContainerState]:
 def _state(given: served.ContainerStatus, *, is_init: bool = False) -> pods.ContainerState:
     now = given.state
     ended = now.terminated or given.last_state.terminated or served.State()
+    said = ended if ended.message and ended.exit_code else now.waiting or ended
     return pods.ContainerState(
         given.name,
         "terminated" if now.terminated else "running" if now.running else "waiting",
@@ -151,6 +167,7 @@ def _state(given: served.ContainerStatus, *, is_init: bool = False) -> pods.Cont
         given.restart_count,
         ended.exit_code,
         ended.reason,
+        Message(said.reason, said.message) if said.message and not given.ready else None,
     )
 
 

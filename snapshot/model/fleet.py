@@ -4,7 +4,7 @@ from typing import Annotated
 
 from ghostgpu.snapshot.model.dra import OnDevice
 from ghostgpu.snapshot.model.marks import NodeName, Quantities, derived
-from ghostgpu.snapshot.model.objects import Key, Stored
+from ghostgpu.snapshot.model.objects import Condition, Key, Stored
 from ghostgpu.snapshot.model.registry import (
     DRA_API_VERSION,
     DRA_VERSIONS,
@@ -42,3 +42,16 @@ for _sums in (NodeUsage, DeviceUsage):
     register(
         Kind(_sums.__name__, OWN_API_VERSION, depth=Depth.FLEET, stored=_sums, is_essential=True)
     )
+
+
+class NodeCondition(Condition, Stored):
+    """One that is unmet. A raw file has it in its Node."""
+
+    node: NodeName = ""
+
+    @property
+    def key(self) -> Key:
+        return self.node, self.type
+
+
+register(Kind(NodeCondition.__name__, OWN_API_VERSION, stored=NodeCondition))

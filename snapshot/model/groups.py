@@ -15,7 +15,14 @@ from ghostgpu.snapshot.model.marks import (
     hook,
     name_of,
 )
-from ghostgpu.snapshot.model.objects import KindName, Message, Owner, Served, Stored, seconds
+from ghostgpu.snapshot.model.objects import (
+    Condition,
+    KindName,
+    Owner,
+    Served,
+    Stored,
+    seconds,
+)
 from ghostgpu.snapshot.model.pods import Pod, QueueName, RoleName
 from ghostgpu.snapshot.model.registry import STORED, Kind
 from ghostgpu.snapshot.structs import Fields
@@ -44,7 +51,8 @@ class Group(Stored):
     created: Annotated[int, hook("order", "created")] = 0
     since: Annotated[int, DROPPED] = 0
     age: Annotated[int, hook("age")] = 0
-    conditions: list[Message] = field(default_factory=list, name="said")
+    # Only those that are unmet.
+    conditions: list[Condition] = field(default_factory=list, name="said")
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,14 @@ from ghostgpu.snapshot.model.groups import (
 )
 from ghostgpu.snapshot.model.kueue import Levels
 from ghostgpu.snapshot.model.marks import KEPT, NODE_KEY, hook, one_of
-from ghostgpu.snapshot.model.objects import Message, Meta, Object, Served, ServedMetadata, seconds
+from ghostgpu.snapshot.model.objects import (
+    Condition,
+    Meta,
+    Object,
+    Served,
+    ServedMetadata,
+    seconds,
+)
 from ghostgpu.snapshot.model.pods import QueueName, RoleName
 from ghostgpu.snapshot.model.registry import Load, kind
 from ghostgpu.snapshot.structs import Fields
@@ -132,7 +139,8 @@ class ServedPodGroup(Served):
             **group_fields(self),
             queue=self.spec.queue,
             conditions=[
-                Message("Unschedulable", c.message) for c in self.status.scheduling_conditions[-1:]
+                Condition("Unschedulable", c.message)
+                for c in self.status.scheduling_conditions[-1:]
             ],
             spec=GroupSpec(*astuple(self.spec)[:-1]),
             pool=self.metadata.labels.get(POOL_LABEL, ""),

@@ -11,6 +11,7 @@ from ghostgpu.snapshot.model.marks import (
     KEPT,
     NODE_KEY,
     NODE_LABELS,
+    Count,
     hook,
     name_of,
     one_of,
@@ -164,6 +165,7 @@ class ClusterQueueSpec(Fields):
 
 class ClusterQueueStatus(Conditions):
     flavors_reservation: list[FlavorQuotas] = []
+    pending_workloads: Count = 0
 
 
 @kueue_kind("clusterqueues", alias=QUEUE)

@@ -16,7 +16,7 @@ from ghostgpu.snapshot.model.kueue import (
     kueue_kind,
 )
 from ghostgpu.snapshot.model.marks import NODE_LABELS, Count, Flag, Quantities, one_of
-from ghostgpu.snapshot.model.objects import Message, Served
+from ghostgpu.snapshot.model.objects import Served
 from ghostgpu.snapshot.model.pods import QueueName
 from ghostgpu.snapshot.structs import Fields
 
@@ -157,15 +157,13 @@ class ServedWorkload(Served):
     def cut(self) -> Workload | None:
         status = self.status
         true = {each.type for each in status.conditions if each.status == "True"}
-        refusals = (
-            c for c in status.conditions if c.type == "QuotaReserved" and c.status != "True"
-        )
+        conditions = [each.kept() for each in status.conditions]
         if "Finished" in true:
             return None
         return Workload(
             **group_fields(self),
             queue=self.spec.queue_name,
-            conditions=[Message(each.reason, each.message) for each in refusals],
+            conditions=[each for each in conditions if each.is_unmet and each.type != "Admitted"],
             pod_sets=list(map(self._pod_set, self.spec.pod_sets)),
             priority=self.spec.priority,
             is_inactive=not self.spec.active,

@@ -42,6 +42,8 @@ def name_of(family: str, listed: str = "") -> Mark:
 
 KEPT = hook("kept")
 DROPPED = hook("dropped")
+# A message as it was given, which goes into no file.
+VERBATIM = hook("verbatim")
 # Many objects hold the very same struct here, and it is rewritten once.
 SHARED = hook("shared")
 # It stands for the `alias` of the kind.

@@ -7,7 +7,9 @@ from msgspec import field, to_builtins
 
 from ghostgpu.snapshot import structs
 from ghostgpu.snapshot.model.marks import (
+    DROPPED,
     NODE_SELECTOR,
+    VERBATIM,
     Flag,
     NamespaceName,
     OwnName,
@@ -16,7 +18,7 @@ from ghostgpu.snapshot.model.marks import (
     name_of,
     one_of,
 )
-from ghostgpu.snapshot.model.phrases import storable
+from ghostgpu.snapshot.model.phrases import LONGEST, is_among, storable
 from ghostgpu.snapshot.model.registry import STORED
 from ghostgpu.snapshot.structs import Fields
 
@@ -33,6 +35,7 @@ Tolerations = Annotated[list[structs.Toleration], hook("tolerations")]
 KindName = Annotated[str, name_of("value", "kinds")]
 Reason = Annotated[str, hook("reason")]
 MessageText = Annotated[str, hook("message")]
+Age = Annotated[int, hook("age")]
 Phrases = Annotated[list[str], derived("phrases")]
 
 
@@ -82,7 +85,7 @@ class Object(Stored):
     def cut(self) -> Self | None:
         """None for one that a case has no use for."""
         is_namespaced = STORED[type(self)].is_namespaced
-        self.metadata.namespace = (self.metadata.namespace or "default") * is_namespaced
+        self.metadata.namespace = (self.metadata.namespace or "default") if is_namespaced else ""
         return self
 
     def manifest(self) -> Manifest:
@@ -93,19 +96,32 @@ class Object(Stored):
 
 
 class Message(Fields):
-    """Another program's words. Redaction leaves only the known `phrases` of the `message`."""
+    """What another program said, `age` seconds ago. Redaction leaves only the known `phrases`.
+
+    `message` is what a file may hold. Where that is less, `verbatim` has it all, in memory only.
+    """
 
     reason: Reason = ""
     message: MessageText = ""
     phrases: Phrases = []
+    verbatim: Annotated[str, VERBATIM] = ""
+    age: Age = 0
 
     def __post_init__(self) -> None:
-        self.message = self.message and storable(self.reason, self.message)
+        if self.message and (kept := storable(self.reason, self.message)) != self.message:
+            self.message, self.verbatim = kept, self.verbatim or self.message[:LONGEST]
 
 
 class Condition(Message):
     type: Reason = ""
     status: Annotated[str, one_of("True", "False", "Unknown")] = ""
+    last_transition_time: Annotated[str | None, DROPPED] = ""
+
+    @property
+    def is_unmet(self) -> bool:
+        if is_among(self.type, "implied"):
+            return False
+        return (self.status == "True") == is_among(self.type, "troubles")
 
 
 class Named(Fields):

@@ -12,7 +12,7 @@ OTHER = "other"
 GATED = "SchedulingGated"
 OUT_OF = "OutOf"
 
-_LONGEST = 4096
+LONGEST = 4096
 _NAME = r"[\w][\w./-]{0,320}(?<![.])"
 _FILLINGS = {
     "n": r"\d{1,13}(?:\.\d{1,3})?(?:[KMGTPE]i|[mkMG])?(?!\w)",
@@ -90,7 +90,7 @@ def scheduler_phrase(text: str) -> Phrase:
 @lru_cache(4096)
 def phrases_in(message: str) -> list[Phrase]:
     """Whoever said them. What a scheduler adds about preemption is passed over."""
-    said = _straight(message[:_LONGEST]).partition("preemption: ")[0]
+    said = _straight(message[:LONGEST]).partition("preemption: ")[0]
     found = (
         Phrase(meaning, form, each.groups())
         for meaning, form, pattern in _patterns("scheduler") + _patterns("others")
@@ -108,27 +108,42 @@ def is_rejection(reason: str, message: str = "") -> bool:
     return is_listed or message.startswith("Pod was rejected")
 
 
+def is_among(reason: str, *lists: str) -> bool:
+    return any(reason in table()["reasons"][each] for each in lists)
+
+
 def is_event_reason(reason: str) -> bool:
-    reasons = table()["reasons"]
-    return reason in reasons["worded"] or reason in reasons["wordless"] or is_rejection(reason)
+    """Of an Event that is worth keeping, whatever its type."""
+    return is_among(reason, "worded", "creation", "startup") or is_rejection(reason)
 
 
 def is_known_reason(reason: str) -> bool:
-    return any(reason in each for each in table()["reasons"].values())
+    return is_among(reason, *table()["reasons"])
+
+
+def is_refusal(phrase: Phrase) -> bool:
+    """By the API server's admission."""
+    return phrase.meaning.startswith(("quota", "refused"))
 
 
 def event_selectors() -> list[str]:
     """A field selector has no OR."""
     reasons = table()["reasons"]
-    warnings = ",".join(["type=Warning", *(f"reason!={each}" for each in reasons["noise"])])
-    return [warnings, *(f"type=Normal,reason={each}" for each in reasons["normal"])]
+    of_pods = ["type=Normal,involvedObject.kind=Pod,source!=kubelet"]
+    of_pods += (f"reason!={each}" for each in reasons["routine"])
+    return [
+        "type=Warning",
+        ",".join(of_pods),
+        *(f"type=Normal,reason={r}" for r in reasons["normal"]),
+    ]
 
 
 def storable(reason: str, message: str) -> str:
     """What even a raw file may hold of a message. A refusal may quote an image or a value."""
-    if reason in table()["reasons"]["worded"] or is_rejection(reason):
-        return _QUOTED.sub("[withheld]", message[:_LONGEST])
-    return "; ".join(each.text for each in phrases_in(message))
+    found = phrases_in(message)
+    if (is_among(reason, "worded") or is_rejection(reason)) and not any(map(is_refusal, found)):
+        return _QUOTED.sub("[withheld]", message[:LONGEST])
+    return "; ".join(each.text for each in found)
 
 
 def meanings(reasons: dict[str, int]) -> set[str]:

@@ -27,7 +27,9 @@ from ghostgpu.snapshot.model.marks import (
     one_of,
 )
 from ghostgpu.snapshot.model.objects import (
+    Condition,
     KindName,
+    Message,
     MessageText,
     NodeSelection,
     Phrases,
@@ -36,6 +38,7 @@ from ghostgpu.snapshot.model.objects import (
     Stored,
     Tolerations,
 )
+from ghostgpu.snapshot.model.phrases import is_among
 from ghostgpu.snapshot.model.registry import OWN_API_VERSION, Kind, register
 from ghostgpu.snapshot.model.shares import Shares
 from ghostgpu.snapshot.model.storage import VolumeClaimName
@@ -173,7 +176,7 @@ class PodVolume(Fields):
 
 
 class ContainerState(Fields):
-    """`exit_code` and `exit_reason` are of the last time that it ended."""
+    """`exit_code` and `exit_reason` are of the last time that it ended, as `message` may be."""
 
     name: Annotated[str, hook("container")] = ""
     state: Annotated[str, one_of("waiting", "running", "terminated")] = ""
@@ -183,6 +186,13 @@ class ContainerState(Fields):
     restarts: Count = 0
     exit_code: Annotated[int | None, KEPT] = None
     exit_reason: Reason = ""
+    message: Message | None = None
+
+    @property
+    def is_refused(self) -> bool:
+        """By its runtime, so that it has not run."""
+        reasons = (self.reason, self.exit_reason)
+        return self.state != "running" and any(is_among(each, "runtime") for each in reasons)
 
 
 class Pod(Stored):
@@ -232,10 +242,16 @@ class Pod(Stored):
     # What its controller would give its group, where there is none yet.
     queue: QueueName = ""
     min_member: Count = 0
+    # Those that are unmet, of a pod that is not simply running.
+    conditions: list[Condition] = []
 
     @property
     def is_pending(self) -> bool:
         return not self.node and not self.is_terminating
+
+    @property
+    def is_refused(self) -> bool:
+        return any(each.is_refused for each in self.containers)
 
     @property
     def stopped(self) -> ContainerState | None:
@@ -247,7 +263,7 @@ class Pod(Stored):
 
 
 class RejectedPod(Pod):
-    """The kubelet refused it, for its `reason`, so it has a node and holds nothing there."""
+    """The kubelet or the runtime refused it, for its `reason`. It has a node, and holds nothing."""
 
 
 class PastedPod(Pod):

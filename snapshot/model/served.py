@@ -2,6 +2,7 @@
 
 from msgspec import field
 
+from ghostgpu.snapshot.model import objects
 from ghostgpu.snapshot.model.objects import Named
 from ghostgpu.snapshot.model.pods import Affinity, HostPort, Spread
 from ghostgpu.snapshot.structs import Fields, Toleration
@@ -89,9 +90,8 @@ class Held(Fields):
 
 
 class State(Fields):
-    """Its message is never read."""
-
     reason: str = ""
+    message: str = ""
     exit_code: int | None = None
 
 
@@ -113,6 +113,16 @@ class Condition(Fields):
     status: str = ""
     reason: str = ""
     message: str = ""
+    last_transition_time: str | None = None
+
+    def kept(self) -> objects.Condition:
+        return objects.Condition(
+            self.reason,
+            self.message,
+            type=self.type,
+            status=self.status,
+            last_transition_time=self.last_transition_time or "",
+        )
 
 
 class DeviceCost(Fields):

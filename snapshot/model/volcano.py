@@ -5,6 +5,7 @@ from typing import Annotated
 
 import msgspec
 from msgspec import field
+from msgspec.structs import replace
 
 from ghostgpu.snapshot.model import cutting, served
 from ghostgpu.snapshot.model.core import PriorityName
@@ -24,7 +25,7 @@ from ghostgpu.snapshot.model.marks import (
     Quantities,
     one_of,
 )
-from ghostgpu.snapshot.model.objects import Message, Object, Served, Stored
+from ghostgpu.snapshot.model.objects import Object, Served, Stored
 from ghostgpu.snapshot.model.pods import QueueName, RoleName
 from ghostgpu.snapshot.model.registry import Load, kind
 from ghostgpu.snapshot.structs import Fields
@@ -108,7 +109,7 @@ class ServedPodGroup(Served):
         return PodGroup(
             **group_fields(self),
             queue=spec.queue,
-            conditions=[Message("Unschedulable", each.message) for each in refusals],
+            conditions=[replace(each, reason="Unschedulable").kept() for each in refusals],
             min_member=spec.min_member,
             min_resources={name: spec.min_resources[name] for name in plain},
             minimums=[Minimum(*each) for each in sorted(spec.min_task_member.items())],

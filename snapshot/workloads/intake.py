@@ -6,6 +6,7 @@ from operator import attrgetter
 import msgspec
 
 from ghostgpu.snapshot.format import Gap, Metadata, Row
+from ghostgpu.snapshot.model import marks
 from ghostgpu.snapshot.model.dra import ResourceClaim
 from ghostgpu.snapshot.model.objects import Key, Stored
 from ghostgpu.snapshot.model.pods import Pod, RejectedPod
@@ -15,6 +16,7 @@ from ghostgpu.snapshot.workloads.usage import Usage
 
 PARTIAL = ("list-partial", "dump-refused", "archive-cut")
 _encode = msgspec.json.Encoder().encode
+_storable = marks.rewriter(lambda mark: (lambda _: "") if mark == marks.VERBATIM else None)
 
 
 def workload_row(item: Stored) -> Row:
@@ -24,10 +26,16 @@ def workload_row(item: Stored) -> Row:
 
 
 class Intake:
-    """`only_nodes` may be filled later, but before the first pod."""
+    """`only_nodes` may be filled later, but before the first pod.
 
-    def __init__(self, depth: Depth, only_nodes: Container[str] | None = None) -> None:
+    Rows that are `is_verbatim` have whole messages, and are for no file.
+    """
+
+    def __init__(
+        self, depth: Depth, only_nodes: Container[str] | None = None, *, is_verbatim: bool = False
+    ) -> None:
         self.depth = depth
+        self._is_verbatim = is_verbatim
         self._only_nodes = only_nodes
         self.usage = Usage()
         self._parse = Parser()
@@ -58,14 +66,18 @@ class Intake:
             rival = self._newest.setdefault((type(item), item.key), item)
             self._newest[type(item), item.key] = max(item, rival, key=attrgetter("recency"))
             return None
-        return workload_row(item) if self.depth >= Depth.WORKLOADS else None
+        return self._row(item) if self.depth >= Depth.WORKLOADS else None
+
+    def _row(self, item: Stored) -> Row:
+        is_well = isinstance(item, Pod) and not (item.containers or item.conditions)
+        return workload_row(item if self._is_verbatim or is_well else _storable(item))
 
     def discard(self, kind: Kind) -> None:
         self.usage.discard(kind.stored)
 
     def newest(self) -> Iterator[Row]:
         """Of the kinds whose objects replace one another, once all have been taken."""
-        return map(workload_row, self._newest.values())
+        return map(self._row, self._newest.values())
 
     def doubts(self, nodes: set[str]) -> Iterator[Gap]:
         """Signs that a dump with these nodes lacks some of its workloads."""

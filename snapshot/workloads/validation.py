@@ -102,7 +102,8 @@ def _of_resources(path: str, given: served.Resources) -> _Problems:
     for name, text in given.requests.items():
         is_exact = ("/" in name and "kubernetes.io/" not in name) or name.startswith("hugepages-")
         if name not in given.limits:
-            yield from [(f"{path}.limits.{name}", "must be set")] * is_exact
+            if is_exact:
+                yield ((f"{path}.limits.{name}", "must be set"))
         elif is_exact and amount(text) != amount(given.limits[name]):
             yield f"{path}.requests.{name}", "must be equal to its limit"
         elif amount(text) > amount(given.limits[name]):

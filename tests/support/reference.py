@@ -1,8 +1,11 @@
-"""Prints docs/commands.md from the commands' own help."""
+"""Writes the parts of the manual that come from the code: commands and causes."""
+
+from pathlib import Path
 
 import click
 
 from ghostgpu.cli import main
+from ghostgpu.transform.causes.rules import RULES
 
 INTRODUCTION = """\
 # Commands
@@ -27,5 +30,33 @@ def reference():
     return INTRODUCTION + "".join(sections)
 
 
+GATES = {
+    "admission": "Before a pod is created",
+    "queue": "In a queue",
+    "scheduler": "At the scheduler",
+    "node": "On the node",
+}
+MARK = "<!-- `make docs` writes the tables from the rules. -->"
+
+
+def cause_tables():
+    lines = []
+    for gate, title in GATES.items():
+        lines += ["", f"### {title}", "", "| Code | What shows it | What to do |", "|---|---|---|"]
+        lines += (
+            f"| `{each.code}` | {' '.join(each.check.__doc__.split())} | {each.advice} |"
+            for each in RULES
+            if each.gate == gate
+        )
+    return "\n".join(lines)
+
+
+def with_cause_tables(page):
+    before, _, rest = page.partition(MARK)
+    return f"{before}{MARK}\n{cause_tables()}\n\n## {rest.partition(chr(10) + '## ')[2]}"
+
+
 if __name__ == "__main__":
-    print(reference(), end="")
+    docs = Path(__file__).parents[2] / "docs"
+    (docs / "commands.md").write_text(reference())
+    (docs / "causes.md").write_text(with_cause_tables((docs / "causes.md").read_text()))

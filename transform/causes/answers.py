@@ -10,6 +10,7 @@ from ghostgpu.transform.workloads.owners import Named
 
 Basis = Literal["observed", "reported", "inferred"]
 State = Literal["pending", "asked", "unmade", "rejected", "starting"]
+Verdict = Literal["stuck", "clear", "undecided"]
 
 
 class Cause(msgspec.Struct):
@@ -31,6 +32,18 @@ class Fix(msgspec.Struct, frozen=True):
     trial: str | None = None
 
 
+class Observation(msgspec.Struct, frozen=True):
+    """A Warning, or an unmet condition of that `type`. It `is_understood` if a cause cites it."""
+
+    object: Named
+    type: str | None
+    reason: str
+    source: str | None
+    age_seconds: int | None
+    message: str
+    is_understood: bool
+
+
 class Stuck(msgspec.Struct):
     """A workload as its owner knows it. `counts` has its pods by state, made or not."""
 
@@ -43,6 +56,7 @@ class Stuck(msgspec.Struct):
     counts: dict[State, int]
     age_seconds: int | None
     said: list[str]
+    evidence: list[Observation]
 
 
 class Offline(msgspec.Struct):
@@ -71,8 +85,10 @@ class NodeCards(msgspec.Struct):
 
 
 class Why(msgspec.Struct, omit_defaults=True):
-    """Without `has_workloads` the input shows no pod, so that nothing is stuck says nothing."""
+    """`doubts` are the codes of the findings that keep the verdict from being `clear`."""
 
+    verdict: Verdict
+    doubts: list[str]
     stuck: list[Stuck]
     findings: list[Finding]
     offline: list[Offline]
@@ -81,7 +97,8 @@ class Why(msgspec.Struct, omit_defaults=True):
 
     def __repr__(self) -> str:
         codes = sorted({each.causes[0].code for each in self.stuck})
-        return f"<Why: {', '.join([counted(len(self.stuck), 'stuck workload'), *codes])}>"
+        lead = counted(len(self.stuck), "stuck workload") if self.stuck else self.verdict
+        return f"<Why: {', '.join([lead, *(codes or self.doubts)])}>"
 
     def _repr_html_(self) -> str:
         rows = (

@@ -7,12 +7,13 @@ from functools import cached_property
 from ghostgpu.snapshot.model import phrases
 from ghostgpu.snapshot.model.controllers import DaemonSet
 from ghostgpu.snapshot.model.groups import QueueingProgram, program_for
+from ghostgpu.snapshot.model.kueue_workloads import KUEUE
 from ghostgpu.snapshot.model.objects import Key
 from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.snapshot.workloads.intake import PARTIAL
 from ghostgpu.transform.causes.answers import Basis
 from ghostgpu.transform.causes.commands import Kubectl, kubectl
-from ghostgpu.transform.causes.detection import StuckPod
+from ghostgpu.transform.causes.detection import StuckPod, is_fresh
 from ghostgpu.transform.causes.devices import Devices
 from ghostgpu.transform.causes.evidence import Evidence, Links
 from ghostgpu.transform.causes.facts import BarredNodes, Facts, Nearest
@@ -38,9 +39,11 @@ class Case:
         self.caveats = Caveats(cluster)
         self.devices = Devices(cluster)
         self.quotas = Quotas(cluster)
-        self.links = Links(self.owners, self.caveats.volumes)
+        self.links = Links(cluster, self.owners, self.caveats.volumes)
         self.node_numbers = cluster.node_numbers()
         self.facts = Facts(fleet.database)
+        # Asked workloads that would each fit, by those that they do not fit beside.
+        self.rivals: dict[Named, list[Named]] = {}
 
     @cached_property
     def stack(self) -> list[StackPod]:
@@ -120,7 +123,7 @@ class Subject:
     @property
     def is_suspended(self) -> bool:
         """Other than by a queue that was judged."""
-        return not self.queued and bool(self.controller and self.controller.spec.suspend)
+        return not self.queued and self.members[0].is_suspended
 
     @property
     def is_gated(self) -> bool:
@@ -131,12 +134,25 @@ class Subject:
         return not self.is_placed and (self.is_suspended or self.is_gated)
 
     @property
+    def has_shares(self) -> bool:
+        return bool(self.case.caveats.shares_of(self.pod))
+
+    @property
+    def would_start(self) -> bool:
+        """As far as was judged, of one that is not submitted or has only just been."""
+        is_suspended = self.members[0].is_suspended
+        is_new = is_fresh(self.pod.age) and not (self.evidence.remarks or is_suspended)
+        return (self.state == "asked" or is_new) and self.has_room and self.verdict.copies > 0
+
+    @property
     def is_answered(self) -> bool:
         return bool(self.evidence.verdicts) and not self.is_gated
 
     @cached_property
     def program(self) -> QueueingProgram | None:
         """The one that it shows signs of, whether or not the input has its queues."""
+        if self.members[0].group:
+            return KUEUE
         return program_for(self.pod, *(self.controller.metadata.labels if self.controller else ()))
 
     @property

@@ -1,19 +1,26 @@
 """What has been said of a stuck pod, and of the objects that it is linked to."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 from ghostgpu.snapshot.model import phrases
 from ghostgpu.snapshot.model.events import Event
-from ghostgpu.snapshot.model.objects import Message
+from ghostgpu.snapshot.model.fleet import NodeCondition
+from ghostgpu.snapshot.model.groups import QUEUEING_PROGRAMS
+from ghostgpu.snapshot.model.karpenter import NODE_POOL_LABEL, NodeClaim, NodePool
+from ghostgpu.snapshot.model.objects import Condition, Message
 from ghostgpu.snapshot.model.phrases import Phrase
 from ghostgpu.snapshot.model.pods import Pod
-from ghostgpu.transform.causes.detection import StuckPod
+from ghostgpu.snapshot.model.registry import STORED
+from ghostgpu.transform.causes.detection import StuckPod, refuses_creation
 from ghostgpu.transform.causes.gpu_requests import accelerator
-from ghostgpu.transform.workloads.owners import Named, Owners
+from ghostgpu.transform.cluster.objects import Cluster
+from ghostgpu.transform.workloads.owners import Named, Owners, direct_owner
 from ghostgpu.transform.workloads.volumes import Volumes
 
+_GROUPS = {each.group_kind.name for each in QUEUEING_PROGRAMS.values()}
 _VERDICTS = ("FailedScheduling", "Unschedulable", "Pending", "Inadmissible", "NotReady")
 _EXTENDERS = ("FilteringFailed", "BindingFailed")
 
@@ -21,12 +28,31 @@ _EXTENDERS = ("FilteringFailed", "BindingFailed")
 class Remark(NamedTuple):
     """An Event or a condition. In one that `is_verdict`, a scheduler or a queue refuses the pod."""
 
+    about: Named
     given: Pod | Message
     is_verdict: bool = False
 
     @property
     def reason(self) -> str:
         return self.given.reason
+
+    @property
+    def is_warning(self) -> bool:
+        is_normal = isinstance(self.given, Event) and self.given.is_normal
+        return not (is_normal or phrases.is_among(self.reason, "normal"))
+
+    @property
+    def refuses_creation(self) -> bool:
+        return self.about.kind != "Pod" and refuses_creation(self.given)
+
+    @property
+    def text(self) -> str:
+        """Its own words, if the report may show those, or else its known phrases."""
+        counts = self.given.reasons if isinstance(self.given, Pod | Event) else {}
+        known = (phrases.spelled(counts), *self.given.phrases)
+        told = (t for t in known if t not in ("", phrases.OTHER) and not t.startswith("0/"))
+        verbatim = self.given.verbatim if isinstance(self.given, Message) else ""
+        return verbatim or self.given.message or "; ".join(told)
 
     @property
     def source(self) -> str:
@@ -83,26 +109,82 @@ class Evidence:
 
 
 class Links:
-    def __init__(self, owners: Owners, volumes: Volumes) -> None:
+    """The graph from a pod to its owners, group, claims, node and NodeClaim."""
+
+    def __init__(self, cluster: Cluster, owners: Owners, volumes: Volumes) -> None:
         self._owners = owners
         self._volumes = volumes
+        self._conditions: dict[Named, list[Condition]] = defaultdict(list)
+        self._pools: dict[Named, Named] = {}
+        for each in cluster[NodeCondition]:
+            self._conditions[Named("Node", None, each.node)].append(each)
+        for named, controller in owners.controllers.items():
+            self._add_unmet(named, controller.status.conditions)
+        for pool in cluster[NodePool]:
+            self._add_unmet(Named("NodePool", None, pool.key[1]), pool.status.conditions)
+        for claim in cluster[NodeClaim]:
+            self._add_unmet(
+                named := Named("NodeClaim", None, claim.key[1]), claim.status.conditions
+            )
+            if name := claim.metadata.labels.get(NODE_POOL_LABEL):
+                self._pools[named] = Named("NodePool", None, name)
+
+    def _add_unmet(self, named: Named, conditions: list[Condition]) -> None:
+        if unmet := [each for each in conditions if each.is_unmet]:
+            self._conditions[named] = unmet
+
+    def about(self, named: Named) -> list[Remark]:
+        said = (*self._owners.events.get(named, ()), *self._conditions.get(named, ()))
+        return [Remark(named, each) for each in said]
+
+    def claims_of(self, pool: Named) -> list[Named]:
+        return [claim for claim, own in self._pools.items() if own == pool]
 
     def evidence(self, stuck: StuckPod) -> Evidence:
-        return Evidence(list(self._remarks(stuck)))
-
-    def _remarks(self, stuck: StuckPod) -> Iterator[Remark]:
-        """A pod's own verdict is newer than that of any Event."""
-        pod, events = stuck.pod, list(stuck.said)
-        for claim in (each.name for each in self._volumes.of(pod) if each.state != "bound"):
-            named = Named("PersistentVolumeClaim", pod.namespace, claim)
-            events += self._owners.events.get(named, ())
-        for phrase in phrases_of(map(Remark, events)):
+        remarks = [*self._of_pod(stuck.pod), *self._of_group(stuck)]
+        remarks += (each for named in self._linked(stuck) for each in self.about(named))
+        for phrase in phrases_of(remarks):
             if phrase.meaning == "scale-nominated":
-                events += self._owners.events.get(Named("NodeClaim", None, phrase.names[0]), ())
+                claim = Named("NodeClaim", None, phrase.names[0])
+                remarks += self.about(claim)
+                remarks += self.about(self._pools[claim]) if claim in self._pools else ()
+        judged = (each._replace(is_verdict=_is_verdict(each, stuck.pod)) for each in remarks)
+        return Evidence([each for each in judged if not _is_outdated(each, stuck.pod)])
+
+    def _of_pod(self, pod: Pod) -> Iterator[Remark]:
+        named = Named("Pod", *pod.key)
         if pod.reason:
-            yield Remark(pod, not pod.node)
-        for each in events:
-            is_scheduler = each.reason in _VERDICTS and Remark(each).source != "karpenter"
-            is_about_pod = isinstance(each, Event) and each.subject.kind == "Pod"
-            if not (is_scheduler and is_about_pod and pod.reasons):
-                yield Remark(each, is_scheduler and not pod.node)
+            yield Remark(named, pod)
+        yield from self.about(named)
+        yield from (Remark(named, each) for each in pod.conditions)
+        yield from (Remark(named, each.message) for each in pod.containers if each.message)
+
+    def _of_group(self, stuck: StuckPod) -> Iterator[Remark]:
+        if group := stuck.queued.group if stuck.queued else stuck.group:
+            named = Named(STORED[type(group)].name, *group.key)
+            yield from (Remark(named, each) for each in group.conditions)
+            yield from self.about(named) if named != stuck.workload else ()
+
+    def _linked(self, stuck: StuckPod) -> list[Named]:
+        pod = stuck.pod
+        found = [*self._owners.chain(direct_owner(pod)), stuck.workload]
+        unbound = (each.name for each in self._volumes.of(pod) if each.state != "bound")
+        found += (Named("PersistentVolumeClaim", pod.namespace, name) for name in unbound)
+        found += (Named("ResourceClaim", pod.namespace, each.claim) for each in pod.claims)
+        found += [Named("Node", None, pod.node)] if pod.node else []
+        return [each for each in dict.fromkeys(found) if each.kind != "Pod"]
+
+
+def _is_verdict(remark: Remark, pod: Pod) -> bool:
+    if pod.node or remark.about.kind not in ("Pod", *_GROUPS):
+        return False
+    return remark.given is pod or (remark.reason in _VERDICTS and remark.source != "karpenter")
+
+
+def _is_outdated(remark: Remark, pod: Pod) -> bool:
+    """A pod's own verdict is newer than that of any Event, and a placed pod is past them all."""
+    if remark.about.kind != "Pod" or not isinstance(remark.given, Event):
+        return False
+    if pod.node:
+        return phrases.is_among(remark.reason, "worded")
+    return remark.is_verdict and bool(pod.reasons)

@@ -121,5 +121,5 @@ def object_patch(remedy: Remedy, shortfall: Shortfall) -> Proposal:
     command = kubectl("patch", *where, target, "--type=json", "-p", compact(patch))
     blocks = [each for each in shortfall.subject.blocks if not each.is_soft]
     is_enough = len(blocks) < 2 and len(shortfall.codes) < 2
-    summary = remedy.summary + ("" if is_enough else " That mends only one of its causes.")
+    summary = remedy.summary + ("" if is_enough else " That removes only one of its causes.")
     return Proposal(summary, [command], ["--apply", compact(made)], applied=applied)

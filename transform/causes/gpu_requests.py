@@ -44,3 +44,7 @@ def gpu_request(pod: Pod) -> GpuRequest | None:
         if (is_asked or share_request) and (known := accelerator(system.count)):
             return known._replace(wanted=share_request.cards if share_request else 1)
     return min(found, key=lambda each: (not each.vendor, each.role == "meter"), default=None)
+
+
+def wants_cards(pod: Pod) -> bool:
+    return bool(pod.claims or gpu_request(pod))

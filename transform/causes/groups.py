@@ -5,22 +5,28 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from ghostgpu.snapshot.model.objects import Key, Message
+from ghostgpu.snapshot.model.kueue_workloads import Workload
+from ghostgpu.snapshot.model.objects import Key
 from ghostgpu.snapshot.model.pods import Pod, PodSpec
 from ghostgpu.snapshot.model.volcano import PodGroup
 from ghostgpu.snapshot.wording import counted
 from ghostgpu.snapshot.workloads.files import MOST_PODS
-from ghostgpu.transform.causes.detection import Finder, StuckPod
-from ghostgpu.transform.causes.gpu_requests import accelerator, gpu_request
+from ghostgpu.transform.causes.detection import Detector, IsNamed, StuckPod
+from ghostgpu.transform.causes.gpu_requests import accelerator, wants_cards
 from ghostgpu.transform.cluster.objects import Cluster
 from ghostgpu.transform.queues.gangs import parts_of
 from ghostgpu.transform.queues.programs import programs_of
-from ghostgpu.transform.queues.queued import Part, QueuedGroup
+from ghostgpu.transform.queues.queued import Part, QueuedGroup, workload_of
 from ghostgpu.transform.workloads.owners import Named, Owners
 
 
 def with_queues(
-    found: Iterable[StuckPod], cluster: Cluster, owners: Owners, *, is_asked: bool
+    found: Iterable[StuckPod],
+    cluster: Cluster,
+    owners: Owners,
+    *,
+    is_asked: bool,
+    is_named: IsNamed = lambda *_: False,
 ) -> Iterator[StuckPod]:
     programs = programs_of(cluster, owners)
     queued_groups = (
@@ -33,17 +39,20 @@ def with_queues(
     }
     unjoined = {id(each): each for each in queued_groups}
     loose: dict[Named, list[StuckPod]] = defaultdict(list)
+    found = list(found)
+    if not (is_asked or any(isinstance(each.group, Workload) for each in queued_groups)):
+        found = _with_unjudged(found, cluster, owners, is_named)
     for each in found:
         queued = by_group.get((each.pod.namespace, each.pod.group)) or of_pods.get(each.pod.key)
         if queued and each.state == "pending":
             unjoined.pop(id(queued), None)
-            yield _joined(each, queued, owners)
+            yield _joined(each, queued)
         elif programs and (each.state in ("asked", "unmade") or each.pod.spec.gates):
             loose[each.workload].append(each)
         else:
             yield each
     for queued in unjoined.values():
-        if unmade := list(_unmade(queued, owners)):
+        if unmade := list(_unmade(queued, is_named)):
             loose.pop(queued.workload, None)
             yield from unmade
     grouped = {(g.namespace, g.owner) for g in cluster.groups}
@@ -53,7 +62,22 @@ def with_queues(
         is_new = is_asked or (workload.namespace, workload.name) not in grouped
         judged = (program.judge_new(workload, parts) for program in programs if is_new)
         queued = next(filter(None, judged), None)
-        yield from (_joined(each, queued, owners) if queued else each for each in entries)
+        yield from (_joined(each, queued) if queued else each for each in entries)
+
+
+def _with_unjudged(
+    found: list[StuckPod], cluster: Cluster, owners: Owners, is_named: IsNamed
+) -> list[StuckPod]:
+    """Workloads wait to be admitted whether or not the input shows their queues."""
+    waiting = (each for each in cluster[Workload] if not each.is_admitted)
+    groups = {workload_of(each, [], owners, "Workload"): each for each in waiting}
+    joined = [each._replace(group=groups.get(each.workload)) for each in found]
+    known = {each.workload for each in found} | {Named("Pod", *each.pod.key) for each in found}
+    for named, group in groups.items():
+        parts = group.pod_sets if named not in known else []
+        if any(wants_cards(each.template) or is_named(named, each.template) for each in parts):
+            joined += (StuckPod(named, "unmade", p.template, p.count, group=group) for p in parts)
+    return joined
 
 
 def _tell_of_rivals(queued_groups: list[QueuedGroup]) -> None:
@@ -75,20 +99,13 @@ def _tell_of_rivals(queued_groups: list[QueuedGroup]) -> None:
                 ahead.update(limits)
 
 
-def _said(queued: QueuedGroup, owners: Owners) -> list[Message]:
-    group, kind = queued.group, queued.program.group_kind.name
-    refusals = (each for each in owners.events.get(queued.workload, ()) if "Creat" in each.reason)
-    return [*group.conditions, *owners.events.get(Named(kind, *group.key), ()), *refusals]
-
-
-def _joined(found: StuckPod, queued: QueuedGroup, owners: Owners) -> StuckPod:
+def _joined(found: StuckPod, queued: QueuedGroup) -> StuckPod:
     """With the labels and tolerations that its queue would give it."""
     pod = found.pod
     alike = (part.pod for part in queued.parts if _is_made_from(part.pod.spec, pod.spec))
     return found._replace(
         workload=queued.workload,
         pod=replace(pod, spec=next(alike, pod).spec),
-        said=[*found.said, *_said(queued, owners)],
         queued=queued,
     )
 
@@ -98,9 +115,10 @@ def _is_made_from(placed: PodSpec, own: PodSpec) -> bool:
     return is_within and (placed.requests, placed.affinity) == (own.requests, own.affinity)
 
 
-def _unmade(queued: QueuedGroup, owners: Owners) -> Iterator[StuckPod]:
+def _unmade(queued: QueuedGroup, is_named: IsNamed) -> Iterator[StuckPod]:
     group = queued.group
-    parts = [part for part in queued.parts if gpu_request(part.pod) or part.pod.claims]
+    is_wanted = any(wants_cards(p) or is_named(queued.workload, p) for p, _ in queued.parts)
+    parts = queued.parts if is_wanted else []
     if (
         isinstance(group, PodGroup)
         and not queued.parts
@@ -109,17 +127,15 @@ def _unmade(queued: QueuedGroup, owners: Owners) -> Iterator[StuckPod]:
         parts = [Part(Pod(group.namespace, "", PodSpec(), form="listed"), group.min_member)]
     for pod, number in parts:
         template = replace(pod, name="", age=group.age)
-        yield StuckPod(
-            queued.workload, "unmade", template, _said(queued, owners), number, None, queued
-        )
+        yield StuckPod(queued.workload, "unmade", template, number, None, queued)
 
 
 def unmade_pods(cluster: Cluster, owners: Owners) -> list[Pod]:
     """Those that a controller would make if nothing refused them, but for Kueue's."""
-    found = with_queues(Finder(cluster, owners).stuck(), cluster, owners, is_asked=False)
+    found = with_queues(Detector(cluster, owners).stuck(), cluster, owners, is_asked=False)
     pods: list[Pod] = []
     for each in (each for each in found if each.state == "unmade" and each.pod.form != "listed"):
-        queued, is_suspended = each.queued, each.controller and each.controller.spec.suspend
+        queued, is_suspended = each.queued, each.is_suspended
         if not (is_suspended or (queued and not queued.program.schedulers)):
             made = pods_of(each.workload, Part(each.pod, each.number), len(pods))
             pods += (replace(pod, group=queued.group.name if queued else "") for pod in made)

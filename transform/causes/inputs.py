@@ -10,7 +10,7 @@ from msgspec.json import encode
 
 from ghostgpu.snapshot.model.pods import Pod, PodSpec
 from ghostgpu.transform.causes.case import Case, Subject
-from ghostgpu.transform.causes.detection import FRESH, StuckPod
+from ghostgpu.transform.causes.detection import StuckPod, is_fresh
 from ghostgpu.transform.causes.evidence import Evidence
 from ghostgpu.transform.causes.facts import Facts
 from ghostgpu.transform.causes.gangs import Gangs
@@ -71,7 +71,14 @@ class Inputs:
         for stuck in workload:
             pod, row, evidence = stuck.pod, self._subject(stuck), self._case.links.evidence(stuck)
             said = [(each.reason, each.source, each.counted) for each in evidence.remarks]
-            own = pod.spec, pod.node, pod.nominated_node, pod.containers, pod.age == FRESH, pod.form
+            own = (
+                pod.spec,
+                pod.node,
+                pod.nominated_node,
+                pod.containers,
+                is_fresh(pod.age),
+                pod.form,
+            )
             key = encode([row["subject"], stuck.state, own, said, id(stuck.queued)])
             found.setdefault(key, ([], evidence, row))[0].append(stuck)
         return [

@@ -29,9 +29,12 @@ class Narrowing:
         self._namespace = namespace
         self._only = list(map(_kind_and_name, only))
 
+    def names(self, workload: Named, pod: Pod) -> bool:
+        return any(self._is_named(workload, pod, *each) for each in self._only)
+
     def wants(self, found: StuckPod) -> bool:
         return self._is_within(found.pod) and (
-            not self._only or any(self._is_named(found.workload, found.pod, *o) for o in self._only)
+            not self._only or self.names(found.workload, found.pod)
         )
 
     def findings(self, everything: list[StuckPod], wanted: list[StuckPod]) -> Iterator[Finding]:
@@ -54,6 +57,8 @@ class Narrowing:
         pods = filter(self._is_within, self._fleet.cluster.all_pods)
         known = [(each.workload, each.pod) for each in wanted]
         known += ((self._owners.workload(pod), pod) for pod in pods)
+        templates = (each.spec.template for each in self._owners.controllers.values())
+        known += ((self._owners.workload(t), t) for t in templates if t and self._is_within(t))
         return bool(known) and all(
             any(self._is_named(*each, *only) for each in known) for only in self._only
         )

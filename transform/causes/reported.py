@@ -35,8 +35,8 @@ def by_scheduler(found: list[Phrase], *more_kinds: str) -> Iterator[Explanation]
 
 
 def by_queue(subject: Subject, found: list[Phrase]) -> Iterator[Explanation]:
-    if found and not subject.queued:
-        told = max(each.text for each in found)
+    told = max((each.text for each in found), default="")
+    if told and not subject.queued:
         yield Explanation(
             f"Its queueing program says: {told}. The input does not show its queues.",
             basis="reported",

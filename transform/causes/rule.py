@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from ghostgpu.transform.causes.answers import Basis
 from ghostgpu.transform.causes.case import Case, Subject
 from ghostgpu.transform.causes.commands import Kubectl
+from ghostgpu.transform.causes.evidence import Remark
 from ghostgpu.transform.causes.fixes import FixMaker
 from ghostgpu.transform.workloads.owners import Named
 
@@ -16,13 +17,17 @@ ANY_NODE = frozenset({"scheduler", "node"})
 
 
 class Explanation(NamedTuple):
-    """`advice` and `command` are the next step. With no `advice`, it is that of the rule."""
+    """`advice` and `command` are the next step. With no `advice`, it is that of the rule.
+
+    The report shows every Warning but those that a cause `cites`.
+    """
 
     summary: str
     objects: Sequence[Named] = ()
     basis: Basis = "observed"
     advice: str = ""
     command: Kubectl | None = None
+    cites: Sequence[Remark] = ()
 
 
 Check = Callable[[Subject, Case], Iterable[Explanation]]

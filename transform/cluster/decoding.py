@@ -8,6 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ghostgpu.snapshot.memo import cache_by
+from ghostgpu.snapshot.model.fleet import NodeCondition
 from ghostgpu.snapshot.model.pods import Pod, PodSpec
 from ghostgpu.snapshot.repair import Parser
 from ghostgpu.transform.cluster.marks import HELD
@@ -26,6 +27,7 @@ class Decoding:
         self.load: Literal["occupancy", "workloads"] | None = None
         self.class_created: dict[str, str] = {}
         self.heartbeats: set[str | None] = set()
+        self.node_conditions: list[NodeCondition] = []
         self.parse = parse = Parser()
         self.pod_specs = cache(lambda body: parse(body, PodSpec))
         self.pod_labels: Callable[[dict[str, str]], dict[str, str]] = cache_by(

@@ -9,6 +9,7 @@ from ghostgpu.snapshot.format import Row
 from ghostgpu.snapshot.model import fleet
 from ghostgpu.snapshot.model.dra import DeviceSelector
 from ghostgpu.snapshot.model.objects import Manifest, manifest
+from ghostgpu.snapshot.model.phrases import is_among
 from ghostgpu.snapshot.model.registry import DRA_API_VERSION
 from ghostgpu.snapshot.structs import Fields, Taint
 from ghostgpu.transform.cluster import marks
@@ -34,7 +35,17 @@ class _NodeSpec(Fields):
 class _Condition(Fields):
     type: str = ""
     status: str = ""
+    reason: str = ""
+    message: str = ""
     last_heartbeat_time: str | None = None
+    last_transition_time: str | None = None
+
+    @property
+    def is_unmet(self) -> bool:
+        """A twin's Ready has no reason, and says no more than `ready` does."""
+        if self.type.endswith(("Ready", "Healthy")):
+            return self.status != "True" and bool(self.reason)
+        return self.status == "True" and not is_among(self.type, "implied")
 
 
 class _NodeInfo(Fields):
@@ -103,6 +114,18 @@ def decode_node(served: ServedNode, decoding: Decoding) -> Node:
         twin_index=marks.twin_index(metadata.name, metadata.labels, metadata.annotations),
     )
     decoding.heartbeats.update(each.last_heartbeat_time for each in status.conditions[-1:])
+    decoding.node_conditions += (
+        fleet.NodeCondition(
+            each.reason,
+            each.message,
+            type=each.type,
+            status=each.status,
+            last_transition_time=each.last_transition_time,
+            node=node.name,
+        )
+        for each in status.conditions
+        if each.is_unmet
+    )
     if MACHINE in node.labels:
         node.host_names = [each.address for each in status.addresses if each.type[-2:] != "IP"]
     if (taken := marks.take_back(node, metadata.annotations)) is not None:

@@ -8,7 +8,7 @@ import msgspec
 
 from ghostgpu.snapshot.errors import unredactable
 from ghostgpu.snapshot.format import Gap, Metadata, Row, Rows, Snapshot
-from ghostgpu.snapshot.model.fleet import TAINT_RULES, DeviceUsage, NodeUsage
+from ghostgpu.snapshot.model.fleet import TAINT_RULES, DeviceUsage, NodeCondition, NodeUsage
 from ghostgpu.snapshot.model.pods import PastedPod, Pod
 from ghostgpu.snapshot.model.registry import Kind
 from ghostgpu.snapshot.workloads.intake import workload_row
@@ -90,6 +90,9 @@ class _Reader:
                 cluster.objects[kind.stored] = items
             else:
                 setattr(cluster, FLEET_KINDS[kind].field, items)
+        if metadata.workloads and decoding.node_conditions:
+            unmet = {each.key: each for each in decoding.node_conditions}
+            cluster.objects[NodeCondition] = [unmet[key] for key in sorted(unmet)]
         has_stand_ins = not metadata.redacted and any(
             g.code == "node-stand-in" for g in metadata.gaps
         )

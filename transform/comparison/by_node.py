@@ -88,7 +88,7 @@ def _differences(old: _Side, new: _Side) -> list[NodeDifference]:
 
 def _from_to(subject: str, before: str, after: str) -> list[NodeDifference]:
     text = f"{subject} {before} to {after}"
-    return [NodeDifference(subject, before, after, text)] * (before != after)
+    return [NodeDifference(subject, before, after, text)] if before != after else []
 
 
 def _lost_or_gained(before: int, after: int) -> str:

@@ -42,7 +42,7 @@ class PoolComparer:
             if pool := left or right:
                 distinction = told_apart[not left].get(pool.name)
                 if right and not distinction and right.name in told_apart[1]:
-                    distinction = f"{right.name} in B; " * (right.name != pool.name)
+                    distinction = f"{right.name} in B; " if right.name != pool.name else ""
                     distinction += told_apart[1][right.name]
                 for change in self._pools(left, right):
                     found.append(change.told(pool.name))
@@ -67,7 +67,7 @@ class PoolComparer:
             dict[str | None, list[Fact]]((n.name, facts[n.name]) for n in fleet.members[pool.name])
             for pool, fleet, facts in zip((left, right), self._fleets, self.facts, strict=True)
         )
-        size = [TraitChange("nodes", left.nodes, right.nodes)] * (left.nodes != right.nodes)
+        size = [TraitChange("nodes", left.nodes, right.nodes)] if left.nodes != right.nodes else []
         nodes = self._nodes(before, after, are_named=self._has_names)
         return [*_changed_traits(left, right), *size, *nodes]
 
@@ -164,7 +164,7 @@ def _changed_sets(
         is_only_more = len(gone) < len(come) and not lost and subject in had
         if not (is_only_fewer or is_only_more):
             found.append(ValueChange(subject, lost, gained, is_wiped=subject not in has))
-    return found or [_replacement(gone, come)] * (len(gone) == len(come))
+    return found or ([_replacement(gone, come)] if len(gone) == len(come) else [])
 
 
 def _replacement(gone: list[_Signature], come: list[_Signature]) -> Change:

@@ -50,7 +50,7 @@ def simple_pod(fleet: Fleet, gpus: int, product: str | None) -> tuple[Pod, list[
         )
     names, offered = {each.name for each in pools}, Counter[str]()
     for row in fleet.database.rows("fit_main_resource"):
-        offered[row["resource"]] += row["units"] * (row["pool"] in names)
+        offered[row["resource"]] += row["units"] if row["pool"] in names else 0
     resources = [name for name, _ in offered.most_common()]
     resources += filter(None, (each.extended_resource_name for each in fleet.cluster.classes))
     if not resources and any(pool.dra or pool.unknown_devices for pool in fleet.pools):
@@ -106,7 +106,8 @@ def fit(
                 *pod.key,
                 fits,
                 undecided=open_points,
-                caveats=[said] * bool(pod.reasons and fits is not False) + caveats.of(pod, "fit"),
+                caveats=([said] if pod.reasons and fits is not False else [])
+                + caveats.of(pod, "fit"),
                 group=group,
                 requests=pod.spec.requests,
                 **found,
@@ -114,7 +115,8 @@ def fit(
         )
     basis = _basis(fleet)
     findings = [finding for finding in fleet.findings if finding.pool is None]
-    findings += [EMPTY_FLEET] * (basis == "empty")
+    if basis == "empty":
+        findings.append(EMPTY_FLEET)
     workloads = list(_workloads(fleet, zip(pods, exact, judged, strict=True)))
     return Fit(judged, findings, basis, label, workloads, fleet.alias_tag(real_names=real_names))
 

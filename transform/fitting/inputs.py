@@ -93,14 +93,16 @@ def _requirements(request: PodRequest) -> Iterator[_Row]:
     labels = [Requirement(key, "In", [value]) for key, value in request.spec.node_selector.items()]
     required = request.spec.node_affinity.required
     needs = [
-        ("selector", [Term(labels)] * bool(labels)),
+        ("selector", ([Term(labels)] if labels else [])),
         ("selector", (required.node_selector_terms or [Term()]) if required else []),
         *request.needs,
     ]
     for need, (meaning, terms) in enumerate(needs):
         for number, term in enumerate(terms):
             where = {"need": need, "meaning": meaning, "term": number}
-            on_labels = term.match_expressions or [Requirement("", "Never")] * (term == Term())
+            on_labels = term.match_expressions or (
+                [Requirement("", "Never")] if term == Term() else []
+            )
             for each in on_labels:
                 is_hardware = each.key in keep_list.rules("labels.hardware")
                 yield where | msgspec.structs.asdict(each) | {"is_fixed": is_hardware}

@@ -103,6 +103,10 @@ class Fleet:
         alias = next((table[given] for table in tables if given in table), given)
         return (self.shown_names or {}).get(alias, alias)
 
+    def is_private(self, *, real_names: bool) -> bool:
+        """Whether a report may show a name that redaction would hide."""
+        return real_names or bool(self.cluster.metadata.keep)
+
     def alias_tag(self, *, real_names: bool) -> str | None:
         """Of the table of aliases that a report uses, if it uses any."""
         metadata = self.cluster.metadata
@@ -134,7 +138,7 @@ class Fleet:
             is_case = self.cluster.metadata.workloads
             raise GhostgpuError(
                 f"nothing to ask: the input holds no {'Pending pod' if is_case else 'workloads'}."
-                + " A pod that already has a node is past the scheduler." * is_case,
+                + (" A pod that already has a node is past the scheduler." if is_case else ""),
                 f"{way_out}, or take the snapshot with --workloads while a pod is Pending.",
             )
 

@@ -39,7 +39,7 @@ def _traits(pool: Pool) -> dict[str, object]:
         "MIG": mig_layout(pool),
         "MIG strategy": pool.mig and pool.mig.strategy,
         "partitions": pool.partition_mode,
-        "sharing": sharing(pool) + ", renamed" * pool.sharing_renamed,
+        "sharing": sharing(pool) + (", renamed" if pool.sharing_renamed else ""),
         "card count": pool.gpus_per_node_basis,
         "cards by NUMA node": " + ".join(map(str, pool.numa.values())),
         "cards by NVLink domain": " + ".join(map(str, pool.nvlink_groups)),

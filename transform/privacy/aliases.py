@@ -45,6 +45,7 @@ _NAMES = {
     "expression": "expression-{}",
     "namespace": "namespace-{}",
     "request": "request-{}",
+    "reason": "reason-{}",
     "container": "container-{}",
     "gate": "redacted.example/gate-{}",
     "address": "2001:db8::{}",
@@ -158,8 +159,8 @@ class Aliases:
     @property
     def hides(self) -> bool:
         """If not, the input was redacted already, and its real names are not known."""
-        names = self.of_kind("node") or {**self.of_kind("pod"), **self.of_kind("controller")}
-        return any(real != alias for real, alias in names.items())
+        kinds = ("node",) if self.of_kind("node") else ("pod", "controller", "group")
+        return any(real != alias for kind in kinds for real, alias in self.of_kind(kind).items())
 
     def of_kind(self, kind: str) -> Mapping[str, str]:
         return self.table.get(kind) or {}

@@ -19,6 +19,8 @@ from ghostgpu.transform.privacy.fleet_rules import capacity_amounts, device_rule
 from ghostgpu.transform.privacy.keep_list import rules
 from ghostgpu.transform.privacy.policy import Policy
 
+_AGE_UNITS = (86400, 3600, 60, 10)
+
 
 def _referred_name(given: Reference | Subject, policy: Policy) -> str:
     """An owner or an Event's subject has the alias that it has as an object."""
@@ -28,12 +30,16 @@ def _referred_name(given: Reference | Subject, policy: Policy) -> str:
 
 
 def _roughly(seconds: int, _: Policy) -> int:
-    """In whole days, hours or minutes, so that no time of day is left."""
-    return next((seconds - seconds % unit for unit in (86400, 3600, 60) if seconds >= unit), 1)
+    """In whole days, hours, minutes or tens of seconds, so that no time of day is left."""
+    return next((seconds - seconds % unit for unit in _AGE_UNITS if seconds >= unit), 1)
 
 
 def _node_labels(given: dict[str, str], policy: Policy) -> dict[str, str]:
     return dict(sorted(selectors.node_label(*label, policy) for label in given.items()))
+
+
+def _message(given: str, policy: Policy) -> str:
+    return given if policy.keep.has_messages else ""
 
 
 def _address(given: str, policy: Policy) -> str:
@@ -93,7 +99,8 @@ RULES: dict[str, Callable[..., Any]] = {
     "held_shares": registrations.held_shares,
     "card_ids": registrations.card_ids,
     "card_models": registrations.card_models,
-    "message": lambda given, policy: given if policy.keep.has_messages else "",
+    "message": _message,
+    "verbatim": _message,
     "reason": messages.reason,
     "phrases": messages.known_phrases,
     "counted_phrases": messages.counted_phrases,

@@ -25,7 +25,8 @@ _OF_QUOTA = ("devices", "persistentvolumeclaims", "requests.storage")
 def reason(given: str, policy: Policy) -> str:
     if given.startswith(phrases.OUT_OF) and given != phrases.OUT_OF:
         return phrases.OUT_OF + policy.resource_name(given.removeprefix(phrases.OUT_OF))
-    return given if phrases.is_known_reason(given) else phrases.OTHER
+    is_public = phrases.is_known_reason(given) or given in policy.keep
+    return given if is_public else policy.alias("reason", given)
 
 
 def counted_phrases(given: Pod | Event, policy: Policy) -> dict[str, int]:

@@ -72,7 +72,8 @@ def _redact(turns: list[_Indexed], keep: Globs, exact: bool) -> tuple[list[Clust
             policy = Policy(survey, globs, index, exact=exact)
             for _, results in _walk(cluster, policy, iter, wanted):
                 deque(results, maxlen=0)
-        return survey.number()
+        # Reasons are left out of the tag, so that a map from before they had aliases still agrees.
+        return {kind: count for kind, count in survey.number().items() if kind != "reason"}
 
     if keep.globs and was_kept:
         # What a file kept is numbered whatever is kept now, so that its map holds for any --keep.
@@ -159,13 +160,13 @@ def _drained(items: list[_Item]) -> Iterator[_Item]:
 
 def _metadata(given: Metadata, policy: Policy) -> Metadata:
     plurals = {kind.resource for kind in KINDS.values()}
-    gaps = Counter(policy.gaps)
+    gaps = Counter({(code, subject, 0): count for (code, subject), count in policy.gaps.items()})
     for gap in given.gaps:
         is_generic = gap.subject in plurals or gap.subject in rules("names.classes")
         subject = gap.subject if is_generic or is_whole_alias(gap.subject) else ""
-        safe = rebuilt(gap, code=gap.code, subject=subject, count=gap.count)
+        safe = rebuilt(gap, code=gap.code, subject=subject, count=gap.count, status=gap.status)
         if safe.code in GAPS:
-            gaps[safe.code, safe.subject] += safe.count
+            gaps[safe.code, safe.subject, safe.status] += safe.count
     return rebuilt(
         given,
         captured_at=given.captured_at if _TIMESTAMP.fullmatch(given.captured_at or "") else None,
@@ -176,5 +177,5 @@ def _metadata(given: Metadata, policy: Policy) -> Metadata:
         workloads=given.workloads,
         listed=[plural for plural in given.listed if plural in plurals],
         aliases=given.aliases if TAG.fullmatch(given.aliases or "") else None,
-        gaps=[Gap(*key, count) for key, count in sorted(gaps.items())],
+        gaps=[Gap(code, subject, n, status) for (code, subject, status), n in sorted(gaps.items())],
     )

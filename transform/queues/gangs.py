@@ -31,7 +31,8 @@ def first_of(parts: Iterable[Part], most: int | None) -> Iterator[Part]:
     for pod, number in parts:
         taken = number if most is None else min(number, most)
         most = None if most is None else most - taken
-        yield from [Part(pod, taken)] * bool(taken)
+        if taken:
+            yield (Part(pod, taken))
 
 
 def requested(parts: Iterable[Part], most: int | None = None) -> Counter[str]:

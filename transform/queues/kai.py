@@ -184,9 +184,13 @@ class Kai:
                     {f"/spec/resources/{resource}/{part}": enough},
                 )
                 said = f"It needs {sized(resource, wanted)}"
-                said += ", and may not go over quota since it cannot be preempted" * is_firm
-                said += f". Queue {name}{', its parent,' * (name != path[0])} has a {part} of "
-                said += from_whole(resource, most) + ", as one that is not set is 0" * (not most)
+                if is_firm:
+                    said += ", and may not go over quota since it cannot be preempted"
+                role = "" if name == path[0] else ", its parent,"
+                said += f". Queue {name}{role} has a {part} of "
+                said += from_whole(resource, most) + (
+                    ", as one that is not set is 0" if not most else ""
+                )
                 about = [Named("Queue", None, name)]
                 if wanted > most:
                     yield Block("queue-too-small", f"{said}.", about, remedy)

@@ -148,7 +148,7 @@ class Kueue:
             yield Block("suspended", "Its Workload has been deactivated, so Kueue passes it over.")
         if local is None:
             here = [name for within, name in self._locals if within == space]
-            others = f" That namespace has {some(here, 5)}." * bool(here)
+            others = f" That namespace has {some(here, 5)}." if here else ""
             yield Block(
                 "queue-missing", f"LocalQueue {given.queue} does not exist in {space}.{others}"
             )

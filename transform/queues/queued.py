@@ -104,4 +104,4 @@ def plain(resource: str, number: float) -> float:
 def held_by(resource: str, holders: Mapping[Named, float]) -> tuple[str, list[Named]]:
     ranked = [pair for pair in Counter(holders).most_common(200) if pair[1] > 0]
     names = some([f"{who} ({from_whole(resource, number)})" for who, number in ranked], 3)
-    return f" It is held by {names}." * bool(ranked), [who for who, _ in ranked]
+    return (f" It is held by {names}." if ranked else ""), [who for who, _ in ranked]

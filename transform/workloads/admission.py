@@ -98,4 +98,6 @@ def admit(question: Cluster, cluster: Cluster) -> list[Finding]:
         "The cluster's pods show that it adds a toleration for each extended resource that a pod "
         "asks for, so the workload gets those too.",
     )
-    return [lacking] * bool(unknown) + [injected] * (is_injected and admission.injects_tolerations)
+    return ([lacking] if unknown else []) + (
+        [injected] if is_injected and admission.injects_tolerations else []
+    )

@@ -33,17 +33,20 @@ class Caveat(NamedTuple):
     is_last: bool = False
 
 
+CLAIMS, QUEUE, REPELLED = "claims", "its queue", "anti-affinity of running pods"
+_AFFINITY, _ANTI_AFFINITY, _SPREAD = "pod affinity", "pod anti-affinity", "topology spread"
+PEERS = {_AFFINITY, _ANTI_AFFINITY, _SPREAD}
 _SHARES = "its share of a card is not reproduced"
 _PINNED = "it names its node, so only the kubelet checks it, and rejects it if it does not fit"
 _NO_RUNTIME = "its RuntimeClass is not in the input, and may add overhead or a selector"
 _CAVEATS = (
-    Caveat(lambda pod, c: pod.claims or served_by_classes(pod.spec, c.cluster), "claims"),
-    Caveat(lambda pod, _: pod.spec.pod_affinity.required, "pod affinity"),
-    Caveat(lambda pod, _: pod.spec.pod_anti_affinity.required, "pod anti-affinity"),
-    Caveat(lambda pod, c: c.is_repelled(pod), "anti-affinity of running pods"),
+    Caveat(lambda pod, c: pod.claims or served_by_classes(pod.spec, c.cluster), CLAIMS),
+    Caveat(lambda pod, _: pod.spec.pod_affinity.required, _AFFINITY),
+    Caveat(lambda pod, _: pod.spec.pod_anti_affinity.required, _ANTI_AFFINITY),
+    Caveat(lambda pod, c: c.is_repelled(pod), REPELLED),
     Caveat(
         lambda pod, _: any(each.when_unsatisfiable != "ScheduleAnyway" for each in pod.spec.spread),
-        "topology spread",
+        _SPREAD,
     ),
     Caveat(
         lambda pod, c: not c.volumes.are_reproduced(pod),
@@ -89,7 +92,7 @@ _CAVEATS = (
     ),
     Caveat(
         lambda pod, c: (KUEUE_LABEL in pod.labels and not pod.reasons) or c.is_queued(pod),
-        "its queue",
+        QUEUE,
         fit="its queue must let it in, which `ghostgpu why` judges",
     ),
     Caveat(

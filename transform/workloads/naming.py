@@ -37,6 +37,7 @@ def with_names(cluster: Cluster, nodes: _Names, hosts: _Names, others: _Names) -
         {alias: [host] for alias, host in hosts.items()},
         own_labels=own_labels,
         devices=devices,
+        referred_name=lambda given: nodes.get(given.name) or others.get(given.name, given.name),
         slice_pool_name=lambda name: nodes.get(name, name),
         slice_pool=lambda held: nodes.get(held.slice_pool, held.slice_pool),
         **(_object_rules({**nodes, **others}) if others else {}),
@@ -82,7 +83,6 @@ def _object_rules(names: _Names) -> dict[str, marks.Rule]:
     label = partial(_label_value, name)
     return {
         **dict.fromkeys(("own", "name", "namespace", "container"), name),
-        "referred_name": lambda given: name(given.name),
         "owner": lambda group: name(group.owner),
         "request_name": path,
         "claim_requests": lambda claim: list(map(request, claim.requests)),

@@ -1,6 +1,7 @@
 """Who owns a pod, and what has been said of an object."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cache
 
 import msgspec
@@ -8,6 +9,7 @@ import msgspec
 from ghostgpu.snapshot.model.controllers import CONTROLLERS, Controller
 from ghostgpu.snapshot.model.events import Event
 from ghostgpu.snapshot.model.pods import Pod
+from ghostgpu.snapshot.model.registry import find_kind
 from ghostgpu.transform.cluster.objects import Cluster
 
 _DEEPEST = 8
@@ -32,19 +34,21 @@ class Owners:
         self.events: dict[Named, list[Event]] = defaultdict(list)
         for event in cluster[Event]:
             about = event.subject
-            is_global = about.kind in ("NodeClaim", "NodePool")
-            self.events[
-                Named(about.kind, None if is_global else about.namespace, about.name)
-            ].append(event)
-        self.top = cache(self._top)
+            kind = find_kind(about.kind)
+            is_global = kind is not None and not kind.is_namespaced
+            namespace = None if is_global else about.namespace
+            self.events[Named(about.kind, namespace, about.name)].append(event)
+        self.top: Callable[[Named], Named] = cache(lambda named: self.chain(named)[-1])
 
-    def _top(self, named: Named) -> Named:
+    def chain(self, named: Named) -> list[Named]:
+        """It, its controller, and so on up."""
+        found = [named]
         for _ in range(_DEEPEST):
-            controller = self.controllers.get(named)
+            controller = self.controllers.get(found[-1])
             if not (owner := controller and controller.metadata.controller):
                 break
-            named = Named(owner.kind, named.namespace, owner.name)
-        return named
+            found.append(Named(owner.kind, named.namespace, owner.name))
+        return found
 
     def workload(self, pod: Pod) -> Named:
         return self.top(direct_owner(pod))

@@ -94,7 +94,7 @@ class Volumes:
 
     def of(self, pod: Pod) -> list[Mount]:
         if not pod.volumes:
-            return [Mount("", "unseen")] * pod.spec.has_volume_claims
+            return [Mount("", "unseen")] if pod.spec.has_volume_claims else []
         return [self._mount(each, pod) for each in pod.volumes]
 
     def are_reproduced(self, pod: Pod) -> bool:

@@ -44,6 +44,7 @@ def test_a_redacted_file_still_says_what_is_wrong(case):
         "restarts": 3,
         "exitCode": 137,
         "exitReason": "OOMKilled",
+        "message": {"reason": "OOMKilled"},
     }
     assert sharing["shares"]["gpu-fraction"] == "0.5"
     assert sharing["shares"]["nvidia.com/use-gputype"].startswith("A100,value-")

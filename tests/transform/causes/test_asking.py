@@ -36,7 +36,8 @@ def test_the_report_leads_with_the_cause_and_gives_the_next_step():
     pods = [owned(waiting(name), "Job", "acme-eval") for name in "ab"]
     said = run("why", "-", "--private", input=cluster(*dark, *stack, *pods)).stdout
     assert " ".join(said.split()).startswith(
-        "acme-ml/Job acme-eval: 2 pods Pending for 3 h Cause The GPU driver is in CrashLoopBackOff "
+        "1 workload is stuck. acme-ml/Job acme-eval: 2 pods Pending for 3 h "
+        "Cause The GPU driver is in CrashLoopBackOff "
         "(37 restarts, exit 1) on 3 nodes (acme-0, acme-1, acme-2), so 24 "
     )
     assert "kubectl logs -n kube-system acme-nvidia-driver-ctr-acme-0 -c nvidia-driver-ctr" in said
@@ -78,16 +79,16 @@ def test_the_answer_is_narrowed_by_real_names(flags, names):
     [
         (["-n", "acme-vision"], "Nothing that was named is stuck."),
         (["--only", "job/acme-pretrain"], "Nothing that was named is stuck."),
-        (["-n", "acme-visoin"], "does not show what was named"),
-        (["--only", "job/acme-evla"], "does not show what was named"),
-        (["--only", "deploy/acme-eval"], "does not show what was named"),
-        (["-n", "acme-lab", "--only", "job/acme-eval"], "does not show what was named"),
+        (["-n", "acme-visoin"], "Undecided"),
+        (["--only", "job/acme-evla"], "Undecided"),
+        (["--only", "deploy/acme-eval"], "Undecided"),
+        (["-n", "acme-lab", "--only", "job/acme-eval"], "Undecided"),
     ],
 )
 def test_a_misspelt_name_is_not_called_healthy(flags, headline):
     said = run("why", "-", "--format=markdown", *flags, input=HELD)
     assert headline.rstrip(".") in said.stdout
-    assert ("[name-unmatched]" in said.stderr) == ("does not show" in headline)
+    assert ("[name-unmatched]" in said.stderr) == (headline == "Undecided")
     assert not PRIVATE.search(said.output)
 
 

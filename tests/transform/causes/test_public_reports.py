@@ -1,6 +1,7 @@
 """Clusters and pastes that were rebuilt from public reports, with their known causes."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,17 @@ def outline(entries):
     )
 
 
+def is_as_expected(entry, expected):
+    codes = [cause["code"] for cause in entry["causes"]]
+    told = " ".join(each["summary"] for each in entry["causes"] + entry["fixes"])
+    return (
+        codes[0] in expected["first"]
+        and set(expected["also"]) <= set(codes)
+        and set(expected["objects"]) <= objects(entry)
+        and re.search(expected.get("says", ""), told, re.IGNORECASE)
+    )
+
+
 def arguments_of(folder, asked):
     workload = ["-f", folder / asked["workload"]] if asked["workload"] else []
     return [*(folder / name for name in asked["files"]), *workload]
@@ -46,11 +58,8 @@ def test_the_cause_is_named_and_nothing_private_is(folder, asked):
     by_name = {name: each for each in entries for name in (each["name"], *each["pods"])}
     assert by_name.keys().isdisjoint(asked["not_stuck"])
     for expected in asked["stuck"]:
-        entry = by_name[expected["name"]]
-        codes = [cause["code"] for cause in entry["causes"]]
-        assert codes[0] in expected["first"]
-        assert set(expected["also"]) <= set(codes)
-        assert set(expected["objects"]) <= objects(entry)
+        named = [by_name[expected["name"]]] if expected["name"] else entries
+        assert any(is_as_expected(each, expected) for each in named), named
 
     for form in ("table", "json", "html"):
         assert not PRIVATE.search(run("why", *arguments, f"--format={form}").output)

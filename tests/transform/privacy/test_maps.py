@@ -114,3 +114,16 @@ def test_the_files_and_the_map_of_the_first_release_give_the_same_answers():
     for each in (*pods, *released):
         each["nearest"] = [miss["nodes"] for miss in each["nearest"]]
     assert pods == released
+
+
+@pytest.mark.parametrize("name", ["v1-queues.zip", "v1-queues.parquet"])
+def test_a_released_case_with_queues_opens_whole_and_its_map_serves(name):
+    said = run("why", GOLDEN / name, "--format=json")
+    assert "field-dropped" not in said.stderr
+    translated = run("translate", "--map", GOLDEN / "v1-queues.map.json", input=said.stdout)
+    dumped = run("why", ROOT / "tests/stuck/real-kueue/dump.json", "--real-names", "--format=json")
+    found, expected = (json.loads(each.stdout)["stuck"] for each in (translated, dumped))
+    assert len(found) > 10
+    assert [(each["name"], each["causes"]) for each in found] == [
+        (each["name"], each["causes"]) for each in expected
+    ]

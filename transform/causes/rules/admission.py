@@ -6,7 +6,7 @@ from ghostgpu.snapshot.model.admission import ResourceQuota
 from ghostgpu.snapshot.quantity import from_whole
 from ghostgpu.transform.causes.case import Case, Subject
 from ghostgpu.transform.causes.commands import kubectl
-from ghostgpu.transform.causes.evidence import phrases_of
+from ghostgpu.transform.causes.evidence import Remark, phrases_of
 from ghostgpu.transform.causes.fixes import (
     Proposal,
     Shortfall,
@@ -30,15 +30,19 @@ def _exceeded(subject: Subject, case: Case) -> Charge | None:
     return min(over, key=lambda c: ("/" not in c.resource, c.quota.key, c.key), default=None)
 
 
+def _refusals(subject: Subject) -> list[Remark]:
+    return [each for each in subject.evidence.remarks if each.refuses_creation]
+
+
 def _refusal(subject: Subject, case: Case, *, is_quota: bool) -> Iterator[Explanation]:
     """In the server's words, if the objects do not show a quota that is used up."""
-    remarks = [each for each in subject.evidence.remarks if "Creat" in each.reason]
+    remarks = _refusals(subject)
     if not remarks or subject.state != "unmade" or _exceeded(subject, case):
         return
     phrase = min(phrases_of(remarks), key=lambda each: each.meaning, default=None)
     if is_quota != bool(phrase and phrase.meaning.startswith("quota")):
         return
-    told = f": {phrase.text}" if phrase else ", in words that only --private shows"
+    told = f": {phrase.text}" if phrase else ", for a reason that ghostgpu does not know"
     quotas = phrase.names[:1] if phrase and is_quota else ()
     yield Explanation(
         f"The API server refuses its pods{told}.",
@@ -46,6 +50,7 @@ def _refusal(subject: Subject, case: Case, *, is_quota: bool) -> Iterator[Explan
         "reported",
         "Read the whole refusal.",
         kubectl("get", "events", "-n", subject.pod.namespace, "--field-selector", "type=Warning"),
+        remarks if phrase else (),
     )
 
 
@@ -90,6 +95,7 @@ def resource_quota(subject: Subject, case: Case) -> Iterator[Explanation]:
         [Named("ResourceQuota", space, name), *objects("Pod", space, pending)],
         advice="Raise the quota, or delete a Pending pod that uses it." if pending else "",
         command=subject.kubectl("describe", f"resourcequota/{name}"),
+        cites=[r for r in _refusals(subject) if any(p.meaning == "quota" for p in r.phrases)],
     )
 
 

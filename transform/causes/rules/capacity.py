@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from ghostgpu.snapshot.model.karpenter import NODE_POOL_LABEL, NodeClaim, NodePool
+from ghostgpu.snapshot.model.karpenter import NodePool
 from ghostgpu.snapshot.model.phrases import Phrase
 from ghostgpu.snapshot.quantity import wholes
 from ghostgpu.snapshot.wording import counted
 from ghostgpu.transform.causes.blocks import explained_block
 from ghostgpu.transform.causes.case import Case, Subject
 from ghostgpu.transform.causes.commands import kubectl
-from ghostgpu.transform.causes.evidence import Remark, phrases_of
+from ghostgpu.transform.causes.evidence import phrases_of
 from ghostgpu.transform.causes.gpu_requests import GpuRequest, accelerator, gpu_request
 from ghostgpu.transform.causes.reported import by_scheduler, scheduler_phrases
 from ghostgpu.transform.causes.rule import Explanation, rule
@@ -82,14 +82,6 @@ def _has_cards(pool: NodePool) -> bool:
     )
 
 
-def _claim_remarks(pool: NodePool, case: Case) -> Iterator[Remark]:
-    for claim in case.cluster[NodeClaim]:
-        if claim.metadata.labels.get(NODE_POOL_LABEL) == pool.key[1]:
-            yield from (Remark(each) for each in claim.status.conditions if each.status != "True")
-            named = Named("NodeClaim", None, claim.key[1])
-            yield from map(Remark, case.owners.events.get(named, ()))
-
-
 def _pool_hindrance(pool: NodePool, cards: GpuRequest | None, case: Case) -> str | None:
     limits, used, sizes = wholes(pool.spec.limits), wholes(pool.status.resources), _types_of(pool)
     if cards and cards.resource in limits:
@@ -104,7 +96,9 @@ def _pool_hindrance(pool: NodePool, cards: GpuRequest | None, case: Case) -> str
             return f"its largest instance type has {counted(largest, 'card')}"
     if any((each.type, each.status) == ("Ready", "False") for each in pool.status.conditions):
         return "it is not Ready"
-    failures = (p for p in phrases_of(_claim_remarks(pool, case)) if p.meaning.startswith("scale-"))
+    claims = case.links.claims_of(Named("NodePool", None, pool.key[1]))
+    said = phrases_of(each for claim in claims for each in case.links.about(claim))
+    failures = (each for each in said if each.meaning.startswith("scale-"))
     return next((f"its NodeClaims fail: {each.text}" for each in failures), None)
 
 
@@ -138,7 +132,7 @@ def no_scale_up(subject: Subject, case: Case) -> Iterator[Explanation]:
         return
     found, summary = phrases_of(remarks), "Karpenter adds no node."
     if remarks:
-        is_karpenter = any(r.source == "karpenter" or "Capacity" in r.reason for r in remarks)
+        is_karpenter = any(r.source == "karpenter" or r.about.kind == "NodeClaim" for r in remarks)
         who = "Karpenter" if is_karpenter else "The autoscaler"
         summary = f"{who} adds no node: {_reason_text(found)}."
     summary += "".join(f" NodePool {n} cannot: {why}." for n, why in hindrances.items() if why)
@@ -148,4 +142,5 @@ def no_scale_up(subject: Subject, case: Case) -> Iterator[Explanation]:
         objects("NodePool", None, named or hindrances),
         "observed" if are_all_hindered else "reported",
         command=subject.on_pod("describe"),
+        cites=[each for each in remarks if each.phrases],
     )

@@ -19,6 +19,8 @@ def topology(subject: Subject, case: Case) -> Iterator[Explanation]:
     yield from explained_block(subject, "topology")
     found = [each for each, _ in subject.evidence.refusals if each.meaning == "topology"]
     yield from by_queue(subject, found)
+    if case.rivals.get(subject.workload) == [] and (level := subject.pod.topology):
+        yield Explanation(f"Its pods must share one {level}, and none has room for them all.")
     if (room := subject.gang) and subject.has_room and not room.fits_within:
         yield Explanation(
             f"Its {counted(room.together, 'pod')} {'would fit, but ' if room.fits else ''}"
@@ -36,7 +38,7 @@ def _is_of_gang(phrase: Phrase) -> bool:
 @rule(
     "gang",
     gate="queue",
-    advice="See why the other pods are not made, or lower the minimum.",
+    advice="See why the other pods were not created, or lower the minimum.",
     explains=ANY_NODE,
 )
 def gang_incomplete(subject: Subject, case: Case) -> Iterator[Explanation]:

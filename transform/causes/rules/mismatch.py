@@ -16,7 +16,7 @@ from ghostgpu.transform.cluster.objects import HOSTNAME
 from ghostgpu.transform.fitting.lacks import lack_text
 
 
-@rule("selector", gate="scheduler", advice="Mend the selector, or add nodes that match it.")
+@rule("selector", gate="scheduler", advice="Fix the selector, or add nodes that match it.")
 def selector(subject: Subject, case: Case) -> Iterator[Explanation]:
     """Its node selector or node affinity matches no node with such cards."""
     found = scheduler_phrases(subject, "selector")

@@ -51,7 +51,7 @@ def queue_missing(subject: Subject, case: Case) -> Iterator[Explanation]:
 @rule(
     "queue-inactive",
     gate="queue",
-    advice="Mend the queue or the workload, so that they match.",
+    advice="Change the queue or the workload, so that they match.",
     fixes=[remedies("queue-inactive")],
 )
 def queue_inactive(subject: Subject, case: Case) -> Iterator[Explanation]:
@@ -59,7 +59,9 @@ def queue_inactive(subject: Subject, case: Case) -> Iterator[Explanation]:
     return _held_for(subject, "queue-inactive")
 
 
-@rule("queue-mismatch", gate="queue", advice="Mend the queue or the workload, so that they match.")
+@rule(
+    "queue-mismatch", gate="queue", advice="Change the queue or the workload, so that they match."
+)
 def queue_mismatch(subject: Subject, case: Case) -> Iterator[Explanation]:
     """The queue does not cover its resource, namespace, selector or taint, or is not a leaf."""
     return _held_for(subject, "queue-mismatch")

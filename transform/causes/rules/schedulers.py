@@ -2,16 +2,21 @@
 
 from collections.abc import Iterator
 
+from ghostgpu.snapshot.model.controllers import StatefulSet
 from ghostgpu.snapshot.model.pods import DEFAULT_SCHEDULER
 from ghostgpu.transform.causes.case import Case, Subject
 from ghostgpu.transform.causes.commands import dump_command, kubectl
-from ghostgpu.transform.causes.detection import FRESH
+from ghostgpu.transform.causes.evidence import Remark
 from ghostgpu.transform.causes.reported import DUMP_ADVICE
 from ghostgpu.transform.causes.rule import ANY_NODE, Explanation, rule
-from ghostgpu.transform.causes.sentences import joined, nodes_text
+from ghostgpu.transform.causes.sentences import few, joined, nodes_text
 
 _START_IT = "See that a scheduler of that name is running, or leave schedulerName out."
 _LEASES = kubectl("get", "leases", "-A")
+
+
+def _of_pod(subject: Subject) -> list[Remark]:
+    return [each for each in subject.evidence.remarks if each.about.kind == "Pod"]
 
 
 def _is_ignored(subject: Subject, case: Case) -> bool:
@@ -21,7 +26,8 @@ def _is_ignored(subject: Subject, case: Case) -> bool:
         return False
     lacks_volume = any(m.refusal or m.is_provisioning for m in case.caveats.volumes.of(pod))
     lacks_claim = any(each.lack == "claim" for each in case.devices.needs(pod))
-    return not (subject.is_answered or subject.is_held_back or lacks_volume or lacks_claim)
+    is_spoken_of = subject.is_answered or _of_pod(subject)
+    return not (is_spoken_of or subject.is_held_back or lacks_volume or lacks_claim)
 
 
 def _is_at_work(scheduler: str, case: Case) -> bool:
@@ -34,16 +40,6 @@ def no_scheduler(subject: Subject, case: Case) -> Iterator[Explanation]:
     name = subject.pod.spec.scheduler_name
     if _is_ignored(subject, case) and not _is_at_work(name, case):
         summary = f"Its scheduler, {name}, has never answered it, and has placed no other pod."
-        yield Explanation(summary, basis="inferred", command=_LEASES)
-
-
-@rule("no-scheduler", gate="scheduler", advice=_START_IT)
-def silent_scheduler(subject: Subject, case: Case) -> Iterator[Explanation]:
-    """It would fit, and its scheduler has not answered."""
-    name = subject.pod.spec.scheduler_name
-    is_due = subject.has_room and subject.pod.age != FRESH and not subject.program
-    if is_due and _is_ignored(subject, case) and _is_at_work(name, case):
-        summary = f"Its scheduler, {name}, has never answered it, though it would fit."
         yield Explanation(summary, basis="inferred", command=_LEASES)
 
 
@@ -67,9 +63,23 @@ def _contradiction_text(subject: Subject, case: Case) -> str:
         )
     if points := subject.verdict.open_points:
         return f"{fits}What was not judged is: {', '.join(points)}."
+    name = subject.pod.spec.scheduler_name
+    if not subject.is_answered and (reasons := sorted({each.reason for each in _of_pod(subject)})):
+        return f"{fits}It was answered with {few(reasons)}, which no rule of ghostgpu reads."
     if subject.program:
         return f"{fits}The input does not show its {subject.program.title} queue."
+    if not subject.is_answered:
+        return f"{fits}Its scheduler, {name}, has not answered it, and may be down or busy."
     return f"{fits}So the refusal is stale, or comes from an extender, a plugin or a bug."
+
+
+def _unmade_text(subject: Subject) -> str:
+    controller = subject.controller
+    if isinstance(controller, StatefulSet) and controller.status.replicas:
+        return "A StatefulSet may make each pod only once the one before it is ready."
+    if controller and controller.status.failed:
+        return "A pod of it has failed, and a Job waits up to six minutes before it makes another."
+    return "Its pods have not been created, and no quota or refusal says why."
 
 
 @rule(
@@ -80,8 +90,7 @@ def _contradiction_text(subject: Subject, case: Case) -> str:
 )
 def unknown(subject: Subject, case: Case) -> Iterator[Explanation]:
     """Nothing in the input explains it, or the objects contradict the refusal."""
-    is_fresh = subject.pod.age == FRESH and not subject.is_answered
-    if subject.has_room and (subject.state == "asked" or is_fresh):
+    if subject.would_start:
         return
     is_unmade = subject.state == "unmade"
     lacking = [] if subject.queued and is_unmade else _not_shown(subject, case)
@@ -94,7 +103,7 @@ def unknown(subject: Subject, case: Case) -> Iterator[Explanation]:
     elif lacking:
         summary = f"The input does not settle it, since it does not show {joined(lacking, 'or')}."
     elif is_unmade:
-        summary = "Its pods have not been made, and no quota, Event or condition says why."
+        summary = _unmade_text(subject)
     else:
         summary = _contradiction_text(subject, case)
     if told := [f"{n} {p.text}" if n else p.text for p, n in subject.evidence.refusals]:

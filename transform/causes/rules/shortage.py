@@ -8,7 +8,14 @@ from ghostgpu.transform.causes.commands import compact
 from ghostgpu.transform.causes.facts import CardHolders
 from ghostgpu.transform.causes.room import MAKE_ROOM
 from ghostgpu.transform.causes.rule import Explanation, rule
-from ghostgpu.transform.causes.sentences import amount_text, few, nodes_text, plain, quantity_text
+from ghostgpu.transform.causes.sentences import (
+    MOST_OBJECTS,
+    amount_text,
+    few,
+    nodes_text,
+    plain,
+    quantity_text,
+)
 
 _HELD = ("cards-held", "sharing", "device-claim")
 _NO_SURGE = {"spec": {"strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}}}
@@ -125,6 +132,13 @@ def cards_held(subject: Subject, case: Case) -> Iterator[Explanation]:
             f"on {nodes} {'is' if room.free <= 1 else 'are'} free."
         )
         yield from _held(subject, case, shortage, "They")
+    rivals = case.rivals.get(subject.workload)
+    if rivals or (rivals is not None and not subject.pod.topology):
+        others = f" beside {few(list(map(str, rivals)))}" if rivals else ""
+        summary = f"Each of its pods would fit, but there is no room for all at once{others}."
+        yield Explanation(
+            summary, rivals[:MOST_OBJECTS], advice="Ask for fewer pods, or add nodes."
+        )
     if subject.fits_in_part and subject.nearest and subject.nearest.is_in_use:
         yield Explanation(
             f"Only {subject.verdict.copies} of its {subject.pods} pods fit, "

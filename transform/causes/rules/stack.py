@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from ghostgpu.snapshot.dumps.tables import SOME_NODE
+from ghostgpu.snapshot.model.pods import ContainerState, Pod
 from ghostgpu.snapshot.wording import counted
 from ghostgpu.transform.causes.answers import Basis
 from ghostgpu.transform.causes.case import Case, Subject
-from ghostgpu.transform.causes.commands import kubectl
+from ghostgpu.transform.causes.commands import Kubectl, kubectl
 from ghostgpu.transform.causes.facts import BarredNodes
 from ghostgpu.transform.causes.rule import Explanation, rule
 from ghostgpu.transform.causes.sentences import (
@@ -32,14 +33,18 @@ def _checking_text(worst: StackPod) -> str:
     return f" It is checking {title_of(worst.waits_for)}, which does not work there."
 
 
+def _log_command(pod: Pod) -> Kubectl:
+    if not ((stopped := pod.stopped) and (stopped.restarts or stopped.state == "running")):
+        return kubectl("describe", "-n", pod.namespace, f"pod/{pod.name}")
+    container = ["-c", stopped.name] if stopped.name else []
+    return kubectl(
+        "logs", "-n", *pod.key, *container, *(["--previous"] if stopped.restarts else [])
+    )
+
+
 def _failing(failing: list[StackPod], summary: str, basis: Basis) -> Explanation:
-    pod, named = failing[0].pod, [Named("Pod", *each.pod.key) for each in failing]
-    command = kubectl("describe", "-n", pod.namespace, f"pod/{pod.name}")
-    if (stopped := pod.stopped) and (stopped.restarts or stopped.state == "running"):
-        container = ["-c", stopped.name] if stopped.name else []
-        previous = ["--previous"] if stopped.restarts else []
-        command = kubectl("logs", "-n", *pod.key, *container, *previous)
-    return Explanation(summary, named[:MOST_OBJECTS], basis, command=command)
+    named = [Named("Pod", *each.pod.key) for each in failing[:MOST_OBJECTS]]
+    return Explanation(summary, named, basis, command=_log_command(failing[0].pod))
 
 
 def _own_failures_first(pods: Iterable[StackPod]) -> list[StackPod]:
@@ -133,16 +138,37 @@ def stack_absent(subject: Subject, case: Case) -> Iterator[Explanation]:
     )
 
 
+def _crashing_daemons(node: str, case: Case) -> list[tuple[Pod, ContainerState]]:
+    """Of DaemonSets that are no known part of the stack, as a site's own driver is not."""
+    pods = (p for p in case.pods_by_node.get(node, ()) if p.controller_kind == "DaemonSet")
+    stopped = ((pod, pod.stopped) for pod in pods if not pod.part)
+    return [(pod, state) for pod, state in stopped if state and (state.restarts or pod.is_starting)]
+
+
 @rule("not-advertised", gate="node", advice="Read the plugin's log.")
 def not_advertised(subject: Subject, case: Case) -> Iterator[Explanation]:
-    """The node has cards and offers none, and nothing shows why."""
+    """The node has cards and offers none, and no known part of the stack is failing."""
     if not (barred := subject.barred.get("not-advertised")):
         return
     [first] = case.names(barred.nodes[:1])
     verbs = "has cards and offers" if barred.count == 1 else "have cards and offer"
     summary = f"{case.nodes_text(barred)} {verbs} none."
     found = Explanation(summary, case.node_objects(barred), subject.basis)
-    if plugins := [s.pod.key for s in case.stack if s.node == first and s.pod.part in _PLUGINS]:
+    if crashing := _crashing_daemons(first, case):
+        pod, stopped = crashing[0]
+        yield Explanation(
+            f"{summary} A pod of DaemonSet {pod.controller} there, {pod.name}, is "
+            f"{container_text(stopped)}. It may be what installs the driver.",
+            [
+                *found.objects,
+                Named("Pod", *pod.key),
+                Named("DaemonSet", pod.namespace, pod.controller),
+            ],
+            "inferred",
+            "Read why that pod fails.",
+            _log_command(pod),
+        )
+    elif plugins := [s.pod.key for s in case.stack if s.node == first and s.pod.part in _PLUGINS]:
         yield found._replace(
             summary=f"{summary} The plugin is running, so only its log will say why; often the "
             "container runtime is not set up for the cards.",

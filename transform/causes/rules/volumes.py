@@ -11,7 +11,7 @@ from ghostgpu.transform.workloads.owners import Named
 
 _STATES = {
     "volume-claim-missing": "does not exist",
-    "volume-claim-not-made": "has not been made for it yet",
+    "volume-claim-not-made": "has not been created for it yet",
     "volume-claim-deleting": "is being deleted",
     "volume-lost": "is bound to a volume that does not exist",
     "volume-unbound": "is not bound, and no node is tried until it is",
