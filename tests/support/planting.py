@@ -362,9 +362,17 @@ def every_queue_field():
     ]
 
 
+def ailing_node(name="n1"):
+    ailing = node(name)
+    condition = {"type": "AcmeFan", "status": "True", "reason": "AcmeFanStopped"}
+    ailing["status"]["conditions"] = [condition | {"message": "acme fan"}]
+    return ailing
+
+
 def whole_snapshot(folder):
     """With an object of every kind, and a gap."""
     items = [*every_field(), *every_workload_field(), *every_explaining_field(), {"kind": "Other"}]
+    items.append(ailing_node("n2"))
     return read_snapshot(saved(folder, items), pasted_row(folder), workloads=True)
 
 

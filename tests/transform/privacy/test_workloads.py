@@ -22,6 +22,7 @@ from support.builders import (
 )
 from support.planting import (
     MARKERS,
+    ailing_node,
     every_explaining_field,
     every_workload_field,
     pasted_row,
@@ -53,7 +54,7 @@ def test_a_marker_in_any_one_position_does_not_survive(objects, marker, tmp_path
 def test_a_stored_case_is_screened_in_every_position_too(tmp_path):
     whole = redact(
         read_snapshot(
-            saved(tmp_path, [node(), *every_workload_field(), *every_explaining_field()]),
+            saved(tmp_path, [ailing_node(), *every_workload_field(), *every_explaining_field()]),
             pasted_row(tmp_path),
             workloads=True,
         )
