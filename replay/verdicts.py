@@ -35,7 +35,10 @@ class Displaced(msgspec.Struct):
 
 
 class Verdict(msgspec.Struct):
-    """Like pods have the same `group`. `program` answered for it, if kube-scheduler did not."""
+    """Like pods have the same `group`. `program` answered for it, if kube-scheduler did not.
+
+    `doubts` are those of the `caveats` under which the outcome proves nothing.
+    """
 
     namespace: str
     name: str
@@ -51,6 +54,7 @@ class Verdict(msgspec.Struct):
     program: str | None = None
     was: Literal["pending", "running"] = "pending"
     was_on: str | None = None
+    doubts: list[str] = []
 
 
 class Blocked(msgspec.Struct):
@@ -124,12 +128,21 @@ class Judge:
         expected = "preempts" if pod.nominated_node else "pending"
         return answer.outcome == expected and here == phrases.comparable(pod.reasons)
 
-    def verdict(self, pod: Pod, answer: Answer, group: int, *, is_chancy: bool) -> Verdict:
+    def verdict(
+        self, pod: Pod, answer: Answer, group: int, *, is_chancy: bool, is_in_group: bool = False
+    ) -> Verdict:
         """The message of one that the scheduler has not judged says why."""
         is_unjudged = answer.outcome in ("left-out", "waiting")
-        caveats = [*self._of_scheduler(pod), *self._caveats.of(pod, "replay")]
+        is_doubt = {} if is_in_group else self._of_scheduler(pod)
+        for text, each in self._caveats.of(pod, "replay").items():
+            if not (is_in_group and each.spares_groups):
+                is_doubt[text] = each.is_doubt
         if answer.node in self._not_ready:
-            caveats.append(_NOT_READY)
+            is_doubt[_NOT_READY] = True
+        if is_unjudged:
+            is_doubt[answer.message] = answer.outcome == "left-out"
+        if is_chancy:
+            is_doubt[_CHANCE] = False
         return Verdict(
             namespace=pod.namespace,
             name=pod.name,
@@ -140,9 +153,8 @@ class Judge:
             source_reasons=pod.reasons or None,
             source_node=pod.nominated_node or None,
             reproduced=self.agrees(pod, answer),
-            caveats=caveats
-            + ([answer.message] if is_unjudged else [])
-            + ([_CHANCE] if is_chancy else []),
+            caveats=list(is_doubt),
+            doubts=[text for text in is_doubt if is_doubt[text]],
             group=group,
             was="running" if pod.node else "pending",
             was_on=pod.node or None,
@@ -173,15 +185,14 @@ class Judge:
         self, pod: Pod, answer: Answer, group: int, program: str, agrees: bool | None
     ) -> Verdict:
         """Its own program has answered, and speaks of the group as a whole."""
-        verdict = self.verdict(pod, answer, group, is_chancy=False)
-        caveats = [
-            each for each in verdict.caveats if "scheduler" not in each and "share" not in each
-        ]
-        return msgspec.structs.replace(verdict, reproduced=agrees, program=program, caveats=caveats)
+        verdict = self.verdict(pod, answer, group, is_chancy=False, is_in_group=True)
+        return msgspec.structs.replace(verdict, reproduced=agrees, program=program)
 
-    def _of_scheduler(self, pod: Pod) -> list[str]:
+    def _of_scheduler(self, pod: Pod) -> dict[str, bool]:
+        """Each caveat, and whether it is a doubt."""
         name = pod.spec.scheduler_name
         if self.is_foreign(pod):
-            return [f"it is for another scheduler, {name}"]
-        is_lost = name not in self.profiles and name != DEFAULT_SCHEDULER
-        return [f"its profile {name} is not in the config, so another is used"] if is_lost else []
+            return {f"it is for another scheduler, {name}": True}
+        if name in (*self.profiles, DEFAULT_SCHEDULER):
+            return {}
+        return {f"its profile {name} is not in the config, so another is used": False}

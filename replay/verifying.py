@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from ghostgpu.replay.changes import Plan, flags_of, planned
 from ghostgpu.replay.loading import Progress
-from ghostgpu.replay.queues.groups import GroupVerdict
 from ghostgpu.replay.session import Session, Settings
 from ghostgpu.replay.verdicts import PLACED, Replay, Verdict
 from ghostgpu.snapshot.model.objects import Object
@@ -17,7 +16,6 @@ from ghostgpu.transform.inference.fleet import Fleet
 from ghostgpu.transform.twin.building import build_twin
 
 _ABOUT_THE_COPY = ("release-differs", "object-refused", "program-missing", "feature-not-in-release")
-_DOUBTS = ("not reproduced", "another scheduler", "omits", "NotReady")
 
 
 def verify(
@@ -79,10 +77,9 @@ def _outcome(entry: Stuck, result: Replay) -> tuple[bool | None, str | None]:
 
     pods = list(filter(is_its, result.pods))
     groups = [g for g in result.groups if (g.namespace, g.name) == (entry.namespace, entry.name)]
-    both: list[Verdict | GroupVerdict] = [*groups, *pods]
-    doubts = [text for pod in pods for text in pod.caveats if any(w in text for w in _DOUBTS)]
-    doubts += (some(each.caveats) for each in both if each.outcome == "left-out")
-    if doubts or not both:
+    doubts = [text for pod in pods for text in pod.doubts]
+    doubts += (some(each.caveats) for each in groups if each.outcome == "left-out")
+    if doubts or not (groups or pods):
         return None, next(filter(None, doubts), "the copy does not hold it")
     for group in (each for each in groups if each.outcome == "pending"):
         told = "; ".join(group.reasons + group.caveats)

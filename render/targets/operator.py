@@ -147,7 +147,8 @@ class _Translation:
         ):
             self._lost.append("unhealthy devices")
         if self._lost:
-            message = f"The operator is not given {', '.join(self._lost)}. --target kwok keeps all."
+            lost = ", ".join(dict.fromkeys(self._lost))
+            message = f"The operator is not given {lost}. --target kwok keeps all."
             self._report(warning("not-expressible", message))
 
     def _add_mig(self, mig: Mig, model: dict[str, Any], spec: dict[str, Any]) -> None:
@@ -187,7 +188,7 @@ class _Translation:
         slices: Counter[ProfileName] = Counter()
         for profile, count in layout.items():
             if read := read_profile_name(profile):
-                if not is_plain(profile) and "profile variants" not in self._lost:
+                if not is_plain(profile):
                     self._lost.append("profile variants")
                 slices[read.plain] += count * read.compute_share
         return {name: -(-count // name.compute) for name, count in slices.items()}

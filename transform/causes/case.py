@@ -170,7 +170,7 @@ class Subject:
     @cached_property
     def verdict(self) -> Verdict:
         copies = 0 if self.request is None else self.case.facts.copies_by_request.get(self.request)
-        return Verdict(copies or 0, self.case.caveats.of(self.pod, "undecided"))
+        return Verdict(copies or 0, list(self.case.caveats.of(self.pod, "undecided")))
 
     @property
     def fits_in_part(self) -> bool:

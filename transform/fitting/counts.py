@@ -98,7 +98,7 @@ def fit(
     groups = group_numbers(pods, lambda pod: asked[id(pod)][2:])
     judged = []
     for pod, group in zip(pods, groups, strict=True):
-        found, open_points = by_request[asked[id(pod)].key], caveats.of(pod, "undecided")
+        found, open_points = by_request[asked[id(pod)].key], list(caveats.of(pod, "undecided"))
         fits = Verdict(found["copies"], open_points).fits()
         said = f"at its last attempt the source refused it: {spelled(pod.reasons)}"
         judged.append(
@@ -107,7 +107,7 @@ def fit(
                 fits,
                 undecided=open_points,
                 caveats=([said] if pod.reasons and fits is not False else [])
-                + caveats.of(pod, "fit"),
+                + list(caveats.of(pod, "fit")),
                 group=group,
                 requests=pod.spec.requests,
                 **found,

@@ -1,6 +1,7 @@
 """What an answer about a pod leaves open, and how each command says so."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from ghostgpu.snapshot.model import phrases
@@ -22,7 +23,8 @@ class Caveat(NamedTuple):
     """`undecided` is what `fit` cannot settle, and the others are what a command adds.
 
     What `applies` gives fills their blank. With `is_last`, a pod is replayed after the rest,
-    because it may bind where it could not in the source.
+    because it may bind where it could not in the source. With `is_doubt`, its replay proves
+    nothing. With `spares_groups`, it does not hold where a queueing program places the pod.
     """
 
     applies: Callable[[Pod, "Caveats"], object]
@@ -31,12 +33,16 @@ class Caveat(NamedTuple):
     replay: str = ""
     twin: str = ""
     is_last: bool = False
+    is_doubt: bool = False
+    spares_groups: bool = False
 
 
 CLAIMS, QUEUE, REPELLED = "claims", "its queue", "anti-affinity of running pods"
 _AFFINITY, _ANTI_AFFINITY, _SPREAD = "pod affinity", "pod anti-affinity", "topology spread"
 PEERS = {_AFFINITY, _ANTI_AFFINITY, _SPREAD}
-_SHARES = "its share of a card is not reproduced"
+_about_shares = partial(
+    Caveat, replay="its share of a card is not reproduced", is_doubt=True, spares_groups=True
+)
 _PINNED = "it names its node, so only the kubelet checks it, and rejects it if it does not fit"
 _NO_RUNTIME = "its RuntimeClass is not in the input, and may add overhead or a selector"
 _CAVEATS = (
@@ -53,6 +59,7 @@ _CAVEATS = (
         "volumes",
         replay="its volumes are not reproduced",
         twin="volumes that the case does not show are left out",
+        is_doubt=True,
     ),
     Caveat(
         lambda pod, c: (
@@ -76,19 +83,15 @@ _CAVEATS = (
     ),
     Caveat(lambda pod, c: pod.spec.host_ports and c.has_only_sums, "host ports"),
     Caveat(lambda pod, _: pod.spec.required_features, "node features"),
-    Caveat(
-        lambda pod, c: len(c.shares_of(pod)) > 1, "shares for several containers", replay=_SHARES
-    ),
-    Caveat(
-        lambda pod, c: c.has_only_sums and c.shares_of(pod),
-        "which cards are shared",
-        replay=_SHARES,
-    ),
-    Caveat(lambda pod, c: c.shares_of(pod), replay=_SHARES),
+    _about_shares(lambda pod, c: len(c.shares_of(pod)) > 1, "shares for several containers"),
+    _about_shares(lambda pod, c: c.has_only_sums and c.shares_of(pod), "which cards are shared"),
+    _about_shares(lambda pod, c: c.shares_of(pod)),
     Caveat(
         lambda pod, _: pod.form == "described",
         "what `kubectl describe` omits",
         replay="`kubectl describe` omits its affinity, claims, gates and scheduler",
+        is_doubt=True,
+        spares_groups=True,
     ),
     Caveat(
         lambda pod, c: (KUEUE_LABEL in pod.labels and not pod.reasons) or c.is_queued(pod),
@@ -122,11 +125,13 @@ _CAVEATS = (
         lambda pod, _: pod.spec.is_in_pod_group,
         "pod group",
         replay="its pod group is not reproduced",
+        is_doubt=True,
         is_last=True,
     ),
     Caveat(
         lambda pod, _: ", ".join(sorted(set(pod.spec.required_features) - {RESTARTS_ALL.name})),
         replay="its need for {} is not reproduced",
+        is_doubt=True,
     ),
 )
 BEYOND_REPLAY = {each.undecided for each in _CAVEATS if each.replay}
@@ -167,13 +172,13 @@ class Caveats:
             for selector, namespaces in self._repelling
         )
 
-    def of(self, pod: Pod, column: str) -> list[str]:
-        said = (
-            text.format(found)
+    def of(self, pod: Pod, column: str) -> dict[str, Caveat]:
+        """By what each says in that column."""
+        return {
+            text.format(found): each
             for each in _CAVEATS
             if (text := getattr(each, column)) and (found := each.applies(pod, self))
-        )
-        return list(dict.fromkeys(said))
+        }
 
     def is_last(self, pod: Pod) -> bool:
         return any(each.is_last and each.applies(pod, self) for each in _CAVEATS)
