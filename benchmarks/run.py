@@ -145,7 +145,7 @@ def replay(nodes, repeats):
     with closing(Plane()) as plane:
         created = measure({"kubectl": [*plane.kubectl_command, "create", "-f", "twin.yaml"]}, 1)
     os.environ["KUBEBUILDER_ASSETS"] = os.pathsep.join(
-        str(Path(p).parent) for p in plane.programs.values()
+        str(Path(p).parent) for p in plane.paths.values()
     )
     cost = offline("replayed.parquet", repeats, ["replay"])["replay"]
     what = f"`replay`, {nodes // 10:,} nodes and {nodes:,} pods"

@@ -11,6 +11,7 @@ from ghostgpu.cli.redaction import redact, translate
 from ghostgpu.cli.rendering import capture, render
 from ghostgpu.cli.reports import diff, inspect, query
 from ghostgpu.cli.snapshots import rbac, snapshot, synth
+from ghostgpu.cli.twins import setup, up
 from ghostgpu.cli.verdicts import fit, replay
 
 __all__ = ["main"]
@@ -18,7 +19,7 @@ __all__ = ["main"]
 
 _SECTIONS: dict[str, list[click.Command]] = {
     "Take a snapshot": [snapshot, synth, rbac],
-    "Load it into a simulator": [render, capture],
+    "Run a twin of it": [render, capture, setup, up],
     "Ask it questions": [why, fit, replay, inspect, query, diff],
     "Share it in public": [redact, translate],
 }
@@ -47,6 +48,7 @@ def main() -> None:
     \b
       ghostgpu snapshot --workloads
       ghostgpu render snapshot.parquet > twin.yaml
+      ghostgpu up snapshot.parquet
       ghostgpu why snapshot.parquet
       ghostgpu redact snapshot.parquet -o case.zip
     """

@@ -1,6 +1,5 @@
 """Options that several commands share, so that they are spelled and behave alike."""
 
-import re
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -13,8 +12,6 @@ TARGETS = sorted(
     path.stem.replace("_", "-")
     for path in (Path(__file__).parents[1] / "render" / "targets").glob("[a-z]*.py")
 )
-_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
-_DURATION_PART = re.compile(r"(\d{1,6}(?:\.\d+)?)(ms|s|m|h)")
 _DEFAULT_TIMEOUT = 60
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
@@ -32,23 +29,36 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[_Command], _Comman
     return decorate
 
 
-def _seconds(text: str) -> float:
-    parts = f"{text}s" if text[-1:].isdecimal() else text
-    if not parts or _DURATION_PART.sub("", parts):
-        raise click.BadParameter(f"{text!r} is not a duration such as 30s, 5m or 1h30m.")
-    return sum(float(number) * _SECONDS[unit] for number, unit in _DURATION_PART.findall(parts))
+def _bounds(_context: click.Context, _option: click.Parameter, text: str) -> tuple[float, float]:
+    from ghostgpu.snapshot.durations import bounds_in
+    from ghostgpu.snapshot.errors import MisuseError
+
+    try:
+        return bounds_in(text)
+    except MisuseError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 def _timeout(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
-    return None if text is None else _seconds(text) or _DEFAULT_TIMEOUT
+    from ghostgpu.snapshot.durations import seconds_in
+
+    if text is None:
+        return None
+    if (seconds := seconds_in(text)) is None:
+        raise click.BadParameter(f"{text!r} is not a duration such as 30s, 5m or 1h30m.")
+    return seconds or _DEFAULT_TIMEOUT
 
 
-def _run_time(_context: click.Context, _option: click.Parameter, text: str) -> tuple[float, float]:
-    shortest, _, longest = text.partition("-")
-    bounds = _seconds(shortest), _seconds(longest or shortest)
-    if bounds[0] > bounds[1]:
-        raise click.BadParameter("give the shorter time first, as in 30s-5m.")
-    return bounds
+def run_time(default: str, text: str) -> Callable[[_Command], _Command]:
+    return click.option(
+        "--run-time",
+        "run_seconds",
+        default=default,
+        show_default=True,
+        metavar="TIME[-TIME]",
+        callback=_bounds,
+        help=text,
+    )
 
 
 def output(**settings: Any) -> Callable[[_Command], _Command]:
@@ -194,15 +204,7 @@ rendering = _together(
     click.option("--workloads", is_flag=True, help="Print a case's own pods, and every node."),
     click.option("--queues", is_flag=True, help="With --workloads, also its queues and groups."),
     click.option("--node-class", metavar="[KIND/]NAME", help="For karpenter: the node class."),
-    click.option(
-        "--run-time",
-        "run_seconds",
-        default="60s",
-        show_default=True,
-        metavar="TIME[-TIME]",
-        callback=_run_time,
-        help="For stages: how long a GPU Job runs, or a range to draw from.",
-    ),
+    run_time("60s", "For stages: how long a GPU Job runs, or a range to draw from."),
     click.option("--strict", is_flag=True, help="Fail, and print no manifest, on any warning."),
 )
 
@@ -213,8 +215,8 @@ programs = _together(
         type=click.Path(),
         multiple=True,
         metavar="DIR",
-        help="Where etcd, kube-apiserver and kube-scheduler are, and any of kueue, vc-scheduler "
-        "and kai-scheduler. Repeatable.  [default: KUBEBUILDER_ASSETS, then PATH]",
+        help="A folder with etcd and the programs of Kubernetes, or with a queueing program. "
+        "Repeatable.  [default: KUBEBUILDER_ASSETS, then what `setup` installed, then PATH]",
     ),
     click.option(
         "--scheduler-config",

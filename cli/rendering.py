@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("file", type=options.FILE)
 @options.rendering
+@click.option(
+    "--private", is_flag=True, help="Print the real names, as `up` has them. Do not share it."
+)
 def render(file: str, **rest: Any) -> None:
     """Print manifests for a twin of the fleet, offline.
 
@@ -73,13 +76,22 @@ def _print_twin(
     no_nodes: bool,
     no_kwok_taint: bool,
     strict: bool,
+    private: bool = False,
     **rest: Any,
 ) -> None:
     from ghostgpu.render import RenderOptions, render
     from ghostgpu.transform import load_fleet
 
     all_nodes |= rest["workloads"]
-    fleet = load_fleet(snapshot, keep=keep, all_nodes=all_nodes, gpus_per_node=gpus_per_node)
+    fleet = load_fleet(
+        snapshot,
+        keep=["*"] if private else keep,
+        all_nodes=all_nodes,
+        gpus_per_node=gpus_per_node,
+        real_names=private,
+    )
+    if private:
+        fleet = fleet.shown(real_names=True)
     chosen = RenderOptions(nodes=nodes and not no_nodes, kwok_taint=not no_kwok_taint, **rest)
     rendering = render(fleet, chosen)
     # What is only worth knowing about the fleet is told in full by `inspect`.

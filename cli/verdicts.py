@@ -1,12 +1,12 @@
 """The commands that say whether a pod can be scheduled."""
 
-import time
 from contextlib import ExitStack
 
 import click
 
 from ghostgpu.cli import console, options
 from ghostgpu.cli.origin import check_stdin
+from ghostgpu.cli.twins import hold_until_interrupted
 
 
 @click.command()
@@ -74,7 +74,7 @@ def fit(
 @options.formats("table", "json")
 @options.programs
 @options.changes
-@click.option("--hold", is_flag=True, help="Keep the control plane up, and print its kubeconfig.")
+@click.option("--hold", is_flag=True, help="Go on as `up` does, with the names of this report.")
 @click.option("--strict", is_flag=True, help="Exit 1 on any warning, or any verdict that differs.")
 @options.keep
 @options.naming
@@ -100,26 +100,26 @@ def replay(
     """
     from ghostgpu.render.reports import as_json
     from ghostgpu.replay import report
+    from ghostgpu.replay.changes import plan_of
     from ghostgpu.replay.profiles import read_configs
     from ghostgpu.replay.programs import find_programs
     from ghostgpu.replay.session import Settings
-    from ghostgpu.replay.stage import plan_of, replaying
+    from ghostgpu.replay.stage import replayed
+    from ghostgpu.replay.twin import running
     from ghostgpu.transform.questions import case_of
 
     check_stdin(file, *workload_files, *changes["apply"])
     fleet = case_of(file, workload_files, keep, real_names=real_names, applied=changes["apply"])
     plan = plan_of(fleet, changes, is_held=hold)
     configs = read_configs(*scheduler_config)
-    settings = Settings(find_programs(*binaries), configs, hold, real_names)
+    settings = Settings(find_programs(*binaries), configs, real_names=real_names)
     with ExitStack() as stack:
         with console.activity("Loading") as progress:
-            result, plane = stack.enter_context(replaying(fleet, plan, settings, progress))
+            twin = stack.enter_context(running(fleet, plan, settings, progress)) if hold else None
+            result = twin.replay if twin else replayed(fleet, plan, settings, progress)
         console.say_findings(result.findings)
         console.emit([as_json.write(result) if format == "json" else report.write(result)])
         if strict:
             console.fail_on_warnings(result.findings)
-        if hold:
-            console.say("The control plane is up. Ctrl-C ends it, and removes all its files.")
-        while hold:
-            time.sleep(0.5)
-            plane.check()
+        if twin:
+            hold_until_interrupted(twin)

@@ -104,9 +104,10 @@ def _workload(group: Workload, workloads: Workloads) -> Manifest:
             "clusterQueue": group.cluster_queue,
             "podSetAssignments": list(map(_assignment, group.pod_sets)),
         },
+        # Kueue evicts a Workload whose pods are not ready after half an hour.
         "conditions": [
             condition("QuotaReserved"),
-            *([condition("Admitted")] if group.is_admitted else []),
+            *([condition("Admitted"), condition("PodsReady")] if group.is_admitted else []),
         ],
         "admissionChecks": [
             {"name": each.name, "state": each.state, "message": "", "lastTransitionTime": moment()}

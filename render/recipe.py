@@ -25,7 +25,7 @@ class Needs:
 
 
 def recipe(needs: Sequence[Needs]) -> list[str]:
-    """Nothing, unless some target names a release. The `kwokctl` line is the last."""
+    """Nothing, unless some target names a release."""
     if not (releases := [each.release for each in needs if each.release]):
         return []
     release, gates = max(releases), sorted({gate for each in needs for gate in each.gates})
@@ -43,8 +43,7 @@ def recipe(needs: Sequence[Needs]) -> list[str]:
         "" if is_listed else f" (kwokctl v0.8.0 gets 1.{release.minor} only on Linux or in Docker)"
     )
     return [
-        "To load this output, saved as twin.yaml, and wait until its nodes are usable:",
-        *(f"  {step}" for step in steps),
-        f"Before that, create the cluster{where}:",
-        f"  {' '.join(words)}",
+        f"Save this output as twin.yaml. To create a cluster{where}, load it, and wait until its "
+        "nodes are usable:",
+        *(f"  {step}" for step in [" ".join(words), *steps]),
     ]

@@ -14,7 +14,7 @@ from ghostgpu.render.targets import Output, Target
 from ghostgpu.render.yaml_writer import YamlWriter
 from ghostgpu.snapshot.arguments import strings
 from ghostgpu.snapshot.errors import GhostgpuError, MisuseError
-from ghostgpu.snapshot.findings import Finding, one_per_pool_and_code
+from ghostgpu.snapshot.findings import Finding, note, one_per_pool_and_code
 from ghostgpu.snapshot.model.objects import Manifest
 from ghostgpu.transform.collector import paused_gc
 from ghostgpu.transform.inference.fleet import Fleet
@@ -23,6 +23,11 @@ from ghostgpu.transform.twin.building import Twin, build_twin
 
 TARGETS = sorted(module.name.replace("_", "-") for module in iter_modules(targets_package.__path__))
 _REPORTS = {"table": "terminal", "json": "as_json", "markdown": "markdown", "html": "page"}
+_REAL_NAMES = note(
+    "real-names",
+    "This output has the source's own names, so applied there it would change real objects. "
+    "Always give kubectl the simulator's --context, and do not share it.",
+)
 
 
 @dataclass
@@ -43,12 +48,13 @@ class Rendering:
 def render(fleet: Fleet, options: RenderOptions | None = None) -> Rendering:
     """Manifests for each target, with what could not be reproduced."""
     options = options or RenderOptions()
-    targets = {name: _target(name) for name in strings(options.targets)}
+    targets = {name: target_named(name) for name in strings(options.targets)}
     _check(targets, options, fleet)
     with paused_gc():
         twin = build_twin(fleet, strings(options.scale), workloads=options.workloads)
         outputs = [target.render(twin, options) for target in targets.values()]
-    findings = chain(fleet.findings, twin.findings, *(output.findings for output in outputs))
+    own = [_REAL_NAMES] if twin.has_real_names else []
+    findings = chain(own, fleet.findings, twin.findings, *(output.findings for output in outputs))
     return Rendering(
         one_per_pool_and_code(findings),
         [hint for output in outputs for hint in output.hints] + _recipe(outputs, twin, options),
@@ -80,7 +86,7 @@ def report(
     return str(writer.write(found, explainer.why(), explainer.node_cards(), is_private=is_private))
 
 
-def _target(name: str) -> Target:
+def target_named(name: str) -> Target:
     if name not in TARGETS:
         raise MisuseError(f"there is no target {name}.", f"Use {', '.join(TARGETS)}.")
     target: Target = import_module(f"ghostgpu.render.targets.{name.replace('-', '_')}").TARGET

@@ -37,10 +37,17 @@ def claim_manifest(claim: ResourceClaim) -> Manifest:
 
 
 class Workloads:
-    """`pods` and `claims` are those that can be given to a server, with templates filled in."""
+    """`pods` and `claims` are those that can be given to a server, with templates filled in.
+
+    Volumes that no pod uses are left out, unless it is to have `all_volumes`.
+    """
 
     def __init__(
-        self, cluster: Cluster, annotations: dict[Key, dict[str, str]] | None = None
+        self,
+        cluster: Cluster,
+        annotations: dict[Key, dict[str, str]] | None = None,
+        *,
+        all_volumes: bool = False,
     ) -> None:
         self._cluster = cluster
         self._annotations = annotations or {}
@@ -56,7 +63,7 @@ class Workloads:
         for pod in self.pods:
             self._class_name(pod.spec)
         self._volumes = Volumes(cluster)
-        self._cluster = self._volumes.in_use(self.pods)
+        self._cluster = cluster if all_volumes else self._volumes.in_use(self.pods)
 
     def _with_claims_made(self, pod: Pod) -> Pod:
         """As the controller would, unless the source's verdict is that it had not."""

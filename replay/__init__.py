@@ -1,5 +1,5 @@
-"""Asks a real kube-scheduler, on a control plane that is started for the purpose."""
+"""Runs the real programs on a copy of a case, on a control plane of its own."""
 
-from ghostgpu.replay.stage import replay
+from ghostgpu.replay.stage import replay, up
 
-__all__ = ["replay"]
+__all__ = ["replay", "up"]

@@ -20,8 +20,9 @@ from ghostgpu.transform.causes.groups import unmade_pods
 from ghostgpu.transform.causes.quotas import recounted
 from ghostgpu.transform.cluster.objects import Cluster, Node
 from ghostgpu.transform.inference.fleet import Fleet
+from ghostgpu.transform.queues.programs import queued_groups_of
 from ghostgpu.transform.queues.queued import workload_of
-from ghostgpu.transform.twin.building import copies_of
+from ghostgpu.transform.twin.building import build_twin, copies_of
 from ghostgpu.transform.workloads.owners import Owners
 
 Flags = Mapping[str, Sequence[str]]
@@ -60,6 +61,15 @@ def flags_of(arguments: Sequence[str]) -> Flags:
             )
         flags.setdefault(flag.removeprefix("--"), []).append(value)
     return flags
+
+
+def plan_of(fleet: Fleet, flags: Flags, *, is_held: bool = False) -> Plan:
+    twin = build_twin(fleet, workloads=True).cluster
+    if any(flags.values()):
+        return planned(fleet, twin, flags)
+    if not (is_held or queued_groups_of(twin)):
+        fleet.require_questions("Give a workload with -f")
+    return Plan(twin)
 
 
 def planned(fleet: Fleet, twin: Cluster, flags: Flags) -> Plan:

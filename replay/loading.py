@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import Any, TypeVar
@@ -15,6 +15,8 @@ from ghostgpu.render.queues import annotations_for
 from ghostgpu.render.workloads import Workloads, claim_manifest
 from ghostgpu.replay.definitions import define
 from ghostgpu.replay.plane import WRITERS, ControlPlane, Refused
+from ghostgpu.replay.pod_states import A_YEAR, mark_as_captured, running
+from ghostgpu.snapshot.findings import Finding, warning
 from ghostgpu.snapshot.model.dra import Request, ResourceClaim
 from ghostgpu.snapshot.model.objects import Key, Manifest, filled
 from ghostgpu.snapshot.model.pods import Pod
@@ -31,7 +33,6 @@ Progress = Callable[[str, int], None]
 _Item = TypeVar("_Item")
 # Start times only give an order, so any past moment will do for the first.
 _EPOCH = 1_600_000_000
-_A_YEAR = 365 * 24 * 3600
 _SETTLING_SECONDS = 0.3
 _UNNAMED = "held"
 _ANY_DEVICE = Request(device_class_name=OCCUPANT)
@@ -39,12 +40,22 @@ PREEMPTED = {"type": "DisruptionTarget", "status": "True", "reason": "Preemption
 
 
 class Loader:
-    """`refused` has the server's words for each object that it did not take."""
+    """`refused` has the server's words for each object that it did not take.
+
+    With `is_held`, controllers will run later, so the objects have what those look for too.
+    """
 
     def __init__(
-        self, plane: ControlPlane, cluster: Cluster, progress: Progress, movable: Sequence[Pod] = ()
+        self,
+        plane: ControlPlane,
+        cluster: Cluster,
+        progress: Progress,
+        movable: Sequence[Pod] = (),
+        *,
+        is_held: bool = False,
     ) -> None:
-        self.workloads = Workloads(cluster, annotations_for(cluster))
+        self.workloads = Workloads(cluster, annotations_for(cluster), all_volumes=is_held)
+        self._is_held = is_held
         self.refused: dict[tuple[str, Key], str] = {}
         self._plane = plane
         self._cluster = cluster
@@ -114,6 +125,14 @@ class Loader:
             if claim and (not claim.allocated or claim.reserved_for == [pod.name]):
                 self._set_status(claim_manifest(claim), allocation=None, reservedFor=None)
 
+    def findings(self) -> Iterator[Finding]:
+        if self.refused:
+            yield warning(
+                "object-refused",
+                f"The server refused {len(self.refused):,} object(s), which are left out. "
+                f"The first: {self.refused[min(self.refused)]}",
+            )
+
     def has_claims_of(self, pod: Pod) -> bool:
         claims = (self.workloads.claims.get((pod.namespace, each.claim)) for each in pod.claims)
         return all(
@@ -173,6 +192,8 @@ class Loader:
                 resources["limits"][name] = max(
                     limit, resources["requests"].get(name, "0"), key=amount
                 )
+        if self._is_held:
+            mark_as_captured(manifest, pod)
         if not (created := self._create(manifest)):
             return
         self._uids[pod.key] = created["metadata"]["uid"]
@@ -184,10 +205,12 @@ class Loader:
             nominatedNodeName=pod.nominated_node,
             conditions=([PREEMPTED] if pod.is_preempted else []),
         )
+        if self._is_held and pod.node:
+            status |= running(manifest | {"status": status}, _moment(pod.started))
         if status:
             self._set_status(manifest, **status)
         if pod.is_terminating:
-            self._call("DELETE", manifest, {"gracePeriodSeconds": _A_YEAR})
+            self._call("DELETE", manifest, {"gracePeriodSeconds": A_YEAR})
 
     def _claim(self, claim: ResourceClaim) -> None:
         # A trimmed dump may give an allocation without the requests that it answers.
@@ -196,6 +219,10 @@ class Loader:
         )
         requests = claim.requests or [Request(name, _ANY_DEVICE) for name in sorted(answered)]
         manifest = claim_manifest(replace(claim, requests=requests))
+        consumers = {(claim.namespace, name) for name in claim.reserved_for}
+        if self._is_held and consumers and consumers <= self._uids.keys():
+            # Without it the controller would not free the devices when those pods go.
+            manifest["metadata"]["finalizers"] = ["resource.kubernetes.io/delete-protection"]
         if not self._create(manifest) or not claim.allocated:
             return
         results = [
@@ -211,12 +238,12 @@ class Loader:
             )
             for held in claim.allocated
         ]
-        consumers = [
+        reserved = [
             {"resource": "pods", "name": name, "uid": self._uid((claim.namespace, name))}
             for name in claim.reserved_for
         ]
         allocation = filled(devices={"results": results}, nodeSelector=claim.node_selector)
-        self._set_status(manifest, allocation=allocation, reservedFor=consumers)
+        self._set_status(manifest, allocation=allocation, reservedFor=reserved)
 
     def _uid(self, pod: Key) -> str:
         """A consumer that is not in the case still keeps its claim reserved."""
@@ -229,5 +256,5 @@ def _node(node: Node) -> Manifest:
 
 
 def _moment(order: int) -> str:
-    seconds = _EPOCH + min(max(order, 0), _A_YEAR)
+    seconds = _EPOCH + min(max(order, 0), A_YEAR)
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

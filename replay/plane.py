@@ -1,11 +1,12 @@
-"""etcd, kube-apiserver and kube-scheduler, on loopback and with fresh credentials."""
+"""etcd and the programs of Kubernetes, on loopback and with fresh credentials."""
 
 import json
 import secrets
 import socket
 import ssl
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from http import HTTPStatus
 from typing import Any, Self, TypeVar
 
@@ -13,7 +14,7 @@ import msgspec
 import urllib3
 
 from ghostgpu.replay.processes import Processes
-from ghostgpu.replay.programs import Programs
+from ghostgpu.replay.programs import CONTROLLERS, Programs
 from ghostgpu.snapshot.errors import GhostgpuError
 from ghostgpu.snapshot.model.registry import Kind
 from ghostgpu.transform.cluster.gates import Gate
@@ -23,9 +24,17 @@ _START_SECONDS = 120
 # A socket file in the private folder, which other users of the machine cannot reach.
 _ETCD, _ETCD_PEER = "unix://etcd:2379", "unix://etcd:2380"
 _FIRST_ETCD_WITH_PROGRESS = (3, 5, 13)
-# There is no controller manager to satisfy the first two, and nothing will run.
+# Nothing runs, so no pod needs an account or a policy, and no node controller lifts a taint.
 _NO_ADMISSION = "ServiceAccount,TaintNodesByCondition,PodSecurity"
 
+_CONTEXT = "ghostgpu-twin"
+# Not the node controllers, which would take away nodes that have no kubelet to speak for them.
+_CONTROLLERS = (
+    "cronjob daemonset deployment disruption ephemeral-volume garbage-collector job namespace "
+    "persistentvolume-protection persistentvolumeclaim-protection pod-garbage-collector "
+    "replicaset replicationcontroller resourceclaim resourcequota serviceaccount statefulset "
+    "ttl-after-finished"
+)
 _EAGER = {"podInitialBackoffSeconds": 1, "podMaxBackoffSeconds": 1}
 
 _Found = TypeVar("_Found")
@@ -45,12 +54,13 @@ class ControlPlane:
     """The only thing that ghostgpu writes to. It takes no address: it makes its own."""
 
     def __init__(self, programs: Programs, gates: Sequence[Gate] = ()) -> None:
-        self._programs = programs
+        self.programs = programs
         self._gates = gates
         self._token = secrets.token_hex(24)
-        self.url = f"https://127.0.0.1:{free_port()}"
-        self._processes = Processes()
-        self.folder = self._processes.folder
+        self.ports: dict[str, int] = defaultdict(free_port)
+        self.url = f"https://127.0.0.1:{self.ports['kube-apiserver']}"
+        self.processes = Processes()
+        self.folder = self.processes.folder
         self.kubeconfig = self.folder / "kubeconfig"
         # The server makes its own certificate and key.
         self._authority = self.folder / "apiserver.crt"
@@ -64,10 +74,10 @@ class ControlPlane:
         self.stop()
 
     def stop(self) -> None:
-        self._processes.stop()
+        self.processes.stop()
 
     def start(self, name: str, *flags: str, **settings: str) -> None:
-        self._processes.start(name, self._programs.paths[name], *flags, **settings)
+        self.processes.start(name, self.programs.paths[name], *flags, **settings)
 
     def start_server(self, *flags: str) -> None:
         """Later flags override earlier ones."""
@@ -82,11 +92,11 @@ class ControlPlane:
             "--heartbeat-interval=10",
         )
         (self.folder / "tokens.csv").write_text(f"{self._token},admin,admin,system:masters\n")
-        is_old_etcd = self._programs.version_of("etcd") < _FIRST_ETCD_WITH_PROGRESS
+        is_old_etcd = self.programs.version_of("etcd") < _FIRST_ETCD_WITH_PROGRESS
         self.start(
             "kube-apiserver",
             f"--etcd-servers={_ETCD}",
-            f"--secure-port={self.url.rpartition(':')[2]}",
+            f"--secure-port={self.ports['kube-apiserver']}",
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",
             "--endpoint-reconciler-type=none",
@@ -125,27 +135,51 @@ class ControlPlane:
             "kube-scheduler", "--config=scheduler.json", "--secure-port=0", *self._gate_flags()
         )
 
+    def start_controllers(self) -> None:
+        self.start(
+            CONTROLLERS,
+            f"--kubeconfig={self.kubeconfig}",
+            f"--controllers={','.join(f'{each}-controller' for each in _CONTROLLERS.split())}",
+            "--secure-port=0",
+            "--leader-elect=false",
+            "--kube-api-qps=5000",
+            "--kube-api-burst=5000",
+            # By default it makes a folder under /usr.
+            "--flex-volume-plugin-dir=volume-plugins",
+            *self._gate_flags(),
+        )
+
+    def wait_for_controllers(self) -> None:
+        path = "/api/v1/namespaces/default/serviceaccounts/default"
+        self.wait_for(lambda: self.send("GET", path).status == 200, CONTROLLERS, "did not start")
+
     def _gate_flags(self, more: Iterable[str] = ()) -> list[str]:
         settings = [*(f"{gate.name}=true" for gate in self._gates), *more]
         return [f"--feature-gates={','.join(settings)}"] if settings else []
 
     def _write_kubeconfig(self) -> None:
         cluster = {"server": self.url, "certificate-authority": str(self._authority)}
+        context = {"cluster": _CONTEXT, "user": _CONTEXT}
         config = {
             "apiVersion": "v1",
             "kind": "Config",
-            "clusters": [{"name": "replay", "cluster": cluster}],
-            "users": [{"name": "replay", "user": {"token": self._token}}],
-            "contexts": [{"name": "replay", "context": {"cluster": "replay", "user": "replay"}}],
-            "current-context": "replay",
+            "clusters": [{"name": _CONTEXT, "cluster": cluster}],
+            "users": [{"name": _CONTEXT, "user": {"token": self._token}}],
+            "contexts": [{"name": _CONTEXT, "context": context}],
+            "current-context": _CONTEXT,
         }
         self.kubeconfig.touch(0o600)
         self.kubeconfig.write_text(json.dumps(config))
 
+    def tls_context(self) -> ssl.SSLContext:
+        context = ssl.create_default_context(cafile=self._authority)
+        # The server's own certificate lacks an extension that Python 3.13 asks for.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        return context
+
     def _is_ready(self) -> bool:
         try:
-            context = ssl.create_default_context(cafile=self._authority)
-            context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+            context = self.tls_context()
             self._http = urllib3.PoolManager(
                 ssl_context=context, maxsize=WRITERS, timeout=_START_SECONDS, retries=False
             )
@@ -162,40 +196,61 @@ class ControlPlane:
         while not (result := found()):
             self.check()
             if time.monotonic() > deadline:
-                raise self._processes.failure(program, f"{what} in {_START_SECONDS} s")
+                raise self.processes.failure(program, f"{what} in {_START_SECONDS} s")
             time.sleep(pause)
         return result
 
     def log(self, name: str) -> str:
-        return self._processes.log(name)
+        return self.processes.log(name)
 
     def items(self, kind: Kind) -> dict[tuple[str, str], Any]:
         listed = self.call("GET", kind.path())["items"]
         return {(i["metadata"].get("namespace", ""), i["metadata"]["name"]): i for i in listed}
 
     def check(self) -> None:
-        self._processes.check()
+        self.processes.check()
 
-    def send(self, method: str, path: str, body: object = None) -> urllib3.BaseHTTPResponse:
+    def watch(self, path: str) -> Iterator[bytes]:
+        """An event for each object, and then for each change, until the server ends the watch."""
+        url = f"{path}{'&' if '?' in path else '?'}watch=true&resourceVersion=0"
+        response = self.send("GET", url, preload_content=False, timeout=None)
+        try:
+            yield from response
+        finally:
+            response.close()
+
+    def send(
+        self, method: str, path: str, body: object = None, **settings: Any
+    ) -> urllib3.BaseHTTPResponse:
         assert self._http
         kind = "merge-patch+json" if method == "PATCH" else "json"
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": f"application/{kind}"}
         encoded = None if body is None else msgspec.json.encode(body)
-        return self._http.urlopen(method, self.url + path, body=encoded, headers=headers)
+        return self._http.urlopen(
+            method, self.url + path, body=encoded, headers=headers, **settings
+        )
+
+    def lost(self, error: Exception) -> Exception:
+        """What to raise for an error that a request ended in."""
+        if not isinstance(error, urllib3.exceptions.HTTPError):
+            return error
+        # A dead program's connections close a moment before its end is known.
+        time.sleep(0.2)
+        self.check()
+        return GhostgpuError(
+            f"kube-apiserver stopped answering: {error}.",
+            "The machine may be short of memory. Try a smaller case, taken with -l.",
+        )
 
     def call(self, method: str, path: str, body: object = None) -> Any:
         try:
             response = self.send(method, path, body)
         except urllib3.exceptions.HTTPError as error:
-            self.check()
-            raise GhostgpuError(
-                f"kube-apiserver stopped answering: {error}.",
-                "The machine may be short of memory. Try a smaller case, taken with -l.",
-            ) from error
+            raise self.lost(error) from error
         if response.status >= 300:
             said = response.json().get("message") if response.data[:1] == b"{" else response.status
             if response.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
                 self.check()
-                raise self._processes.failure("kube-apiserver", f"failed with: {said}")
+                raise self.processes.failure("kube-apiserver", f"failed with: {said}")
             raise Refused(said)
         return msgspec.json.decode(response.data)

@@ -15,6 +15,7 @@ from ghostgpu.snapshot.errors import GhostgpuError
 _JANITOR = 'pids=$(cat); [ -z "$pids" ] || { kill -9 $pids; sleep 1; }; rm -rf "$0"'
 _LOG_LINES_SHOWN = 3
 _LEAST_FREE_BYTES = 1 << 20
+_MOST_LOG_BYTES = 1 << 24
 
 
 class Processes:
@@ -38,9 +39,8 @@ class Processes:
 
     def start(self, name: str, *command: str, **settings: str) -> None:
         """With none of the user's environment, so that no kubeconfig or proxy can be found."""
-        assert self._janitor.stdin
         try:
-            with (self.folder / f"{name}.log").open("wb") as log:
+            with (self.folder / f"{name}.log").open("ab") as log:
                 self._running[name] = started = subprocess.Popen(
                     command,
                     cwd=self.folder,
@@ -56,8 +56,19 @@ class Processes:
                 "Check that it is built for this machine, or pass others as --binaries.",
             ) from error
         # Its whole process group, in case it is a script that starts the real program.
-        self._janitor.stdin.write(f"-{started.pid}\n".encode())
+        self.kill_if_orphaned(-started.pid)
         Thread(target=self._watch, args=(name, started), daemon=True).start()
+
+    def kill_if_orphaned(self, pid: int) -> None:
+        """A negative one stands for a process group."""
+        assert self._janitor.stdin
+        self._janitor.stdin.write(f"{pid}\n".encode())
+
+    def trim_logs(self) -> None:
+        """Some schedulers write in every cycle, and a twin may run for days."""
+        for path in self.folder.glob("*.log"):
+            if path.stat().st_size > _MOST_LOG_BYTES:
+                os.truncate(path, 0)
 
     def _watch(self, name: str, process: subprocess.Popen[bytes]) -> None:
         """When one ends they all must, or a request would wait minutes for it."""

@@ -1,4 +1,4 @@
-"""Finds etcd, kube-apiserver and kube-scheduler. Nothing is downloaded."""
+"""Finds the programs of a control plane. Nothing is downloaded."""
 
 import os
 import re
@@ -10,18 +10,14 @@ from functools import cached_property
 from pathlib import Path
 
 from ghostgpu.render.releases import OLDEST_MINOR, Release
+from ghostgpu.replay.installing.parts import PARTS, cache_folder
 from ghostgpu.snapshot.errors import GhostgpuError
-from ghostgpu.snapshot.model.groups import QUEUEING_PROGRAMS
 
 NAMES = ("etcd", "kube-apiserver", "kube-scheduler")
-QUEUEING = [program.binary for program in QUEUEING_PROGRAMS.values()]
+CONTROLLERS = "kube-controller-manager"
 _HOW_TO_GET = f"""\
-Get Kubernetes 1.{OLDEST_MINOR} or later, and pass its folder as --binaries. With conda-forge:
-
-  micromamba create -p ./plane -c conda-forge kubernetes-server etcd
-  ghostgpu replay FILE --binaries ./plane/bin
-
-The release archives of Kubernetes and etcd have them too. `ghostgpu fit` needs none of them."""
+Run `ghostgpu setup`, which fetches them from conda-forge. Or get Kubernetes 1.{OLDEST_MINOR}
+or later and etcd, and pass their folder as --binaries. `ghostgpu fit` needs none of them."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +33,10 @@ class Programs:
             )
         return Release(minor, patch)
 
+    def lacking(self, part: str) -> list[str]:
+        """Of the programs that `ghostgpu setup` installs for it."""
+        return [name for name in PARTS[part].programs if name not in self.paths]
+
     def version_of(self, name: str) -> tuple[int, ...]:
         path = self.paths[name]
         try:
@@ -50,20 +50,22 @@ class Programs:
         return tuple(map(int, found.groups()))
 
 
-def find_programs(*folders: str) -> Programs:
-    """In `folders` if any are given; else each in KUBEBUILDER_ASSETS, or else on PATH.
+def find_programs(*folders: str, needed: Sequence[str] = NAMES) -> Programs:
+    """In `folders` if any are given; else each in KUBEBUILDER_ASSETS, the cache or PATH.
 
-    The queueing programs are optional, and are always looked for on PATH too.
+    Those that are not `needed` are always looked for in the usual places too.
     """
-    usual = [os.environ.get("KUBEBUILDER_ASSETS"), os.environ.get("PATH")]
+    cache = str(cache_folder() / "bin")
+    usual = [os.environ.get("KUBEBUILDER_ASSETS"), cache, os.environ.get("PATH")]
 
     def find(names: Sequence[str], places: Sequence[str | None]) -> dict[str, str]:
         search = os.pathsep.join(filter(None, places))
         paths = ((name, shutil.which(name, path=search)) for name in names)
         return {name: str(Path(path).absolute()) for name, path in paths if path}
 
-    found = find(NAMES, folders or usual)
-    if missing := [name for name in NAMES if name not in found]:
-        where = " or ".join(folders) or "KUBEBUILDER_ASSETS or PATH"
-        raise GhostgpuError(f"replay cannot find {', '.join(missing)} in {where}.", _HOW_TO_GET)
-    return Programs(found | find(QUEUEING, [*folders, *usual]))
+    found = find(needed, folders or usual)
+    if missing := [name for name in needed if name not in found]:
+        where = " or ".join(folders) or f"KUBEBUILDER_ASSETS, {cache} or PATH"
+        raise GhostgpuError(f"cannot find {', '.join(missing)} in {where}.", _HOW_TO_GET)
+    others = [name for part in PARTS.values() for name in part.programs]
+    return Programs(find(others, [*folders, *usual]) | found)

@@ -15,11 +15,13 @@ from ghostgpu.replay.plane import ControlPlane
 from ghostgpu.replay.profiles import in_aliases, profile_names
 from ghostgpu.replay.programs import Programs
 from ghostgpu.replay.queues.groups import Groups, GroupVerdict
+from ghostgpu.replay.queues.running import Run
 from ghostgpu.replay.submissions import Submitter
 from ghostgpu.replay.tie_breaks import left_to_tie_breaks
 from ghostgpu.replay.verdicts import Displaced, Judge, Replay, Verdict
 from ghostgpu.replay.watching import Answer
 from ghostgpu.snapshot.findings import Finding, one_per_pool_and_code, warning
+from ghostgpu.snapshot.model.groups import QueueingProgram
 from ghostgpu.snapshot.model.objects import Key
 from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.snapshot.model.registry import Load
@@ -41,12 +43,16 @@ _WITHHELD = Answer("left-out", message="redaction left out a selector of its cla
 
 @dataclass
 class Settings:
-    """With `is_held`, someone will look around, so every pod is there as itself."""
+    """With `is_held`, the copy goes on as a twin, so every pod is there as itself.
+
+    The `queueing` programs are run even if no group waits for them.
+    """
 
     programs: Programs
     configs: dict[str, dict[str, Any]] = field(default_factory=dict)
     is_held: bool = False
     real_names: bool = False
+    queueing: Sequence[QueueingProgram] = ()
 
 
 class Session:
@@ -61,6 +67,8 @@ class Session:
         self._movable = movable
         self._config = in_aliases(settings.configs.get("kube-scheduler", {}), fleet)
         self.plane: ControlPlane | None = None
+        self.loader: Loader | None = None
+        self.runs: dict[QueueingProgram, Run] = {}
         self._reusable: Loader | None = None
 
     def __enter__(self) -> Self:
@@ -72,7 +80,8 @@ class Session:
 
     def run(self, plan: Plan) -> Replay:
         fleet, settings, release = self._fleet, self._settings, self._settings.programs.release
-        groups = Groups(plan.cluster, settings.programs, fleet.asked)
+        groups = Groups(plan.cluster, settings.programs, fleet.asked, settings.queueing)
+        self.runs = groups.runs
         waiting = (pod for pod in groups.cluster.pods if pod.is_pending)
         questions = in_queue_order(p for p in waiting if p.key in fleet.asked or not fleet.asked)
         # A nominated pod holds its place, and a waiting group its turn, whoever is asked about.
@@ -122,7 +131,9 @@ class Session:
             self.plane = ControlPlane(settings.programs, gates)
             self._progress("the control plane", 0)
             self.plane.start_server()
-        loader = Loader(self.plane, cluster, self._progress, self._movable)
+        self.loader = loader = Loader(
+            self.plane, cluster, self._progress, self._movable, is_held=settings.is_held
+        )
         submitter = Submitter(self.plane, loader, judge, is_held=settings.is_held)
         if earlier:
             loader.take_over(earlier)
@@ -171,12 +182,7 @@ class Session:
                 f"a verdict may differ. The nearest that --binaries can have is "
                 f"1.{max(source.minor, OLDEST_MINOR)}.",
             )
-        if loader.refused:
-            yield warning(
-                "object-refused",
-                f"The server refused {len(loader.refused):,} object(s), which are left out. "
-                f"The first: {loader.refused[min(loader.refused)]}",
-            )
+        yield from loader.findings()
         verdicts: list[Verdict | GroupVerdict] = [*result.pods, *result.groups]
         if missed := sum(each.reproduced is False for each in verdicts):
             yield warning(

@@ -1,42 +1,27 @@
-"""A replay, end to end."""
+"""A replay and a running twin, end to end."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 
-from ghostgpu.replay.changes import Flags, Plan, flags_of, planned
+from ghostgpu.replay.changes import Plan, flags_of, plan_of
 from ghostgpu.replay.loading import Progress
-from ghostgpu.replay.plane import ControlPlane
 from ghostgpu.replay.profiles import read_configs
-from ghostgpu.replay.programs import find_programs
+from ghostgpu.replay.programs import CONTROLLERS, NAMES, find_programs
 from ghostgpu.replay.session import Session, Settings
+from ghostgpu.replay.starting import started
+from ghostgpu.replay.twin import RUN_SECONDS, Twin
 from ghostgpu.replay.verdicts import Replay
 from ghostgpu.snapshot.dumps.opening import Source
+from ghostgpu.snapshot.durations import bounds_in
 from ghostgpu.snapshot.format import Snapshot
 from ghostgpu.transform.inference.fleet import Fleet
 from ghostgpu.transform.questions import case_of
-from ghostgpu.transform.queues.programs import queued_groups_of
-from ghostgpu.transform.twin.building import build_twin
 
 
-def plan_of(fleet: Fleet, flags: Flags, *, is_held: bool = False) -> Plan:
-    twin = build_twin(fleet, workloads=True).cluster
-    if any(flags.values()):
-        return planned(fleet, twin, flags)
-    if not (is_held or queued_groups_of(twin)):
-        fleet.require_questions("Give a workload with -f")
-    return Plan(twin)
-
-
-@contextmanager
-def replaying(
-    fleet: Fleet, plan: Plan, settings: Settings, progress: Progress
-) -> Iterator[tuple[Replay, ControlPlane]]:
-    """The control plane lasts as long as the context."""
+def replayed(fleet: Fleet, plan: Plan, settings: Settings, progress: Progress) -> Replay:
     with Session(fleet, settings, progress, plan.evictions) as session:
-        result = session.run(plan)
-        assert session.plane
-        yield result, session.plane
+        return session.run(plan)
 
 
 def replay(
@@ -58,8 +43,36 @@ def replay(
     plan = plan_of(fleet, flags)
     programs, configs = find_programs(*_paths(binaries)), read_configs(*_paths(scheduler_config))
     settings = Settings(programs, configs, real_names=real_names)
-    with replaying(fleet, plan, settings, lambda _what, _count: None) as (result, _):
-        return result
+    return replayed(fleet, plan, settings, _unseen)
+
+
+def up(
+    snapshot: Snapshot | Source,
+    *,
+    empty: bool = False,
+    run_time: str | float = RUN_SECONDS[0],
+    target: str | None = None,
+    changes: Sequence[str] = (),
+    binaries: Source | Sequence[Source] | None = None,
+    scheduler_config: Source | Sequence[Source] | None = None,
+) -> AbstractContextManager[Twin]:
+    """A twin that runs for as long as the `with` block. The arguments are the command's flags."""
+    programs = find_programs(*_paths(binaries), needed=[*NAMES, CONTROLLERS])
+    settings = Settings(programs, read_configs(*_paths(scheduler_config)))
+    run_seconds = bounds_in(str(run_time))
+    return started(
+        snapshot,
+        settings,
+        flags_of(changes),
+        _unseen,
+        is_empty=empty,
+        run_seconds=run_seconds,
+        target=target,
+    )
+
+
+def _unseen(_what: str, _count: int) -> None:
+    pass
 
 
 def _paths(given: Source | Sequence[Source] | None) -> list[str]:

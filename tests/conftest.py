@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from ghostgpu.replay.programs import NAMES, QUEUEING, Programs
+from ghostgpu.replay.installing.parts import PARTS
+from ghostgpu.replay.programs import CONTROLLERS, NAMES, Programs
 from ghostgpu.transform.cluster.gates import GATES
 from support.control_plane import PROGRAMS, ControlPlane, find_program, find_programs
 from support.queueing import SITES
@@ -55,6 +56,7 @@ def needs():
 def no_real_cluster(monkeypatch, tmp_path):
     """No test may find the developer's own cluster, or write into the checkout."""
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
+    monkeypatch.setenv("GHOSTGPU_CACHE", str(tmp_path / "no-cache"))
     monkeypatch.setenv("COLUMNS", "100")
     monkeypatch.setenv("KUBERC", "off")
     monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
@@ -64,8 +66,7 @@ def no_real_cluster(monkeypatch, tmp_path):
 @pytest.fixture(scope="session")
 def programs():
     return find_programs() or missing(
-        f"{', '.join(PROGRAMS)} on PATH or in KUBEBUILDER_ASSETS, "
-        "or micromamba, mamba or conda to install them"
+        f"{', '.join(PROGRAMS)} on PATH or in KUBEBUILDER_ASSETS, or a way to conda-forge"
     )
 
 
@@ -86,7 +87,7 @@ def start_plane(programs):
 @pytest.fixture
 def binaries(programs, tmp_path):
     (tmp_path / "bin").mkdir()
-    for name in NAMES:
+    for name in (*NAMES, CONTROLLERS, "kubectl"):
         (tmp_path / "bin" / name).symlink_to(programs[name])
     return tmp_path / "bin"
 
@@ -116,7 +117,8 @@ def twin(start_plane, all_gates):
 def managed(programs):
     """A new plane with a controller manager, which would undo the clearing of a shared one."""
     with ControlPlane(programs) as plane:
-        yield plane.start_controllers()
+        plane.start_controllers()
+        yield plane
 
 
 @pytest.fixture
@@ -145,5 +147,6 @@ def site(programs):
 @pytest.fixture
 def with_queues(binaries):
     """The flags with which `replay` finds all the programs."""
-    found = [find_program(name) or missing(f"{name}; run `make programs`") for name in QUEUEING]
-    return [f"--binaries={each}" for each in {binaries, *(Path(path).parent for path in found)}]
+    names = [name for part in SITES for name in PARTS[part].programs]
+    found = [find_program(name) or missing(f"{name}; run `make programs`") for name in names]
+    return [f"--binaries={each}" for each in [binaries, *{Path(p).parent for p in found}]]

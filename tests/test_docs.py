@@ -36,7 +36,7 @@ def shell(source, bare, binaries, tmp_path):
     planes = {"prod": source, "kwok-kwok": bare, "kind-ghostgpu": bare}
     user = {"token": "admin-secret-token"}
     files = [write_kubeconfig(tmp_path / name, p.cluster, user, name) for name, p in planes.items()]
-    return Shell(tmp_path, files, [binaries, Path(bare.programs["kubectl"]).parent])
+    return Shell(tmp_path, files, [binaries, Path(bare.paths["kubectl"]).parent])
 
 
 @pytest.mark.parametrize(

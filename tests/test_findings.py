@@ -50,6 +50,14 @@ def down():
     return host
 
 
+def why_of_an_early_case(_):
+    """It was taken from a cluster, before a file recorded what had been listed."""
+    rows = list(read_snapshot(ROOT / "tests/golden/v1-raw-case.parquet").rows)
+    taken = Metadata(captured_at="2026-01-01T00:00:00Z", usage=True, workloads=True)
+    write_snapshot(Snapshot(taken, rows), "early")
+    return run("why", "early")
+
+
 def odd_fleet():
     failed = H100 | {"nvidia.com/mig.config.state": "failed"}
     tainted = [device("gpu-0") | {"taints": [taint("gpu.nvidia.com/xid")] * 5}]
@@ -183,7 +191,7 @@ RAISED = {
         "why", "-", "-n", "a", input="a  x  0/1  Pending  0  3h\nb  y  0/1  Pending  0  3h\n"
     ),
     "name-unmatched": lambda _: run("why", EXAMPLES / "case.zip", "-n", "a"),
-    "case-partial": lambda _: run("why", ROOT / "tests/golden/v1-case.zip"),
+    "case-partial": why_of_an_early_case,
     "age-unknown kinds-missing": lambda folder: run(
         "why",
         saved(
@@ -253,7 +261,7 @@ RAISED = {
 }
 
 
-IN_THE_TESTS_OF_QUEUES = "program-missing"
+IN_THE_TESTS_OF_TWINS = "program-missing real-names twin-aliased twin-bare twin-two-quotas"
 REPLAYED = "fleet-empty release-differs object-refused not-reproduced"
 
 
@@ -282,7 +290,7 @@ def test_a_replay_raises_its_codes(binaries, tmp_path):
 
 
 def test_every_code_has_such_an_input():
-    raised = " ".join([*RAISED, REPLAYED, IN_THE_TESTS_OF_QUEUES]).split()
+    raised = " ".join([*RAISED, REPLAYED, IN_THE_TESTS_OF_TWINS]).split()
     assert {code for _, code in codes_in_the_source()} == set(raised)
 
 

@@ -14,6 +14,7 @@ import ghostgpu.render
 import ghostgpu.snapshot
 import ghostgpu.transform
 from ghostgpu.cli import main
+from ghostgpu.replay.installing.parts import PARTS
 from support.builders import DEMO, ROOT, run
 
 LAYERS = ["cli", "replay", "render", "transform", "sql", "snapshot"]
@@ -73,7 +74,7 @@ def test_imports_point_only_down(layer):
     own = {name.split(".")[1] for name in imported if name.startswith("ghostgpu.")}
     assert own <= set(LAYERS[LAYERS.index(layer) :])
     libraries = {name.split(".")[0] for name in imported}
-    assert ("kubernetes" in libraries) == (layer == "snapshot")
+    assert ("kubernetes" in libraries) == (layer in ("snapshot", "replay"))
     assert ("urllib3" in libraries) == (layer in ("snapshot", "replay"))
     if layer == "replay":
         assert not [name for name in imported if name.startswith("ghostgpu.snapshot.live")]
@@ -132,6 +133,8 @@ def test_it_runs_when_installed_outside_the_checkout(route, tmp_path):
     call(*installed, "snapshot", "--from", DEMO, env=env)
     for command in (["render"], ["inspect", "--format=html"]):
         assert call(*installed, *command, "snapshot.parquet", env=env) == run(*command, DEMO).stdout
+    pins = (tmp_path / "site" / "ghostgpu" / "replay" / "installing").glob("*/go.sum")
+    assert {path.parent.name for path in pins} == {m for p in PARTS.values() for m in p.modules}
     assert re.fullmatch(r"ghostgpu \d+\.\d+\.\d+\n", call(*installed, "--version", env=env))
 
 

@@ -70,7 +70,7 @@ def redacted_cluster(
     engine()
     source, keep = read_cluster(snapshot), strings(keep)
     repeated = kept_for_selectors(source)
-    globs = Globs([*keep, *repeated], has_messages=real_names and "*" in keep)
+    globs = Globs([*keep, *repeated], is_private=real_names and "*" in keep)
     given, findings, asked = source.metadata, [], set()
     told = list(given.gaps)
     if question is None:

@@ -26,9 +26,8 @@ jobs:
           python-version: ${{ matrix.python }}
       - uses: actions/setup-go@v5
         with:
-          go-version-file: tests/programs/kueue/go.mod
-          cache-dependency-path: tests/programs/*/go.sum
-      - uses: mamba-org/setup-micromamba@v2
+          go-version-file: replay/installing/kueue/go.mod
+          cache-dependency-path: replay/installing/*/go.sum
       - if: matrix.requirements
         run: echo "REQUIREMENTS=${{ matrix.requirements }}" >> "$GITHUB_ENV"
-      - run: PATH="$PATH:$(dirname "$MAMBA_EXE")" bash .ci/run
+      - run: bash .ci/run

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from fractions import Fraction
+from typing import Any
 
 from ghostgpu.render.options import RenderOptions
 from ghostgpu.render.recipe import Needs
@@ -26,12 +27,16 @@ _PASSING_TAINT = re.compile(
 
 @dataclass
 class Output:
-    """`documents` may be lazy, but must not fail: by then the first has been printed."""
+    """`documents` may be lazy, but must not fail: by then the first has been printed.
+
+    `config` is what the target's program needs in its own configuration.
+    """
 
     documents: Iterable[Manifest]
     findings: list[Finding] = field(default_factory=list)
     hints: list[str] = field(default_factory=list)
     needs: Needs | None = None
+    config: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ def render(twin: Twin, options: RenderOptions) -> Output:
             name, labels, taints=lasting_taints([node]), capacity=resources, allocatable=resources
         )
         documents.append(node_manifest(patch))
-    apply = "kubectl apply --server-side --force-conflicts"
+    apply = "kubectl --context kind-ghostgpu apply --server-side --force-conflicts"
     return Output(
         documents, findings, [f"Apply twice: `{apply} -f FILE`, then with --subresource=status."]
     )

@@ -87,16 +87,17 @@ def render(twin: Twin, options: RenderOptions) -> Output:
             findings.append(warning("kueue-split", message))
 
     steps = ["# Install Kueue v0.19, or run it against the cluster."]
+    config = {"resources": _class_mappings(twin.cluster)} if claimed else {}
     if claimed:
-        steps.append(f"# Its configuration needs: resources: {_class_mappings(twin.cluster)}")
+        steps.append(f"# Its configuration needs: resources: {json.dumps(config['resources'])}")
         message = (
-            f"Jobs with claims go to the LocalQueue {dra_queue}, whose quota counts devices once "
-            "Kueue has the deviceClassMappings shown below. Such a Job stays within one NVLink "
-            "domain, and must not ask for a topology level."
+            f"Jobs with claims go to the LocalQueue {dra_queue}, whose quota counts devices by "
+            "the deviceClassMappings that `render` prints and `up` sets. Such a Job stays within "
+            "one NVLink domain, and must not ask for a topology level."
         )
         pools = ((pool.name, len(nodes)) for pool, nodes in twin.pools if pool.dra)
         findings += (warning("kueue-dra-quota", message, *each) for each in pools)
-    return Output(documents, findings, needs=Needs(steps=steps))
+    return Output(documents, findings, needs=Needs(steps=steps), config=config)
 
 
 def _dra_flavors(twin: Twin) -> Iterator[_Flavor]:
@@ -127,7 +128,7 @@ def _claims_served(device: Device) -> Fraction:
     return amount(device.capacity["shares"].value) if "shares" in device.capacity else Fraction(1)
 
 
-def _class_mappings(cluster: Cluster) -> str:
+def _class_mappings(cluster: Cluster) -> dict[str, object]:
     """Each class counts towards the first driver that its selectors name."""
     drivers, classes = sorted({piece.driver for piece in cluster.slices}), defaultdict(list)
     for each in class_manifests(cluster):
@@ -135,7 +136,7 @@ def _class_mappings(cluster: Cluster) -> str:
         for driver in named[:1]:
             classes[_counted_as(driver)].append(each["metadata"]["name"])
     mappings = [{"name": name, "deviceClassNames": names} for name, names in classes.items()]
-    return json.dumps({"deviceClassMappings": mappings})
+    return {"deviceClassMappings": mappings}
 
 
 def _manifest(flavor: _Flavor, options: RenderOptions) -> Manifest:

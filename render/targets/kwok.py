@@ -54,7 +54,11 @@ def render(twin: Twin, options: RenderOptions) -> Output:
             # Pods go just before their node: the scheduler never sees the node empty, and they
             # are never without a node for long enough to be collected.
             yield from load.on(node.name)
-            yield kwok_node(node, pool_of[node.name], options)
+            made = kwok_node(node, pool_of[node.name], options)
+            if twin.has_real_names:
+                # A real Node's own cannot be changed, so the source's server refuses this one.
+                made["spec"] = made.get("spec", {}) | {"providerID": f"kwok://{node.name}"}
+            yield made
         yield from late
         yield from load.last()
 

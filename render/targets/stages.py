@@ -5,12 +5,12 @@ from typing import Any
 from ghostgpu.render.options import RenderOptions
 from ghostgpu.render.recipe import KUBECTL, Needs
 from ghostgpu.render.targets import Output, Target
+from ghostgpu.snapshot.durations import RUN_TIME
 from ghostgpu.snapshot.model.objects import Manifest, manifest
 from ghostgpu.transform.hardware.tables import is_accelerator_resource
 from ghostgpu.transform.twin.building import Twin
 
-_ANNOTATION = "ghostgpu.dev/run-time"
-_OWN_TIME = f'.metadata.annotations["{_ANNOTATION}"]'
+_OWN_TIME = f'.metadata.annotations["{RUN_TIME}"]'
 _NUMBER = "[0-9]+([.][0-9]+)?"
 _TIME = f"^({_NUMBER}d?|({_NUMBER}(ms|s|m|h))+)$"
 # kwok reads only Go's durations, and takes anything else for the stage's own time.
@@ -54,7 +54,7 @@ containerStatuses:
       startedAt: {{ $started | Quote }}
       finishedAt: {{ $finished | Quote }}
 {{ end }}
-""".replace("<annotation>", _ANNOTATION).replace("<time>", _TIME)
+""".replace("<annotation>", RUN_TIME).replace("<time>", _TIME)
 
 
 def render(twin: Twin, options: RenderOptions) -> Output:

@@ -1,6 +1,6 @@
 """Puts the groups that wait to their programs, and compares the answers with the source's."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from operator import attrgetter
 from typing import Any
 
@@ -14,6 +14,7 @@ from ghostgpu.replay.queues.running import GroupAnswer, GroupOutcome, Run, runne
 from ghostgpu.replay.watching import Answer
 from ghostgpu.snapshot.findings import Finding, note
 from ghostgpu.snapshot.model import phrases
+from ghostgpu.snapshot.model.groups import QueueingProgram
 from ghostgpu.snapshot.model.objects import Key
 from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.transform.causes.groups import pods_of
@@ -43,18 +44,27 @@ class GroupVerdict(msgspec.Struct):
 
 
 class Groups:
-    """`cluster` is the one to load. With `asked`, only those pods' workloads are reported."""
+    """`cluster` is the one to load. With `asked`, only those pods' workloads are reported.
 
-    def __init__(self, cluster: Cluster, programs: Programs, asked: set[Key]) -> None:
+    The programs in `wanted` are run even if no group waits for them.
+    """
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        programs: Programs,
+        asked: set[Key],
+        wanted: Collection[QueueingProgram] = (),
+    ) -> None:
+        self.runs: dict[QueueingProgram, Run] = {}
         self._new: set[Named] = set()
         self._is_asked = bool(asked)
         if asked:
             cluster = self._with_new_groups(cluster, asked)
-        needed = sorted(
-            {each.program for each in queued_groups_of(cluster)}, key=attrgetter("name")
-        )
+        awaited = {each.program for each in queued_groups_of(cluster)}
+        needed = sorted({*awaited, *wanted}, key=attrgetter("name"))
         self._runners = {each: runner_of(each) for each in needed if each.binary in programs.paths}
-        self._missing = [each for each in needed if each not in self._runners]
+        self._missing = [each for each in needed if each not in {*self._runners, *wanted}]
         for runner in self._runners.values():
             cluster = runner.prepare(cluster)
         self.cluster = cluster
@@ -104,7 +114,7 @@ class Groups:
                 for pod in loader.workloads.pods
                 if pod.key in self.pods and self.pods[pod.key].program is program
             ]
-            run = Run(
+            run = self.runs[program] = Run(
                 plane,
                 loader,
                 self.cluster,
@@ -166,9 +176,10 @@ class Groups:
 
     def findings(self) -> list[Finding]:
         names = " and ".join(each.binary for each in self._missing)
+        parts = " ".join(each.name for each in self._missing)
         message = (
-            f"Groups wait for {names}, which is not in --binaries or on PATH, so they are not "
-            "replayed. In a clone of ghostgpu, `make programs` builds it into .cache/programs."
+            f"Groups wait for {names}, which was not found, so they are not replayed. "
+            f"`ghostgpu setup {parts}` installs it."
         )
         return [note("program-missing", message)] if names else []
 

@@ -1,4 +1,4 @@
-"""Runs one cycle of KAI's scheduler alone. Where it would bind a pod it leaves a BindRequest."""
+"""Runs KAI. For a verdict one cycle of its scheduler is enough, which leaves BindRequests."""
 
 import json
 from collections import Counter, defaultdict
@@ -7,12 +7,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from ghostgpu.render.queues import group_manifest, moment, queue_manifests
-from ghostgpu.replay.definitions import define
+from ghostgpu.replay.definitions import define, define_own
 from ghostgpu.replay.plane import ControlPlane, free_port
 from ghostgpu.replay.queues.running import GroupAnswer, Run, refusal_of, settled
 from ghostgpu.replay.watching import Answer, listed_pods
 from ghostgpu.snapshot.model.events import Event
-from ghostgpu.snapshot.model.kai import LAST_START, SCHEDULERS, PodGroup, Queue, Topology
+from ghostgpu.snapshot.model.kai import KAI, LAST_START, SCHEDULERS, PodGroup, Queue, Topology
 from ghostgpu.snapshot.model.objects import Key, Message
 from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.snapshot.model.registry import STORED, Kind
@@ -21,7 +21,7 @@ from ghostgpu.snapshot.quantity import amount
 from ghostgpu.transform.cluster.objects import Cluster
 
 BINDINGS = Kind("BindRequest", "scheduling.run.ai/v1alpha2", "bindrequests", is_namespaced=True)
-_PROGRAM = "kai-scheduler"
+_PROGRAM = KAI.binary
 _RANK = "kai.scheduler/task-priority"
 _QUIET_SECONDS = 1.5
 _OTHER_POOL = GroupAnswer(
@@ -63,6 +63,8 @@ def prepare(cluster: Cluster) -> Cluster:
 
 def run(run: Run) -> dict[Key, GroupAnswer]:
     plane, loader, cluster = run.plane, run.loader, run.cluster
+    if run.is_held:
+        define_own(plane, KAI)
     install(plane)
     for each in queue_manifests(cluster, Topology, Queue):
         loader.create(each)
@@ -75,9 +77,25 @@ def run(run: Run) -> dict[Key, GroupAnswer]:
         loader.create(made)
     for pod in run.pods:
         loader.load_pending(pod)
-    names = Counter(pod.spec.scheduler_name for pod in run.pods) or Counter(SCHEDULERS[:1])
-    start(plane, run.config, names.most_common(1)[0][0], period="1s" if run.is_held else "24h")
-    return settled(plane, lambda: _answers(run), _QUIET_SECONDS)
+    start(plane, run.config, _scheduler_name(run), period="1s" if run.is_held else "24h")
+    return settled(plane, lambda: _answers(run), _QUIET_SECONDS if run.queued_groups else 0)
+
+
+def _scheduler_name(run: Run) -> str:
+    names = (pod.spec.scheduler_name for pod in run.pods or run.cluster.pods)
+    counts = Counter(name for name in names if run.pods or name in SCHEDULERS)
+    return counts.most_common(1)[0][0] if counts else SCHEDULERS[0]
+
+
+def serve(run: Run) -> None:
+    """Its pod-grouper makes a Job's group, and its binder carries out the BindRequests."""
+    common = [f"--scheduler-name={_scheduler_name(run)}", "--qps=5000", "--burst=5000"]
+    common += ["--metrics-bind-address=0", "--health-probe-bind-address=0"]
+    # The binder deletes a pod that shares a card unless it finds that card's reservation.
+    spaces = sorted({pod.namespace for pod in run.cluster.pods if pod.part == "reservation"})
+    reserved = [f"--resource-reservation-namespace={each}" for each in spaces[:1]]
+    run.plane.start("kai-podgrouper", *common, KUBECONFIG=str(run.plane.kubeconfig))
+    run.plane.start("kai-binder", *common, *reserved, KUBECONFIG=str(run.plane.kubeconfig))
 
 
 def install(plane: ControlPlane) -> None:

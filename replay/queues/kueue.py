@@ -1,16 +1,26 @@
-"""Runs Kueue on the Workloads alone. It needs no Job, webhook or scheduler."""
+"""Runs Kueue. For a verdict it needs only the Workloads, and no Job, webhook or scheduler."""
 
 import json
 import shutil
+import socket
+import ssl
+from base64 import b64decode
 from typing import Any
 
 from ghostgpu.render.queues import condition, group_manifest, queue_manifests
-from ghostgpu.replay.definitions import define
-from ghostgpu.replay.plane import ControlPlane, free_port
+from ghostgpu.replay.definitions import Webhook, add_webhooks, define, define_own
+from ghostgpu.replay.plane import ControlPlane
 from ghostgpu.replay.queues.running import GroupAnswer, Run, next_second, settled
 from ghostgpu.snapshot.model.events import Event
-from ghostgpu.snapshot.model.kueue import API_VERSION, AdmissionCheck, ClusterQueue, LocalQueue
-from ghostgpu.snapshot.model.kueue_workloads import Workload
+from ghostgpu.snapshot.model.kueue import (
+    API_VERSION,
+    AdmissionCheck,
+    ClusterQueue,
+    Cohort,
+    LocalQueue,
+    ResourceFlavor,
+)
+from ghostgpu.snapshot.model.kueue_workloads import KUEUE, Workload
 from ghostgpu.snapshot.model.objects import Key, Message, manifest
 from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.snapshot.model.registry import STORED, Kind
@@ -28,6 +38,16 @@ _ALSO_WATCHED = [
     )
 ]
 _QUIET_SECONDS = 1.5
+_NAMESPACE, _SERVICE, _SECRET = "kueue-system", "kueue-webhook-service", "kueue-webhook-server-cert"
+_SECRETS = f"/api/v1/namespaces/{_NAMESPACE}/secrets"
+_INTEGRATIONS = {
+    "batch/job": Kind("Job", "batch/v1", "jobs"),
+    "pod": Kind("Pod", "v1", "pods"),
+    "deployment": Kind("Deployment", "apps/v1", "deployments"),
+    "statefulset": Kind("StatefulSet", "apps/v1", "statefulsets"),
+}
+_CONVERTED = "clusterqueues", "cohorts", "localqueues", "multikueueclusters", "workloads"
+_ONLY_JOBS = {"frameworks": ["batch/job"]}
 
 
 def refusals(group: Workload, events: list[Event], pods: list[Pod]) -> list[Message | Pod]:
@@ -40,6 +60,8 @@ def prepare(cluster: Cluster) -> Cluster:
 
 def run(run: Run) -> dict[Key, GroupAnswer]:
     plane, loader, cluster = run.plane, run.loader, run.cluster
+    if run.is_held:
+        define_own(plane, KUEUE, **dict.fromkeys(_CONVERTED, _conversion(plane)))
     install(plane)
     for each in queue_manifests(cluster, *_OWN):
         loader.create(each)
@@ -58,6 +80,8 @@ def run(run: Run) -> dict[Key, GroupAnswer]:
         ]
 
     plane.wait_for(lambda: all(statuses()), "kueue", "did not take up its queues")
+    if not run.queued_groups:
+        return {}
     settled(plane, statuses, _QUIET_SECONDS)
     behind = _submit(run)
 
@@ -73,31 +97,80 @@ def run(run: Run) -> dict[Key, GroupAnswer]:
 
 
 def install(plane: ControlPlane) -> None:
-    # It is never called, but Kueue waits until it can put its CA here.
-    webhook = {"conversionReviewVersions": ["v1"], "clientConfig": {"url": f"{plane.url}/convert"}}
-    conversion = {"strategy": "Webhook", "webhook": webhook}
-    define(plane, *(STORED[each] for each in _OWN), *_ALSO_WATCHED, conversion=conversion)
+    # Kueue waits until it can put its CA into the conversion, even if nothing calls that.
+    kinds = [*(STORED[each] for each in _OWN), *_ALSO_WATCHED]
+    define(plane, *kinds, conversion=_conversion(plane))
+
+
+def _conversion(plane: ControlPlane) -> dict[str, Any]:
+    webhook = {"conversionReviewVersions": ["v1"], "clientConfig": _server(plane, "/convert")}
+    return {"strategy": "Webhook", "webhook": webhook}
+
+
+def _server(plane: ControlPlane, path: str) -> dict[str, Any]:
+    """Kueue makes its own certificate, for the name of this Service."""
+    port = plane.ports[KUEUE.binary]
+    return {"service": {"namespace": _NAMESPACE, "name": _SERVICE, "port": port, "path": path}}
+
+
+def serve(run: Run) -> None:
+    """Its webhooks suspend a Job as it arrives, and check the queues that are applied."""
+    plane = run.plane
+    secret = plane.wait_for(
+        lambda: plane.call("GET", f"{_SECRETS}/{_SECRET}").get("data"), "kueue", "made no key"
+    )
+    # As a kubelet would mount them.
+    for name in ("tls.key", "tls.crt"):
+        (plane.folder / "kueue" / name).write_bytes(b64decode(secret[name]))
+    context = ssl.create_default_context(cadata=b64decode(secret["ca.crt"]).decode())
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+
+    def has_certificate() -> bool:
+        try:
+            with socket.create_connection(("127.0.0.1", plane.ports[KUEUE.binary])) as plain:
+                context.wrap_socket(plain, server_hostname=f"{_SERVICE}.{_NAMESPACE}.svc").close()
+        except OSError:
+            return False
+        return True
+
+    plane.wait_for(has_certificate, "kueue", "did not open its webhooks")
+    spec = {"type": "ExternalName", "externalName": "localhost"}
+    service = manifest("v1", "Service", _SERVICE, spec=spec)
+    plane.call("POST", f"/api/v1/namespaces/{_NAMESPACE}/services", service)
+    frameworks = (run.config.get("integrations") or _ONLY_JOBS).get("frameworks") or ()
+    both = [_INTEGRATIONS[name] for name in frameworks if name in _INTEGRATIONS]
+    both += [STORED[ClusterQueue], STORED[ResourceFlavor]]
+    hooks: list[Webhook] = []
+    for verb, kinds in (("mutate", both), ("validate", [*both, STORED[Cohort]])):
+        for kind in kinds:
+            path = f"/{verb}-{kind.group.replace('.', '-')}-{kind.versions[0]}-{kind.name.lower()}"
+            server = _server(plane, path) | {"caBundle": secret["ca.crt"]}
+            hooks.append(Webhook(verb, kind, server))
+    add_webhooks(plane, "ghostgpu-kueue", hooks)
 
 
 def start(plane: ControlPlane, given: dict[str, Any]) -> None:
     """Whatever `given` says, it listens only on loopback and reaches no other cluster."""
-    plane.send("POST", "/api/v1/namespaces", manifest("v1", "Namespace", "kueue-system"))
-    secret = manifest("v1", "Secret", "kueue-webhook-server-cert")
-    plane.send("POST", "/api/v1/namespaces/kueue-system/secrets", secret)
+    plane.send("POST", "/api/v1/namespaces", manifest("v1", "Namespace", _NAMESPACE))
+    plane.send("POST", _SECRETS, manifest("v1", "Secret", _SECRET))
     (certificates := plane.folder / "kueue").mkdir(exist_ok=True)
     for name, suffix in zip(plane.certificate, ("crt", "key"), strict=True):
         shutil.copy(name, certificates / f"tls.{suffix}")
     gates = {"VisibilityOnDemand": False, "MultiKueue": False}
-    config = {"integrations": {"frameworks": ["batch/job"]}} | given
+    config = {"integrations": _ONLY_JOBS} | given
     config |= {
         "apiVersion": "config.kueue.x-k8s.io/v1beta2",
         "kind": "Configuration",
-        "namespace": "kueue-system",
+        "namespace": _NAMESPACE,
         "health": {"healthProbeBindAddress": "0"},
         "metrics": {"bindAddress": "0"},
         "pprofBindAddress": "0",
         "internalCertManagement": {"enable": True},
-        "webhook": {"host": "127.0.0.1", "port": free_port(), "certDir": str(certificates)},
+        "webhook": {
+            "host": "127.0.0.1",
+            "port": plane.ports[KUEUE.binary],
+            "certDir": str(certificates),
+        },
         "leaderElection": {"leaderElect": False},
         "clientConnection": {"qps": 5000, "burst": 5000},
         "featureGates": (given.get("featureGates") or {}) | gates,

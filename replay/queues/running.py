@@ -1,4 +1,4 @@
-"""What `replay` needs of a queueing program."""
+"""What `replay` and `up` need of a queueing program."""
 
 import time
 from collections.abc import Callable
@@ -52,6 +52,9 @@ class Runner(Protocol):
 
     def run(self, run: Run) -> dict[Key, GroupAnswer]:
         """Load its objects, start it, and wait until it has finished with each group."""
+
+    def serve(self, run: Run) -> None:
+        """After `run`, start what a new Job needs in order to pass through it."""
 
 
 def runner_of(program: QueueingProgram) -> Runner:

@@ -1,14 +1,16 @@
-"""Runs Volcano's scheduler alone, idle until it has seen the whole cluster."""
+"""Runs Volcano. Its scheduler is kept idle until it has seen the whole cluster."""
 
 import json
 import re
+import socket
+from base64 import b64encode
 from collections import defaultdict
 from typing import Any
 
 from msgspec import to_builtins
 
 from ghostgpu.render.queues import group_manifest, queue_manifests
-from ghostgpu.replay.definitions import define
+from ghostgpu.replay.definitions import Webhook, add_webhooks, define, define_own
 from ghostgpu.replay.plane import ControlPlane
 from ghostgpu.replay.queues.running import GroupAnswer, Run, next_second, refusal_of, settled
 from ghostgpu.replay.watching import Answer, listed_pods
@@ -16,11 +18,12 @@ from ghostgpu.snapshot.model.events import Event
 from ghostgpu.snapshot.model.objects import Key, Message
 from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.snapshot.model.registry import STORED, Kind
-from ghostgpu.snapshot.model.volcano import SCHEDULER, Config, PodGroup, Queue
+from ghostgpu.snapshot.model.volcano import SCHEDULER, VOLCANO, Config, Job, PodGroup, Queue
 from ghostgpu.transform.cluster.objects import Cluster
 from ghostgpu.transform.queues.volcano import config_of
 
-_PROGRAM = "vc-scheduler"
+_PROGRAM, _CONTROLLERS, _WEBHOOKS = VOLCANO.binary, "vc-controller-manager", "vc-webhook-manager"
+_COMMANDS = Kind("Command", "bus.volcano.sh/v1alpha1", "commands", is_namespaced=True)
 _ALSO_WATCHED = [
     Kind("Numatopology", "nodeinfo.volcano.sh/v1alpha1", "numatopologies"),
     Kind("HyperNode", "topology.volcano.sh/v1alpha1", "hypernodes"),
@@ -41,6 +44,8 @@ def prepare(cluster: Cluster) -> Cluster:
 
 def run(run: Run) -> dict[Key, GroupAnswer]:
     plane, loader, cluster = run.plane, run.loader, run.cluster
+    if run.is_held:
+        define_own(plane, VOLCANO)
     install(plane)
     for each in queue_manifests(cluster, Queue):
         loader.create(each | {"status": each.get("status") or {"state": "Open"}})
@@ -68,7 +73,7 @@ def run(run: Run) -> dict[Key, GroupAnswer]:
             for p in pods
         ]
 
-    settled(plane, states, _QUIET_SECONDS)
+    settled(plane, states, _QUIET_SECONDS if run.queued_groups else 0)
     return _answers(run, _caveat(cluster, bool(run.config)))
 
 
@@ -115,6 +120,54 @@ def start(plane: ControlPlane, config: dict[str, Any], names: set[str]) -> None:
 
     settled(plane, counts, 0.7)
     configure(config, 2)
+
+
+def serve(run: Run) -> None:
+    """Its controllers make groups and pods, and its webhooks fill in what a Job leaves out."""
+    plane, port = run.plane, run.plane.ports[_WEBHOOKS]
+    define(plane, STORED[Job], _COMMANDS)
+    authority, key = plane.certificate
+    url, bundle = f"https://127.0.0.1:{port}", b64encode(authority.read_bytes()).decode()
+    hooks = {
+        f"/{kind.plural}/{verb}": Webhook(verb, kind, {})
+        for kind in (STORED[Job], STORED[Queue])
+        for verb in ("mutate", "validate")
+    }
+    for path, hook in hooks.items():
+        hook.server.update(url=url + path, caBundle=bundle)
+        # It waits for a configuration of this name, though that may be empty.
+        add_webhooks(plane, f"volcano-admission-service{path.replace('/', '-')}", [])
+    names = sorted({SCHEDULER, *(pod.spec.scheduler_name for pod in run.pods)})
+    common = [f"--kubeconfig={plane.kubeconfig}", *(f"--scheduler-name={each}" for each in names)]
+    common += ["--kube-api-qps=5000", "--kube-api-burst=5000"]
+    plane.start(
+        _WEBHOOKS,
+        *common,
+        "--listen-address=127.0.0.1",
+        f"--port={port}",
+        f"--webhook-url={url}",
+        f"--enabled-admission={','.join(hooks)}",
+        f"--tls-cert-file={authority}",
+        f"--tls-private-key-file={key}",
+        f"--ca-cert-file={authority}",
+    )
+    controllers = "job-controller,pg-controller,queue-controller,gc-controller"
+    plane.start(_CONTROLLERS, *common, "--leader-elect=false", f"--controllers={controllers}")
+
+    def is_open() -> bool:
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    plane.wait_for(is_open, _WEBHOOKS, "did not open its webhooks")
+    add_webhooks(plane, "ghostgpu-volcano", list(hooks.values()))
+
+    def has_states() -> bool:
+        return all(
+            each.get("status", {}).get("state") for each in plane.items(STORED[Queue]).values()
+        )
+
+    # Its webhook refuses a Job for a queue that has no state yet.
+    plane.wait_for(has_states, _CONTROLLERS, "did not take up its queues")
 
 
 def _cycles(plane: ControlPlane, loads: int) -> int:

@@ -203,10 +203,15 @@ class Pasted:
     ) -> Iterator[Event]:
         placed = {each.subject.name for each in self._events if each.reason == "Scheduled"}
         named = {each.message for each in self._events if each.subject.name}
+        jobs = {each.subject.name for each in self._events if each.subject.kind == "Job"}
         for event in self._events:
             about = event.subject
             if not about.name and event.message in named:
                 continue
+            # Kueue names a Job's Workload `job-NAME-HASH`.
+            job = about.name.removeprefix("job-").rpartition("-")[0]
+            if about.kind == "Workload" and job in jobs:
+                about.kind, about.name = "Job", job
             if not about.name and about.kind == "Pod" and len(waiting) == 1:
                 about.namespace, about.name = waiting[0]
             about.name = about.name or _UNNAMED

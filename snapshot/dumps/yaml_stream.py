@@ -14,7 +14,7 @@ from ghostgpu.snapshot import limits
 from ghostgpu.snapshot.dumps.text import DUMP_ADVICE, Document, MeteredText, not_objects, truncated
 from ghostgpu.snapshot.errors import GhostgpuError
 
-_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _WORDS = {"": None, "~": None} | {
     spelling: value
@@ -43,7 +43,7 @@ class _Reader:
     def __init__(self, text: MeteredText, advice: str) -> None:
         self._text = text
         self._advice = advice
-        self._parser: Any = _Loader(text)  # type: ignore[arg-type]
+        self._parser: Any = Loader(text)  # type: ignore[arg-type]
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._weight = 0
         self._aliased_weight = 0

@@ -46,7 +46,7 @@ def test_a_captured_fleet_schedules_as_much_as_fits_and_the_source_is_only_read(
         "--context=test",
     ]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as capture:
-        apply = [bare.programs["kubectl"], f"--kubeconfig={bare.kubeconfig}", "apply", "-f", "-"]
+        apply = [bare.paths["kubectl"], f"--kubeconfig={bare.kubeconfig}", "apply", "-f", "-"]
         subprocess.run([*apply, "--cache-dir=cache"], stdin=capture.stdout, check=True)
     assert capture.returncode == 0
 

@@ -30,6 +30,10 @@ LISTENERS = [
 KUBECTL = "kubectl --context kwok-kwok"
 
 
+def steps_of(recipe):
+    return re.findall(r"^  (.*)", recipe.partition("Save this output")[2], re.M)
+
+
 class Simulator(Shell):
     def __init__(self, home, paths):
         self.paths = paths
@@ -44,13 +48,13 @@ class Simulator(Shell):
         (home / ".kwok" / "kwok.yaml").write_text(json.dumps(head | {"options": options}))
 
     def create(self, recipe):
-        self(recipe.splitlines()[-1])
+        self(steps_of(recipe)[0])
         self.assert_only_loopback()
 
     def follow(self, recipe, install=None):
         """`install` gets the comments, which are the steps that are left to the user."""
         self.create(recipe)
-        steps = re.findall(r"^  (.*)", recipe.partition("To load this output")[2], re.M)[:-1]
+        steps = steps_of(recipe)[1:]
         if install:
             install([step for step in steps if step.startswith("#")])
         stages = Path(self.paths["kwok"]).with_name("stage-fast").resolve()

@@ -3,22 +3,23 @@
 import base64
 import json
 import subprocess
-from pathlib import Path
 
 import pytest
 import yaml
 
+from ghostgpu.replay.definitions import Webhook
+from ghostgpu.replay.installing.parts import definitions_beside
 from ghostgpu.replay.plane import free_port
+from ghostgpu.snapshot.model.registry import Kind
 from support.builders import DEMO, synthesised
 from support.control_plane import find_program, make_certificates, wait_for
 from support.probes import devices
 
 GPU, CLIQUE = "nvidia.com/gpu", "nvidia.com/gpu.clique"
-OWN_KINDS = ("jobs", "clusterqueues", "localqueues", "resourceflavors", "workloads")
 
 
 def definitions(manifests, url):
-    for path in sorted((manifests / "crd" / "bases").iterdir()):
+    for path in sorted(manifests.iterdir()):
         definition = yaml.load(path.read_text(), yaml.CSafeLoader)
         spec = definition["spec"]
         spec["versions"] = [version for version in spec["versions"] if version["storage"]]
@@ -28,26 +29,18 @@ def definitions(manifests, url):
         yield definition
 
 
-def webhooks(manifests, url, authority):
-    for each in yaml.safe_load_all((manifests / "webhook" / "manifests.yaml").read_text()):
-        each["webhooks"] = [
-            hook
-            | {
-                "clientConfig": {
-                    "url": url + hook["clientConfig"]["service"]["path"],
-                    "caBundle": authority,
-                }
-            }
-            for hook in each["webhooks"]
-            if hook["rules"][0]["resources"][0] in OWN_KINDS
-        ]
-        yield each
+def webhook(url, authority):
+    """The one that suspends a Job as it arrives."""
+    server = {"url": f"{url}/mutate-batch-v1-job", "caBundle": authority}
+    entry = Webhook("mutate", Kind("Job", "batch/v1", "jobs"), server).entry()
+    api, kind = "admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration"
+    return {"apiVersion": api, "kind": kind, "metadata": {"name": "kueue"}, "webhooks": [entry]}
 
 
 @pytest.fixture
 def install(simulator, needs, tmp_path):
     program, started = needs(find_program("kueue"), "kueue"), []
-    manifests, port = Path(program).with_name("kueue-manifests"), free_port()
+    manifests, port = definitions_beside(program, "kueue"), free_port()
     url = f"https://127.0.0.1:{port}"
 
     def start(steps):
@@ -87,7 +80,7 @@ def install(simulator, needs, tmp_path):
         wait_for(is_serving, "Kueue")
         simulator.assert_only_loopback()
         authority = base64.b64encode((tmp_path / "ca.crt").read_bytes()).decode()
-        simulator.apply(*webhooks(manifests, url, authority))
+        simulator.apply(webhook(url, authority))
 
     yield start
     for process in started:

@@ -231,7 +231,8 @@ def test_what_a_node_controller_does_to_a_twin_is_no_difference(tmp_path):
     ],
 )
 def test_the_kwokctl_line_pins_the_release_and_its_gates(name, flags, expected):
-    line = run("render", "-", *flags, input=case(name)).stderr.splitlines()[-1]
+    said = run("render", "-", *flags, input=case(name)).stderr
+    [line] = [each for each in said.splitlines() if "kwokctl create" in each]
     assert line.endswith(f"{expected} --disable-qps-limits")
 
 
@@ -239,11 +240,11 @@ def test_several_targets_have_one_recipe():
     flags = ["--target=stages", "--target=kwok", "--target=kueue"]
     said = run("render", "-", *flags, input=items_of("taint-rule")).stderr
     steps = (
+        "kwokctl create",
         "stage-fast.yaml",
         "Install Kueue",
         "apply --server-side",
         "not-ready",
-        "kwokctl create",
     )
     assert [said.count(step) for step in steps] == [1] * 5
     assert sorted(steps, key=said.index) == list(steps)

@@ -74,9 +74,10 @@ def test_what_a_description_cannot_hold_is_a_warning():
     run("render", "-", "--nodes=false", "--strict", input=[node("a"), node("b")])
 
 
-def test_notes_are_short_and_the_kwokctl_line_comes_last():
+def test_notes_are_short_and_the_recipe_comes_last_in_the_order_of_its_steps():
     said = process("render", DEMO, stderr=subprocess.STDOUT).stdout.splitlines()
-    assert "kwokctl create cluster" in said[-1]
+    steps = ("kwokctl create cluster", "apply --server-side -f twin.yaml", "not-ready")
+    assert all(step in line for step, line in zip(steps, said[-3:], strict=True))
     assert max(len(line) for line in said if line.startswith("note")) < 120
 
 

@@ -6,7 +6,6 @@ import re
 import signal
 import stat
 import subprocess
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -14,48 +13,16 @@ import pytest
 from ghostgpu.replay.processes import Processes
 from ghostgpu.replay.programs import NAMES
 from ghostgpu.snapshot import GhostgpuError
-from support.builders import EXAMPLES, GHOSTGPU, failure, node, saved
+from support.builders import EXAMPLES, failure, node, saved
 from support.control_plane import wait_for
+from support.endings import processes_of, started
 
 CASE = EXAMPLES / "case.zip"
 
 
-def processes_of(folder):
-    listed = subprocess.run(["ps", "-eww", "-o", "pid=,args="], capture_output=True, text=True)
-    return [
-        line
-        for line in listed.stdout.splitlines()
-        if f" {folder}/" in line and "-m ghostgpu" not in line
-    ]
-
-
-@contextmanager
-def started(binaries, *flags, **env):
-    """On the way out, checks that nothing is left."""
-    scratch = binaries.with_name("scratch")
-    scratch.mkdir()
-    with subprocess.Popen(
-        [*GHOSTGPU, "replay", CASE, f"--binaries={binaries}", *flags],
-        env=os.environ | {"TMPDIR": str(scratch)} | env,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as child:
-        try:
-            yield child
-            child.wait(60)
-        finally:
-            child.kill()
-        assert "Traceback" not in child.stderr.read()
-    if child.returncode == -signal.SIGKILL:
-        wait_for(lambda: not processes_of(binaries.parent), "the janitor")
-    assert (processes_of(binaries.parent), list(scratch.iterdir())) == ([], [])
-
-
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_while_it_starts(stop, binaries):
-    with started(binaries) as child:
+    with started(binaries, "replay", CASE) as child:
         wait_for(lambda: "kube-apiserver --etcd" in str(processes_of(binaries)), "the server")
         child.send_signal(stop)
     assert child.returncode in (128 + stop, -signal.SIGKILL)
@@ -65,7 +32,9 @@ def test_a_held_plane_is_private_usable_and_apart_from_the_users_cluster(
     binaries, programs, source
 ):
     events = len(source.audit_events())
-    with started(binaries, "--hold", KUBECONFIG=str(source.kubeconfig_for("reader"))) as child:
+    with started(
+        binaries, "replay", CASE, "--hold", KUBECONFIG=str(source.kubeconfig_for("reader"))
+    ) as child:
         line = next(line for line in child.stdout if line.startswith("export KUBECONFIG="))
         kubeconfig = Path(line.strip().partition("=")[2])
         assert stat.S_IMODE(kubeconfig.parent.stat().st_mode) == 0o700
@@ -89,7 +58,7 @@ def test_a_program_that_will_not_start(broken, binaries):
         f'#!/bin/sh\n[ "$1" = --version ] && exec {real} "$1"\necho out of luck; exit 3\n'
     )
     (binaries / broken).chmod(0o755)
-    with started(binaries) as child:
+    with started(binaries, "replay", CASE) as child:
         said = child.stderr.read()
     assert child.returncode == 1
     assert f"{broken} ended with exit code 3. Its log ends:\n\n  out of luck" in said
@@ -97,13 +66,15 @@ def test_a_program_that_will_not_start(broken, binaries):
 
 def test_missing_programs_and_questions_are_explained(tmp_path):
     said = failure("replay", CASE, env={"PATH": str(tmp_path), "KUBEBUILDER_ASSETS": ""})
-    assert all(part in said for part in ("etcd, kube-apiserver", "conda-forge", "`ghostgpu fit`"))
+    assert all(
+        part in said for part in ("etcd, kube-apiserver", "`ghostgpu setup`", "`ghostgpu fit`")
+    )
     assert "with -f" in failure("replay", saved(tmp_path, [node()]))
     assert "not a KubeScheduler" in failure("replay", CASE, "--scheduler-config=dump.json")
 
 
 def test_a_dead_etcd_is_an_error_at_once(binaries):
-    with started(binaries) as child:
+    with started(binaries, "replay", CASE) as child:
         wait_for(lambda: "kube-scheduler --config" in str(processes_of(binaries)), "the scheduler")
         [etcd] = [line for line in processes_of(binaries) if "/etcd --listen" in line]
         os.kill(int(etcd.split()[0]), signal.SIGKILL)

@@ -73,7 +73,7 @@ def verify(binaries):
 
 
 def shell(plane):
-    return Shell(Path.cwd(), [plane.kubeconfig], [Path(plane.programs["kubectl"]).parent])
+    return Shell(Path.cwd(), [plane.kubeconfig], [Path(plane.paths["kubectl"]).parent])
 
 
 @pytest.mark.parametrize(

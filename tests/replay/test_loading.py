@@ -2,9 +2,9 @@
 
 import json
 
+from ghostgpu.replay.changes import plan_of
 from ghostgpu.replay.programs import Programs
-from ghostgpu.replay.session import Settings
-from ghostgpu.replay.stage import plan_of, replaying
+from ghostgpu.replay.session import Session, Settings
 from ghostgpu.snapshot import read_snapshot
 from ghostgpu.transform.pipeline import load_case
 from support.builders import node, run, saved
@@ -28,7 +28,9 @@ def test_nominations_terminations_budgets_and_spread_are_loaded(programs, tmp_pa
     case = read_snapshot(saved(tmp_path, [node(), nominated, leaving, budget]), workloads=True)
     settings = Settings(Programs(programs), is_held=True)
     fleet = load_case(case, None, ())
-    with replaying(fleet, plan_of(fleet, {}), settings, lambda *_: None) as (_, plane):
+    with Session(fleet, settings, lambda *_: None) as session:
+        session.run(plan_of(fleet, {}))
+        plane = session.plane
         first, second = plane.call("GET", "/api/v1/pods")["items"]
         [loaded] = plane.call("GET", "/apis/policy/v1/poddisruptionbudgets")["items"]
     assert first["status"]["nominatedNodeName"] == "h100-80gb-hbm3-8gpu-0"

@@ -109,7 +109,7 @@ def test_without_the_program_replay_says_how_to_get_it(binaries, monkeypatch):
     found = answer("replay", dump, f"--binaries={binaries}")
     assert {each["outcome"] for each in found["groups"]} == {"left-out"}
     assert "another scheduler" in found["pods"][0]["caveats"][0]
-    assert "make programs" in str(found["findings"])
+    assert "`ghostgpu setup volcano`" in str(found["findings"])
 
 
 def test_a_maintainers_config_is_used(with_queues, tmp_path):

@@ -1,11 +1,11 @@
 """A real etcd, kube-apiserver and kube-scheduler on loopback."""
 
 import base64
-import fcntl
 import json
 import os
 import shutil
 import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -17,10 +17,8 @@ from ghostgpu.replay.programs import Programs
 from ghostgpu.snapshot.model.registry import KINDS, find_kind
 
 ROOT = Path(__file__).parents[2]
-INSTALLED = ROOT / ".cache" / "control-plane"
-BUILT = ROOT / ".cache" / "programs"
+CACHE = ROOT / ".cache" / "programs"
 PROGRAMS = ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubectl")
-PACKAGES = ("kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd")
 USERS = {"admin": "system:masters", "reader": "system:masters", "nobody": "none"}
 
 
@@ -31,26 +29,17 @@ def path_of(item):
 
 def find_program(name):
     """In the folders of KUBEBUILDER_ASSETS, else among those installed here, else on PATH."""
-    places = [os.environ.get("KUBEBUILDER_ASSETS"), str(INSTALLED / "bin"), str(BUILT)]
-    places.append(os.environ["PATH"])
+    places = [os.environ.get("KUBEBUILDER_ASSETS"), str(CACHE / "bin"), os.environ["PATH"]]
     return shutil.which(name, path=os.pathsep.join(filter(None, places)))
 
 
 def find_programs():
     """Their paths by name, or None if they are missing and cannot be installed."""
-    INSTALLED.parent.mkdir(exist_ok=True)
-    with INSTALLED.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if all((found := {name: find_program(name) for name in PROGRAMS}).values()):
-            return found
-        installer = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
-        if not installer:
-            return None
-        channel = ["--override-channels", "-c", "conda-forge"]
-        command = [installer, "create", "-y", "-q", "-p", INSTALLED, *channel, *PACKAGES]
-        if subprocess.run(command, stdout=subprocess.DEVNULL, check=False).returncode:
-            return None
-    return {name: find_program(name) for name in PROGRAMS}
+    if not all(map(find_program, PROGRAMS)):
+        command = [sys.executable, "-m", "ghostgpu.cli", "setup"]
+        subprocess.run(command, env=os.environ | {"GHOSTGPU_CACHE": str(CACHE)}, check=False)
+    found = {name: find_program(name) for name in PROGRAMS}
+    return found if all(found.values()) else None
 
 
 def wait_for(condition, what, seconds=60):
@@ -98,7 +87,7 @@ class ControlPlane(plane.ControlPlane):
 
     def __init__(self, programs, *, gates=(), scheduler=True, audit=True, flags=()):
         super().__init__(Programs(programs), gates)
-        self.programs, self.port = programs, int(self.url.rpartition(":")[2])
+        self.paths, self.port = programs, self.ports["kube-apiserver"]
         self._token, self._authority = "admin-secret-token", self.folder / "ca.crt"
         self.certificate = self.folder / "server.crt", self.folder / "server.key"
         try:
@@ -112,20 +101,6 @@ class ControlPlane(plane.ControlPlane):
         except BaseException:
             self.stop()
             raise
-
-    def start_controllers(self):
-        """Those of workloads and quotas. With no kubelet, the others would take the nodes away."""
-        names = "job,replicaset,deployment,statefulset,resourcequota,disruption,garbagecollector"
-        self.start(
-            "kube-controller-manager",
-            f"--kubeconfig={self.kubeconfig}",
-            f"--controllers={names}",
-            "--secure-port=0",
-            "--leader-elect=false",
-            "--kube-api-qps=500",
-            "--kube-api-burst=500",
-        )
-        return self
 
     def run_pods(self):
         """As kubelets would: start the pods that have a node, and end those that were deleted."""
@@ -192,7 +167,7 @@ class ControlPlane(plane.ControlPlane):
         return self.call("PATCH", path, {"status": status})
 
     def kubectl(self, *arguments, input=None):
-        command = [self.programs["kubectl"], f"--kubeconfig={self.kubeconfig}", *arguments]
+        command = [self.paths["kubectl"], f"--kubeconfig={self.kubeconfig}", *arguments]
         command.insert(1, f"--cache-dir={self.folder / 'kubectl-cache'}")
         done = subprocess.run(command, input=input, text=True, capture_output=True, check=False)
         assert done.returncode == 0, done.stderr

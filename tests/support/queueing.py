@@ -1,10 +1,10 @@
 """A real cluster for each queueing program, with its own CRDs and queues drawn at random."""
 
 import time
-from pathlib import Path
 
 import yaml
 
+from ghostgpu.replay.installing.parts import definitions_beside
 from ghostgpu.replay.queues import kai, kueue, volcano
 from ghostgpu.replay.queues.running import refusal_of
 from support.builders import H100, node
@@ -25,7 +25,7 @@ class Site:
     def __init__(self, programs, program, draw):
         self.draw, self.made = draw, {}
         self.plane = ControlPlane(programs | {self.binary: program}, scheduler=False, audit=False)
-        self.manifests = Path(program).with_name(f"{self.name}-manifests")
+        self.manifests = definitions_beside(program, self.name)
 
     def begin(self):
         self.define()
@@ -78,7 +78,7 @@ class Site:
 
 
 class Kueue(Site):
-    name, binary, crds = "kueue", "kueue", "crd/bases/*.yaml"
+    name, binary, crds = "kueue", "kueue", "*.yaml"
 
     def adapt(self, spec):
         spec["versions"] = [version for version in spec["versions"] if version["storage"]]

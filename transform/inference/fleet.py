@@ -45,6 +45,7 @@ class Fleet:
     aliases: Aliases
     asked: set[Key]
     shown_names: dict[str, str] | None = None
+    has_real_names: bool = False
 
     def __repr__(self) -> str:
         nodes = counted(sum(pool.nodes for pool in self.pools), "node")
@@ -95,6 +96,7 @@ class Fleet:
             members={pool: [renamed[n.name] for n in each] for pool, each in self.members.items()},
             asked={(others.get(space, space), others.get(pod, pod)) for space, pod in self.asked},
             shown_names=others | nodes | in_twin,
+            has_real_names=real_names and aliases.hides,
         )
 
     def name_of(self, given: str, *kinds: str) -> str:

@@ -8,9 +8,9 @@ from ghostgpu.snapshot.arguments import strings
 
 
 class Globs:
-    def __init__(self, globs: str | Iterable[str] = (), *, has_messages: bool = False) -> None:
-        """With `has_messages`, those are kept too. That is for a report, and never for a file."""
-        self.has_messages = has_messages
+    def __init__(self, globs: str | Iterable[str] = (), *, is_private: bool = False) -> None:
+        """With `is_private`, messages and cards' ids are kept too. That is never for a file."""
+        self.is_private = is_private
         self.globs = sorted(set(strings(globs)))
         self._pattern = re.compile("|".join(map(fnmatch.translate, self.globs)) or r"(?!)")
         self._matched: set[str] = set()

@@ -39,7 +39,7 @@ def _node_labels(given: dict[str, str], policy: Policy) -> dict[str, str]:
 
 
 def _message(given: str, policy: Policy) -> str:
-    return given if policy.keep.has_messages else ""
+    return given if policy.keep.is_private else ""
 
 
 def _address(given: str, policy: Policy) -> str:

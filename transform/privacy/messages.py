@@ -39,7 +39,7 @@ def counted_phrases(given: Pod | Event, policy: Policy) -> dict[str, int]:
     safe: Counter[str] = Counter()
     for text, count in said.items():
         phrase = phrases.scheduler_phrase(text)
-        is_shown = phrase.meaning == phrases.OTHER and policy.keep.has_messages
+        is_shown = phrase.meaning == phrases.OTHER and policy.keep.is_private
         safe[text if is_shown else phrase.renamed(partial(_name, policy))] += count
     return dict(sorted(safe.items()))
 

@@ -37,14 +37,21 @@ def redact_registration(text: str, policy: Policy) -> str | None:
     return json.dumps([_entry(entry, policy) for entry in entries], separators=(",", ":"))
 
 
+def _card_id(text: str, policy: Policy) -> str:
+    return text if policy.keep.is_private else policy.value("identity", text)
+
+
 def _columns(record: list[str], policy: Policy) -> str:
     rest = (policy.value("registration_field", column) for column in record[1:])
-    return ",".join([policy.value("identity", record[0]), *rest])
+    return ",".join([_card_id(record[0], policy), *rest])
 
 
 def _entry(entry: dict[str, Any], policy: Policy) -> dict[str, Any]:
+    def safe(form: str, text: str) -> str:
+        return _card_id(text, policy) if form == "identity" else policy.value(form, text)
+
     return {
-        name: policy.value(form, value) if isinstance(value, str) else value
+        name: safe(form, value) if isinstance(value, str) else value
         for name, form in _FIELDS.items()
         if isinstance(value := entry.get(name), str | int)
     }
@@ -58,13 +65,13 @@ def held_shares(text: str, policy: Policy) -> str:
         forms = ["vendor", *["int"] * len(rest)]
         safe = (policy.value(form, column) for form, column in zip(forms, rest, strict=False))
         # A MIG instance is its card's UUID, and then its place in brackets.
-        return ",".join([policy.value("identity", card.partition("[")[0]), *safe])
+        return ",".join([_card_id(card.partition("[")[0], policy), *safe])
 
     return re.sub(r"[^:;]+", record, text)
 
 
 def card_ids(text: str, policy: Policy) -> str:
-    return ",".join(policy.value("identity", each.strip()) for each in text.split(","))
+    return ",".join(_card_id(each.strip(), policy) for each in text.split(","))
 
 
 def card_models(text: str, policy: Policy) -> str:

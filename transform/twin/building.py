@@ -42,6 +42,7 @@ class Twin:
     pools: list[tuple[Pool, list[Node]]]
     cluster: Cluster
     findings: list[Finding]
+    has_real_names: bool = False
 
 
 def build_twin(fleet: Fleet, scale: Sequence[str] = (), *, workloads: bool = False) -> Twin:
@@ -62,7 +63,7 @@ def build_twin(fleet: Fleet, scale: Sequence[str] = (), *, workloads: bool = Fal
         findings.append(warning("shared-slices-not-scaled", message))
     if workloads:
         builder.add_workloads()
-    return Twin(pools, builder.twin, findings + aliased_names(builder.twin))
+    return Twin(pools, builder.twin, findings + aliased_names(builder.twin), fleet.has_real_names)
 
 
 def copies_of(
@@ -100,7 +101,9 @@ class _Builder:
             self._slice_pools.setdefault(sole_node(slices), []).append(slices)
 
     def add_node(self, source: Node, name: str, copy: int) -> Node:
-        node = replace(source, name=name, labels=source.labels | {HOSTNAME: name})
+        is_renamed = name != source.name
+        host = name if is_renamed else source.labels.get(HOSTNAME, name)
+        node = replace(source, name=name, labels=source.labels | {HOSTNAME: host})
         if copy:
             for key in filter(_is_place_label, source.labels):
                 node.labels[key] = self._fresh(node.labels[key], copy)

@@ -5,12 +5,9 @@ import runpy
 
 import pytest
 
-from ghostgpu.replay.programs import Programs
-from ghostgpu.replay.session import Settings
-from ghostgpu.replay.stage import plan_of, replaying
+from ghostgpu.replay import up
 from ghostgpu.snapshot import read_snapshot
 from ghostgpu.snapshot.model import marks, registry
-from ghostgpu.transform.pipeline import load_case
 from ghostgpu.transform.privacy.marked import RULES
 from support.builders import PRIVATE, documents, node, run, saved
 from support.control_plane import wait_for
@@ -54,7 +51,7 @@ def declare(tmp_path):
         table.update(content)
 
 
-def test_a_made_up_kind_is_captured_redacted_counted_and_loaded(source, declare, programs):
+def test_a_made_up_kind_is_captured_redacted_counted_and_loaded(source, declare, binaries):
     declare(BOOKING)
     assert "- bookings.test\n" in run("rbac", "--workloads").stdout
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
@@ -80,11 +77,8 @@ def test_a_made_up_kind_is_captured_redacted_counted_and_loaded(source, declare,
     safe = {"node": "h100-80gb-hbm3-8gpu-0", "owner": "owner-0001", "hours": 3}
     [rendered] = documents(run("render", "case.zip", "--workloads").stdout, "Booking")
     assert rendered["spec"] == safe
-    fleet = load_case(read_snapshot("case.zip"), None, ())
-    with replaying(
-        fleet, plan_of(fleet, {}, is_held=True), Settings(Programs(programs)), lambda *_: None
-    ) as (_, plane):
-        [loaded] = plane.call("GET", "/apis/bookings.test/v1/bookings")["items"]
+    with up("case.zip", binaries=binaries) as twin:
+        [loaded] = twin.plane.call("GET", "/apis/bookings.test/v1/bookings")["items"]
     assert (loaded["spec"], loaded["status"]) == (safe, safe)
 
 

@@ -186,5 +186,5 @@ def test_events_are_listed_by_field_selector_and_a_rejected_pod_is_taken(source)
     lists = [each["requestURI"] for each in asked if "/events" in each["requestURI"]]
     assert lists and all("fieldSelector=type" in each for each in lists)
     raw = read_snapshot("snapshot.parquet")
-    assert [each["reason"] for each in kept(raw, "Event")] == ["FailedMount", "NotTriggerScaleUp"]
+    assert [each["reason"] for each in kept(raw, "Event")] == sorted(types)
     assert (len(kept(raw, "RejectedPod")), kept(raw, "Pod"), kept(raw, "NodeUsage")) == (1, [], [])

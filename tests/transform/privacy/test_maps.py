@@ -121,7 +121,7 @@ def test_a_released_case_with_queues_opens_whole_and_its_map_serves(name):
     said = run("why", GOLDEN / name, "--format=json")
     assert "field-dropped" not in said.stderr
     translated = run("translate", "--map", GOLDEN / "v1-queues.map.json", input=said.stdout)
-    dumped = run("why", ROOT / "tests/stuck/real-kueue/dump.json", "--real-names", "--format=json")
+    dumped = run("why", ROOT / "tests/stuck/real-kueue/dump.json", "--private", "--format=json")
     found, expected = (json.loads(each.stdout)["stuck"] for each in (translated, dumped))
     assert len(found) > 10
     assert [(each["name"], each["causes"]) for each in found] == [

@@ -1,6 +1,6 @@
-module ghostgpu.test/etcd
+module ghostgpu.invalid/etcd
 
-go 1.26.8
+go 1.26.3
 
 require (
 	github.com/beorn7/perks v1.0.1 // indirect

@@ -1,6 +1,6 @@
-module ghostgpu.test/kueue
+module ghostgpu.invalid/kueue
 
-go 1.26.8
+go 1.26.3
 
 require (
 	cel.dev/expr v0.25.1 // indirect

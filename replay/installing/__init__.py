@@ -1,0 +1,1 @@
+"""`setup`: the only code that downloads. Each folder here is a Go module that pins a program."""
