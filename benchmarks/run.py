@@ -17,6 +17,7 @@ import fleets
 import goals
 import msgspec
 import pods
+import twins
 from measuring import GHOSTGPU, dumped, measure, row
 
 from ghostgpu.snapshot import read_snapshot
@@ -29,7 +30,7 @@ class Plane(ControlPlane):
     close = ControlPlane.stop
 
     def __init__(self):
-        programs = find_programs() or sys.exit("Needs a control plane, or micromamba to get one.")
+        programs = find_programs() or sys.exit("Needs a control plane, or a way to conda-forge.")
         super().__init__(programs, scheduler=False, audit=False)
         self.flag = f"--kubeconfig={self.kubeconfig}"
         self.kubectl_command = [programs["kubectl"], self.flag, "--cache-dir=."]
@@ -170,7 +171,7 @@ def decoders(nodes, _repeats):
     yield f"| {what} | {typed:.2f} s | | `json` | {typed / plain:.2f} | |"
 
 
-_PARTS = goals.backlog, goals.small_questions, live, files, small_files, replay, decoders
+_PARTS = goals.backlog, goals.small_questions, live, files, small_files, replay, twins.up, decoders
 PARTS = {part.__name__: part for part in _PARTS}
 
 

@@ -133,24 +133,25 @@ def hold_until_interrupted(twin: "Twin") -> None:
 def _run(command: tuple[str, ...], twin: "Twin") -> int:
     """Returns the exit code that a shell would."""
     # In a group of its own all its children can be ended, but it could not read a terminal.
-    is_apart = not sys.stdin.isatty()
+    group = None if sys.stdin.isatty() else twin.plane.processes.new_group()
+    gc.enable()
     try:
-        child = subprocess.Popen(
-            command, env=_environment(twin), process_group=0 if is_apart else None
-        )
+        child = subprocess.Popen(command, env=_environment(twin), process_group=group)
     except OSError as error:
         console.say(f"Error: cannot run {command[0]}: {error.strerror}.")
         return _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_RUNNABLE
-    pid = -child.pid if is_apart else child.pid
-    twin.plane.processes.kill_if_orphaned(pid)
-    gc.enable()
     try:
+        if not group:
+            twin.plane.processes.kill_if_orphaned(child.pid)
         while not _has_ended(child, _PAUSE_SECONDS):
             twin.check()
     finally:
         for number in (signal.SIGTERM, signal.SIGKILL):
             with suppress(ProcessLookupError, PermissionError):
-                os.kill(pid, number)
+                if group:
+                    os.killpg(group, number)
+                else:
+                    child.send_signal(number)
             _has_ended(child, _GRACE_SECONDS)
     return child.returncode if child.returncode >= 0 else _KILLED - child.returncode
 

@@ -13,6 +13,7 @@ from ghostgpu.snapshot.errors import GhostgpuError
 
 # It reads process ids until its input closes, which happens even if ghostgpu is killed outright.
 _JANITOR = 'pids=$(cat); [ -z "$pids" ] || { kill -9 $pids; sleep 1; }; rm -rf "$0"'
+_FOR_EVER = "999999999"
 _LOG_LINES_SHOWN = 3
 _LEAST_FREE_BYTES = 1 << 20
 _MOST_LOG_BYTES = 1 << 24
@@ -58,6 +59,20 @@ class Processes:
         # Its whole process group, in case it is a script that starts the real program.
         self.kill_if_orphaned(-started.pid)
         Thread(target=self._watch, args=(name, started), daemon=True).start()
+
+    def new_group(self) -> int:
+        """A process group in this session, for another program to join. It ends with the rest."""
+        leader = subprocess.Popen(
+            ["/bin/sleep", _FOR_EVER],
+            env={},
+            process_group=0,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        self._running["group"] = leader
+        self.kill_if_orphaned(-leader.pid)
+        return leader.pid
 
     def kill_if_orphaned(self, pid: int) -> None:
         """A negative one stands for a process group."""

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import ghostgpu.render
+import ghostgpu.replay
 import ghostgpu.snapshot
 import ghostgpu.transform
 from ghostgpu.cli import main
@@ -16,7 +17,7 @@ from ghostgpu.snapshot.model.registry import KINDS, Depth, listed_kinds
 from ghostgpu.transform.inference.database import layer
 from ghostgpu.transform.synthesis.description import MigDescription, PoolDescription
 from support.builders import DEMO, EXAMPLES, ROOT, inspected, node, run
-from support.control_plane import wait_for, write_kubeconfig
+from support.control_plane import CACHE, wait_for, write_kubeconfig
 from support.manual import Shell, blocks, commands, load_demo
 from support.probes import verdicts
 from support.reference import reference, with_cause_tables
@@ -36,16 +37,26 @@ def shell(source, bare, binaries, tmp_path):
     planes = {"prod": source, "kwok-kwok": bare, "kind-ghostgpu": bare}
     user = {"token": "admin-secret-token"}
     files = [write_kubeconfig(tmp_path / name, p.cluster, user, name) for name, p in planes.items()]
-    return Shell(tmp_path, files, [binaries, Path(bare.paths["kubectl"]).parent])
+    return Shell(tmp_path, files, [binaries])
 
 
 @pytest.mark.parametrize(
-    "path", [p for p in PAGES if commands(p) and p.stem != "twin"], ids=lambda p: p.stem
+    "path", [p for p in PAGES if commands(p) and p.stem not in ("twin", "up")], ids=lambda p: p.stem
 )
 def test_the_commands_of_a_page_run(path, shell, bare):
     bare.create(node(name, {}, {}) for name in ("ghostgpu-worker", "ghostgpu-worker2"))
     for line in commands(path):
         shell(line)
+
+
+def test_the_walk_to_a_changed_kueue_config_and_the_fixture_run(with_queues, tmp_path):
+    shell = Shell(tmp_path, [], [each.partition("=")[2] for each in with_queues])
+    said = [shell(line).stdout for line in commands(ROOT / "docs" / "up.md")]
+    assert "maximum capacity (8)" in said[-2]
+    assert said[-1].endswith("job.batch/tune condition met\n")
+    [fixture] = blocks(page("up"), "python")
+    Path("test_twin.py").write_text(fixture)
+    assert "1 passed" in shell("pytest test_twin.py").stdout
 
 
 def test_the_walk_from_a_pending_pod_reaches_the_same_verdict(shell, source, bare):
@@ -60,11 +71,22 @@ def test_the_walk_from_a_pending_pod_reaches_the_same_verdict(shell, source, bar
     wait_for(lambda: verdicts(bare, [name]) == {name: "h100-80gb-hbm3-8gpu-5"}, "the pod to fit")
 
 
-def test_make_demo_prints_what_the_readme_shows(tmp_path):
-    (tmp_path / "examples").symlink_to(EXAMPLES)
+def made(target):
+    Path("examples").symlink_to(EXAMPLES)
     installed = f"--assume-old={sys.prefix}/installed"
-    command = ["make", "-sf", ROOT / "Makefile", f"VENV={sys.prefix}", installed, "demo"]
-    printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    command = ["make", "-sf", ROOT / "Makefile", f"VENV={sys.prefix}", installed, target]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def test_make_up_runs_a_job_and_says_how_to_go_on(programs, monkeypatch):
+    monkeypatch.setenv("GHOSTGPU_CACHE", str(CACHE))
+    printed = made("up")
+    assert len(re.findall(r"^train-\w+ +0/1 +Completed .* train-\d+\.gpu", printed, re.M)) == 2
+    assert "ghostgpu up .cache/demo/fleet.parquet\n" in printed
+
+
+def test_make_demo_prints_what_the_readme_shows():
+    printed = made("demo")
     [shown] = blocks(PAGES[0].read_text(), "text")
     assert shown.removesuffix("...\n") in printed
 
@@ -148,6 +170,7 @@ def test_public_names_and_keys_are_documented():
             *ghostgpu.snapshot.__all__,
             *ghostgpu.transform.__all__,
             *ghostgpu.render.__all__,
+            *ghostgpu.replay.__all__,
         ],
         "synth": [
             *PoolDescription.__struct_fields__,

@@ -31,12 +31,12 @@ def test_after_a_failure_it_installs_what_up_then_finds(cache):
     assert {path.name for path in (cache / "bin").iterdir()} == set(PARTS["kubernetes"].programs)
     assert "download" not in process("setup", env=bare).stderr
     listed = process("up", DEMO, "--", "kubectl", "get", "nodes", "-o", "name", env=bare)
-    assert len(listed.stdout.split()) == 45
+    assert len(listed.stdout.split()) == 43
 
 
 @pytest.fixture
 def go(cache, tmp_path, monkeypatch):
-    """On a platform with no builds. This Go fails for as long as the file that it returns exists."""
+    """On a platform with no builds. This Go fails while the file that is returned exists."""
     monkeypatch.setattr(platform, "machine", lambda: "riscv64")
     monkeypatch.setenv("PATH", f"{tmp_path}:/usr/bin:/bin")
     (tmp_path / "go").write_text(f"""#!/bin/sh

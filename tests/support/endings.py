@@ -37,7 +37,9 @@ def started(binaries, command, file, *flags, **env):
             child.wait(60)
         finally:
             child.kill()
-        assert "Traceback" not in child.stderr.read()
+        # A process that is left would hold the pipe open.
+        os.set_blocking(child.stderr.fileno(), False)
+        assert b"Traceback" not in (child.stderr.buffer.read() or b"")
     if child.returncode == -signal.SIGKILL:
         wait_for(lambda: not processes_of(binaries.parent), "the janitor")
     assert (processes_of(binaries.parent), list(scratch.iterdir())) == ([], [])

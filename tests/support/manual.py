@@ -10,8 +10,8 @@ from pathlib import Path
 from support.builders import DEMO, EXAMPLES
 from support.scenario import settle
 
-# Installing is tested in test_project.py; kind needs a container engine.
-NOT_RUN = re.compile(r"#|(pip|python3|make|kind|ghostgpu-env)\b")
+# Installing is tested in test_project.py and test_setup.py; kind needs a container engine.
+NOT_RUN = re.compile(r"#|(pip|python3|make|kind|ghostgpu-env|ghostgpu setup)\b")
 
 
 def blocks(text, language):

@@ -210,7 +210,8 @@ class Detector:
         for named, events in list(self._owners.events.items()):
             is_known = named in self._owners.controllers or named.kind == "Pod"
             is_gone = named.kind in ("Job", "ReplicaSet") and self._cluster.was_listed(Job)
-            is_group = named.kind in groups and not self._cluster.nodes
+            is_queued = named.kind in groups or any(each.reason == "Pending" for each in events)
+            is_group = is_queued and not self._cluster.nodes
             said = events if is_group else list(filter(refuses_creation, events))
             if is_known or is_gone or not said or named.namespace is None:
                 continue

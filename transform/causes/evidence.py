@@ -176,7 +176,7 @@ class Links:
 
 
 def _is_verdict(remark: Remark, pod: Pod) -> bool:
-    if pod.node or remark.about.kind not in ("Pod", *_GROUPS):
+    if pod.node or remark.about.kind not in ("Pod", "Job", *_GROUPS):
         return False
     return remark.given is pod or (remark.reason in _VERDICTS and remark.source != "karpenter")
 

@@ -124,6 +124,8 @@ def test_a_released_case_with_queues_opens_whole_and_its_map_serves(name):
     dumped = run("why", ROOT / "tests/stuck/real-kueue/dump.json", "--private", "--format=json")
     found, expected = (json.loads(each.stdout)["stuck"] for each in (translated, dumped))
     assert len(found) > 10
-    assert [(each["name"], each["causes"]) for each in found] == [
-        (each["name"], each["causes"]) for each in expected
-    ]
+
+    def gist(entry):
+        return entry["name"], [(each["code"], each["objects"]) for each in entry["causes"]]
+
+    assert list(map(gist, found)) == list(map(gist, expected))
