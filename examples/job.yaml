@@ -15,4 +15,4 @@ spec:
         - name: train
           image: example.com/train
           resources:
-            limits: {nvidia.com/gpu: 1}
+            limits: {nvidia.com/gpu: "1"}

@@ -1,7 +1,9 @@
 """Puts a case into the control plane, status and all."""
 
+import re
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -16,6 +18,7 @@ from ghostgpu.render.workloads import Workloads, claim_manifest
 from ghostgpu.replay.definitions import define
 from ghostgpu.replay.plane import WRITERS, ControlPlane, Refused
 from ghostgpu.replay.pod_states import A_YEAR, mark_as_captured, running
+from ghostgpu.replay.storing import store_pods
 from ghostgpu.snapshot.findings import Finding, warning
 from ghostgpu.snapshot.model.dra import Request, ResourceClaim
 from ghostgpu.snapshot.model.objects import Key, Manifest, filled
@@ -35,6 +38,7 @@ _Item = TypeVar("_Item")
 _EPOCH = 1_600_000_000
 _SETTLING_SECONDS = 0.3
 _UNNAMED = "held"
+_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?")
 _ANY_DEVICE = Request(device_class_name=OCCUPANT)
 PREEMPTED = {"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}
 
@@ -79,8 +83,39 @@ class Loader:
         self._each("devices", self._create, [*class_manifests(cluster), *slice_manifests(cluster)])
         self._each("namespaces", self._namespace, workloads.namespaces())
         self.load_others(Load.BEFORE_PODS)
-        self._each("running pods", self._pod, self._running.values())
+        pods = list(self._running.values())
+        self._each("running pods", self._pod, self._copy_alike(pods) if self._is_held else pods)
         self._each("claims", self._claim, workloads.claims.values())
+
+    def _copy_alike(self, pods: list[Pod]) -> list[Pod]:
+        """Of like pods, the server makes one and the rest are copies. Returns the others."""
+        alike: dict[object, list[Pod]] = defaultdict(list)
+        for pod in pods:
+            is_plain = not (pod.claims or pod.volumes or pod.is_terminating or pod.is_preempted)
+            is_legal = all(map(_NAME.fullmatch, (pod.name, pod.node)))
+            alike[(id(pod.spec), pod.namespace) if is_plain and is_legal else pod.key].append(pod)
+        models: dict[Key, Manifest | None] = {}
+        firsts = (first for first, *more in alike.values() if more)
+        self._each("running pods", lambda pod: models.update({pod.key: self._pod(pod)}), firsts)
+        copied = [
+            (pod, self._copy(pod, model))
+            for first, *more in alike.values()
+            if (model := models.get(first.key))
+            for pod in more
+        ]
+        stored = store_pods(self._plane, [copy for _, copy in copied])
+        self._uids |= {pod.key: copy["metadata"]["uid"] for pod, copy in copied[:stored]}
+        return [pod for pod in pods if pod.key not in models and pod.key not in self._uids]
+
+    def _copy(self, pod: Pod, model: Manifest) -> Manifest:
+        made = self.workloads.pod_manifest(pod)
+        mark_as_captured(made, pod)
+        born = model["metadata"]["creationTimestamp"]
+        return model | {
+            "metadata": made["metadata"] | {"uid": str(uuid.uuid4()), "creationTimestamp": born},
+            "spec": model["spec"] | {"nodeName": pod.node},
+            "status": model["status"] | running(made, _moment(pod.started)),
+        }
 
     def take_over(self, earlier: "Loader") -> None:
         """From a plane that has been asked about the same case, with no claim or queue in it."""
@@ -183,7 +218,8 @@ class Loader:
             # Its finalizer then holds it, as in the source.
             self._call("DELETE", manifest, None)
 
-    def _pod(self, pod: Pod) -> None:
+    def _pod(self, pod: Pod) -> Manifest | None:
+        """Returns it as the server made it."""
         manifest = self.workloads.pod_manifest(pod)
         if not pod.node:
             # A ResourceQuota may count these.
@@ -194,8 +230,9 @@ class Loader:
                 )
         if self._is_held:
             mark_as_captured(manifest, pod)
-        if not (created := self._create(manifest)):
-            return
+        created: Manifest | None = self._create(manifest)
+        if not created:
+            return None
         self._uids[pod.key] = created["metadata"]["uid"]
         # Among equal victims, the scheduler spares those that started first.
         is_at_risk = self._highest is not None and pod.spec.priority < self._highest
@@ -211,6 +248,7 @@ class Loader:
             self._set_status(manifest, **status)
         if pod.is_terminating:
             self._call("DELETE", manifest, {"gracePeriodSeconds": A_YEAR})
+        return created
 
     def _claim(self, claim: ResourceClaim) -> None:
         # A trimmed dump may give an allocation without the requests that it answers.

@@ -22,7 +22,8 @@ from ghostgpu.transform.cluster.gates import Gate
 WRITERS = 6
 _START_SECONDS = 120
 # A socket file in the private folder, which other users of the machine cannot reach.
-_ETCD, _ETCD_PEER = "unix://etcd:2379", "unix://etcd:2380"
+ETCD_SOCKET = "etcd:2379"
+_ETCD, _ETCD_PEER = f"unix://{ETCD_SOCKET}", "unix://etcd:2380"
 _FIRST_ETCD_WITH_PROGRESS = (3, 5, 13)
 # Nothing runs, so no pod needs an account or a policy, and no node controller lifts a taint.
 _NO_ADMISSION = "ServiceAccount,TaintNodesByCondition,PodSecurity"

@@ -2,11 +2,13 @@
 
 import json
 import re
+import tempfile
 
 import pytest
 from kubernetes import client
 
-from ghostgpu.replay import up
+from ghostgpu.replay import loading, up
+from ghostgpu.replay.storing import store_pods
 from ghostgpu.snapshot import GhostgpuError
 from support import scenario
 from support.builders import (
@@ -247,3 +249,24 @@ def test_bad_arguments_are_explained(binaries):
             up(DEMO, binaries=binaries, **settings),
         ):
             pytest.fail("it started")
+
+
+@pytest.mark.parametrize("folder", ["", "x" * 100])
+def test_like_pods_are_whole_however_they_are_loaded(folder, binaries, tmp_path, monkeypatch):
+    if folder:
+        (tmp_path / folder).mkdir()
+        monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / folder))
+    stored = []
+    monkeypatch.setattr(
+        loading, "store_pods", lambda *a: stored.append(store_pods(*a)) or stored[0]
+    )
+    pods = [owned(running(str(n), "ab"[n % 2], 1), "ReplicaSet", "acme-web") for n in range(15)]
+    with twin_of(captured(tmp_path, [node("a"), node("b"), *pods]), binaries) as kubectl:
+        assert stored == [0 if folder else 14]
+        assert kubectl.hosts("-A") == ["a"] * 8 + ["b"] * 7
+        assert len(re.findall(r"1/1 +Running", kubectl("get pods -A"))) == 15
+        kubectl.apply(job("two", 2))
+        kubectl.wait_for_hosts("", 1)
+        kubectl("label pods --all -n acme-ml seen=yes")
+        kubectl("drain a --timeout=1m")
+        assert kubectl.hosts("-n acme-ml") == ["b"] * 7

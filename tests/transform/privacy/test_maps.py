@@ -128,4 +128,4 @@ def test_a_released_case_with_queues_opens_whole_and_its_map_serves(name):
     def gist(entry):
         return entry["name"], [(each["code"], each["objects"]) for each in entry["causes"]]
 
-    assert list(map(gist, found)) == list(map(gist, expected))
+    assert dict(map(gist, found)) == dict(map(gist, expected))
