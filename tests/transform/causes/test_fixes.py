@@ -26,6 +26,6 @@ def fixes(*items):
 def test_only_a_pod_that_is_surely_replaced_is_moved(owner, is_moved):
     holders = [running(name, f"acme-{name}", 4) for name in "ab"]
     holders = [owned(each, owner, "acme-x") for each in holders] if owner else holders
-    found = fixes(node("acme-a"), node("acme-b"), *holders, waiting(cards=8))
+    found = fixes(node("acme-a"), node("acme-b"), *holders, owned(waiting(cards=8), "Job", "acme-y"))
     assert ("Move 1 pod: acme-ml/acme-a from acme-a to acme-b." in found) == is_moved
     assert sum(each.startswith("Move") for each in found) == is_moved
