@@ -52,6 +52,7 @@ def why(
       ghostgpu why --private
     """
     from ghostgpu.render.reports import as_json, causes
+    from ghostgpu.transform.causes.commands import cluster_flags
     from ghostgpu.transform.causes.explainer import Explainer
     from ghostgpu.transform.questions import case_of
 
@@ -61,7 +62,8 @@ def why(
     check_stdin(*origin.files, *workload_files)
     snapshot = origin.read_case()
     fleet = case_of(snapshot, workload_files, keep, real_names=real_names, needs_nodes=False)
-    explainer = Explainer(fleet, real_names=real_names)
+    flags = cluster_flags(origin.cluster, is_private=real_names)
+    explainer = Explainer(fleet, real_names=real_names, flags=flags)
     result = explainer.why(namespace, only)
     if verify:
         from ghostgpu.replay import profiles, programs, session, verifying
@@ -70,7 +72,7 @@ def why(
         settings = session.Settings(programs.find_programs(*binaries), configs, False, real_names)
         with console.activity("Trying") as progress:
             verifying.verify(fleet, result, explainer.applied, settings, progress)
-    console.say_findings(result.findings)
+    result.findings = console.told(result.findings, is_private=real_names)
     if format == "html":
         from ghostgpu.render.reports import stuck_page
 

@@ -58,6 +58,14 @@ def say_findings(findings: Iterable["Finding"]) -> None:
         say(f"{finding.severity} {where}: {finding.message}")
 
 
+def told(findings: list["Finding"], *, is_private: bool) -> list["Finding"]:
+    """Says them, and returns them as the report on standard output may have them."""
+    from ghostgpu.snapshot.findings import without_subjects
+
+    say_findings(findings)
+    return findings if is_private else list(map(without_subjects, findings))
+
+
 def say_briefly(findings: Iterable["Finding"]) -> None:
     """A line for each code, with the first sentence of its message."""
     from ghostgpu.snapshot.wording import some

@@ -1,5 +1,6 @@
 """The files that commands write: checked first, and told of afterwards."""
 
+import hashlib
 import io
 import json
 import os
@@ -20,7 +21,7 @@ GITHUB_ATTACHMENT_BYTES = 25_000_000
 
 
 def check(output: str | None, map_path: str | None = None, *, inputs: Iterable[str | Path]) -> None:
-    from ghostgpu.snapshot.output import explained_write_errors, scratch_file
+    from ghostgpu.snapshot.output import explained_write_errors, is_map, scratch_file
 
     if output == "-" and sys.stdout.isatty():
         raise click.UsageError("A snapshot is binary. Redirect standard output, or give -o a path.")
@@ -35,6 +36,10 @@ def check(output: str | None, map_path: str | None = None, *, inputs: Iterable[s
                     f"{path} is read as well, or given twice, and would be lost. Use another name."
                 )
             taken.add(real)
+    if output and is_map(output):
+        raise click.UsageError(
+            f"{output} is a map of aliases, and would be lost. Use another name."
+        )
     if map_path:
         # Find out now, so that a bad path does not leave a snapshot without its map.
         with explained_write_errors(map_path), scratch_file(map_path):
@@ -45,7 +50,7 @@ def write_redacted(
     redaction: "Redaction", output: str | None, map_path: str | None
 ) -> "Written | None":
     from ghostgpu.snapshot import write_snapshot
-    from ghostgpu.snapshot.output import explained_write_errors, publish
+    from ghostgpu.snapshot.output import explained_write_errors, is_map, publish
     from ghostgpu.transform.privacy.translation import with_earlier_map
 
     names = redaction.real_names() if map_path else {}
@@ -60,8 +65,20 @@ def write_redacted(
     if map_path:
         table = json.dumps(names, indent=2).encode() + b"\n"
         with explained_write_errors(map_path):
+            if not redaction.was_redacted and is_map(map_path):
+                _keep_earlier_map(Path(map_path), table)
             publish(io.BytesIO(table), map_path, private=True)
     return written
+
+
+def _keep_earlier_map(path: Path, table: bytes) -> None:
+    """A file that was made with it may have been posted, and only that map can translate it."""
+    from ghostgpu.snapshot.output import publish
+
+    if (earlier := path.read_bytes()) != table:
+        kept = path.with_stem(f"{path.stem}-{hashlib.sha256(earlier).hexdigest()[:8]}")
+        publish(io.BytesIO(earlier), str(kept), private=True)
+        console.say(f"{path} held the map of another file. That map is now {kept}.")
 
 
 def say_written(written: "Written | None", output: str | None) -> None:

@@ -68,12 +68,14 @@ def redact(
 def _print_comment(redaction: "Redaction", name: str) -> None:
     from ghostgpu.render.reports.causes import issue_comment
     from ghostgpu.snapshot.errors import printable
+    from ghostgpu.snapshot.findings import without_subjects
 
     if (why := redaction.why()) and why.stuck:
         flags = [flag for glob in redaction.cluster.metadata.keep for flag in ("--keep", glob)]
         commands = (
             printable(shlex.join(["ghostgpu", each, name, *flags])) for each in ("why", "replay")
         )
+        why.findings = list(map(without_subjects, why.findings))
         console.say("Here is a comment to post with it.")
         console.emit(
             [

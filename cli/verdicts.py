@@ -8,6 +8,8 @@ from ghostgpu.cli import console, options
 from ghostgpu.cli.origin import check_stdin
 from ghostgpu.cli.twins import hold_until_interrupted
 
+_EXIT_CODES = {"safe": 0, "displaces": 1, "blocked": 1, "undecided": 2, None: 2}
+
 
 @click.command()
 @click.argument("file", type=options.FILE)
@@ -62,7 +64,7 @@ def fit(
         keep=keep,
         real_names=real_names,
     )
-    console.say_findings(result.findings)
+    result.findings = console.told(result.findings, is_private=real_names)
     console.emit([as_json.write(result) if format == "json" else fits.write(result)])
     if require and not all(pod.has_room_for(require, within) for pod in result.pods):
         context.exit(1)
@@ -76,6 +78,11 @@ def fit(
 @options.changes
 @click.option("--hold", is_flag=True, help="Go on as `up` does, with the names of this report.")
 @click.option("--strict", is_flag=True, help="Exit 1 on any warning, or any verdict that differs.")
+@click.option(
+    "--exit-code",
+    is_flag=True,
+    help="Exit 1 if the changes take any workload's place; 2 if that is undecided, or on trouble.",
+)
 @options.keep
 @options.naming
 def replay(
@@ -86,6 +93,7 @@ def replay(
     scheduler_config: tuple[str, ...],
     hold: bool,
     strict: bool,
+    exit_code: bool,
     keep: tuple[str, ...],
     real_names: bool,
     **changes: tuple[str, ...],
@@ -101,6 +109,7 @@ def replay(
     from ghostgpu.render.reports import as_json
     from ghostgpu.replay import report
     from ghostgpu.replay.changes import plan_of
+    from ghostgpu.replay.comparing import with_baseline
     from ghostgpu.replay.profiles import read_configs
     from ghostgpu.replay.programs import find_programs
     from ghostgpu.replay.session import Settings
@@ -108,6 +117,10 @@ def replay(
     from ghostgpu.replay.twin import running
     from ghostgpu.transform.questions import case_of
 
+    context = click.get_current_context()
+    context.meta["has_verdict_code"] = exit_code
+    if exit_code and (hold or not any(changes.values())):
+        raise click.UsageError("--exit-code judges changes, such as --drain, and not with --hold.")
     check_stdin(file, *workload_files, *changes["apply"])
     fleet = case_of(file, workload_files, keep, real_names=real_names, applied=changes["apply"])
     plan = plan_of(fleet, changes, is_held=hold)
@@ -116,10 +129,16 @@ def replay(
     with ExitStack() as stack:
         with console.activity("Loading") as progress:
             twin = stack.enter_context(running(fleet, plan, settings, progress)) if hold else None
-            result = twin.replay if twin else replayed(fleet, plan, settings, progress)
-        console.say_findings(result.findings)
+            result = (
+                with_baseline(twin.replay, twin.session, fleet, settings, progress)
+                if twin
+                else replayed(fleet, plan, settings, progress)
+            )
+        result.findings = console.told(result.findings, is_private=real_names)
         console.emit([as_json.write(result) if format == "json" else report.write(result)])
         if strict:
             console.fail_on_warnings(result.findings)
         if twin:
             hold_until_interrupted(twin)
+    if exit_code:
+        context.exit(_EXIT_CODES[result.verdict])

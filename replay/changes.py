@@ -50,6 +50,7 @@ class Plan:
     is_change: bool = False
     evictions: list[Pod] = field(default_factory=list)
     unmade: set[Key] = field(default_factory=set)
+    only_adds_room: bool = False
 
 
 def flags_of(arguments: Sequence[str]) -> Flags:
@@ -79,7 +80,9 @@ def planned(fleet: Fleet, twin: Cluster, flags: Flags) -> Plan:
             if not (found := re.fullmatch(pattern, text)):
                 raise MisuseError(f"--{flag} {text} is not {form}.")
             getattr(planner, flag)(*found.groups())
-    return planner.plan()
+    plan = planner.plan()
+    plan.only_adds_room = {flag for flag in flags if flags[flag]} <= {"add", "uncordon", "untaint"}
+    return plan
 
 
 def replacement(pod: Pod) -> Pod:
@@ -91,10 +94,21 @@ def replacement(pod: Pod) -> Pod:
     return replace(fresh, claims=pod.claims, volumes=pod.volumes, shares=pod.shares)
 
 
+def _nodes_meant(fleet: Fleet, given: str) -> list[Node]:
+    key, is_label, value = given.partition("=")
+    if is_label:
+        label = fleet.name_of(key, "key", "health"), fleet.name_of(value, "value", "clique", "node")
+        return [node for node in fleet.cluster.nodes if label in node.labels.items()]
+    name = fleet.name_of(given, "node")
+    named = [node for node in fleet.cluster.nodes if node.name == name]
+    return named or fleet.members.get(given, [])
+
+
 class _Planner:
     def __init__(self, fleet: Fleet, twin: Cluster) -> None:
         self._fleet = fleet
         self._name = fleet.name_of
+        self._renamed = fleet.names_from(fleet.before, "node") if fleet.before else {}
         self._twin = replace(twin, slices=list(twin.slices))
         self._owners = Owners(twin)
         self._nodes = {node.name: replace(node) for node in twin.nodes}
@@ -114,7 +128,7 @@ class _Planner:
         return Plan(cluster, True, [self._pods[key] for key in self._evicted], self._unmade)
 
     def _node(self, given: str) -> str:
-        name = self._name(given, "node")
+        name = self._renamed.get(given) or self._name(given, "node")
         if name not in self._nodes:
             raise MisuseError(
                 f"there is no node {given}.",
@@ -123,15 +137,14 @@ class _Planner:
         return name
 
     def _chosen(self, given: str) -> list[Node]:
-        """Those of the source that a node's name, a pool's, or LABEL=VALUE stands for."""
-        fleet, (key, is_label, value) = self._fleet, given.partition("=")
-        if is_label:
-            label = self._name(key, "key", "health"), self._name(value, "value", "clique", "node")
-            found = [node for node in fleet.cluster.nodes if label in node.labels.items()]
-        else:
-            name = self._name(given, "node")
-            named = [node for node in fleet.cluster.nodes if node.name == name]
-            found = named or fleet.members.get(given, [])
+        """Those that a node's name, a pool's, or LABEL=VALUE stood for before any change.
+
+        Only a name that stood for none may mean what --apply has added.
+        """
+        fleet = self._fleet
+        earlier = _nodes_meant(fleet.before, given) if fleet.before else []
+        names = {self._renamed.get(node.name, node.name) for node in earlier}
+        found = [n for n in fleet.cluster.nodes if n.name in names] or _nodes_meant(fleet, given)
         if not found:
             raise MisuseError(
                 f"no node or pool is {given}.",

@@ -7,9 +7,10 @@ from ghostgpu.render.reports.text import alias_line, pods_named, wrapped
 from ghostgpu.replay.queues.groups import GroupVerdict
 from ghostgpu.replay.verdicts import PLACED, Effects, Replay, Verdict
 from ghostgpu.snapshot.model.phrases import spelled
-from ghostgpu.snapshot.wording import some
+from ghostgpu.snapshot.wording import counted, some
 
 _GROUPS_SHOWN = 8
+_RESTART_COST = "whose work would be lost. A Job with no retries left would fail"
 _AGREEMENT = {True: ", as in the source", False: ", NOT as in the source", None: ""}
 
 
@@ -52,12 +53,11 @@ def _before_and_after(replay: Replay, effects: Effects) -> list[str]:
         "Admitted": groups("admitted", "preempts"),
         "Starts": told(effects.started),
         "Moves": told(effects.moved),
+        "Evicted": [some(effects.evicted)],
         "Preempted": [some(effects.preempted)],
         "No place": told(effects.unplaced),
         "Lost": ([f"{some(effects.lost)}, which nothing would make again"] if effects.lost else []),
-        "Restarts": (
-            [f"{some(effects.restarted)}, whose work would be lost"] if effects.restarted else []
-        ),
+        "Restarts": ([f"{some(effects.restarted)}, {_RESTART_COST}"] if effects.restarted else []),
         "Blocked": [
             f"{each.pod}, by PodDisruptionBudget {each.budget}" for each in effects.blocked
         ],
@@ -70,12 +70,27 @@ def _before_and_after(replay: Replay, effects: Effects) -> list[str]:
         for place, text in enumerate(filter(None, texts))
         for line in wrapped(f"{'' if place else topic:<11}", text)
     ]
-    before = len(waiting) + len(effects.started)
-    after = len(waiting) + len(effects.unplaced)
+    assert replay.waiting
+    before, after = replay.waiting.before, replay.waiting.after
     total = (
-        f"Pods waiting: {before:,} before and {after:,} after, by kube-scheduler {replay.release}."
+        f"Pods waiting: {before.pods:,} before and {after.pods:,} after, in {before.workloads:,} "
+        f"and {after.workloads:,} workloads that ask for {before.cards:,} and {after.cards:,} "
+        f"cards, by kube-scheduler {replay.release}."
     )
-    return [*lines, *([""] if lines else []), total]
+    return [*_answer(replay, effects), "", *lines, *([""] if lines else []), *wrapped("", total)]
+
+
+def _answer(replay: Replay, effects: Effects) -> list[str]:
+    if replay.verdict == "displaces":
+        count = counted(len(effects.displaced), "workload")
+        names = wrapped("  ", some(effects.displaced, 4))
+        return [f"No: this change takes the place of {count}.", *names]
+    if replay.verdict == "blocked":
+        return ["No: a disruption budget would stop this change part of the way."]
+    if replay.verdict == "undecided":
+        doubts = (line for text in replay.doubts[:4] for line in wrapped("  ", text))
+        return ["Undecided: nothing loses its place on the copy, but that is not whole.", *doubts]
+    return ["Yes: this change takes no workload's place."]
 
 
 def _verdicts(replay: Replay) -> list[str]:

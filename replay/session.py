@@ -8,6 +8,7 @@ from ghostgpu.render.loads import SUMMED
 from ghostgpu.render.older import for_release
 from ghostgpu.render.packing import packed
 from ghostgpu.render.releases import OLDEST_MINOR, source_release
+from ghostgpu.replay.baseline import Backlog, backlog_of
 from ghostgpu.replay.changes import Plan
 from ghostgpu.replay.displacing import displace
 from ghostgpu.replay.loading import Loader, Progress
@@ -18,10 +19,11 @@ from ghostgpu.replay.queues.groups import Groups, GroupVerdict
 from ghostgpu.replay.queues.running import Run
 from ghostgpu.replay.submissions import Submitter
 from ghostgpu.replay.tie_breaks import left_to_tie_breaks
-from ghostgpu.replay.verdicts import Displaced, Judge, Replay, Verdict
+from ghostgpu.replay.verdicts import PLACED, Displaced, Judge, Replay, Verdict
 from ghostgpu.replay.watching import Answer
 from ghostgpu.snapshot.findings import Finding, one_per_pool_and_code, warning
-from ghostgpu.snapshot.model.groups import QueueingProgram
+from ghostgpu.snapshot.model.groups import Group, QueueingProgram
+from ghostgpu.snapshot.model.kueue_workloads import Workload
 from ghostgpu.snapshot.model.objects import Key
 from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.snapshot.model.registry import Load
@@ -30,8 +32,10 @@ from ghostgpu.transform.cluster.objects import Cluster
 from ghostgpu.transform.inference.fleet import Fleet
 from ghostgpu.transform.twin.stand_ins import with_bystanders_merged, with_sums_as_pods
 from ghostgpu.transform.workloads.caveats import Caveats
+from ghostgpu.transform.workloads.owners import Named, Owners
 from ghostgpu.transform.workloads.pending import (
     EMPTY_FLEET,
+    Claims,
     group_numbers,
     heeded_nomination,
     in_queue_order,
@@ -39,6 +43,8 @@ from ghostgpu.transform.workloads.pending import (
 from ghostgpu.transform.workloads.volumes import Volumes
 
 _WITHHELD = Answer("left-out", message="redaction left out a selector of its claim")
+_QUEUED = Answer("gated", message="its queue has not admitted it")
+_EVICTED = Answer("gated", message="its queue has evicted it")
 
 
 @dataclass
@@ -56,7 +62,10 @@ class Settings:
 
 
 class Session:
-    """Plans may be run one after another. `movable` are all the pods that any of them evicts."""
+    """Plans may be run one after another. `movable` are all the pods that any of them evicts.
+
+    `loader`, `runs`, `backlog` and `workloads` are of the last `plan`.
+    """
 
     def __init__(
         self, fleet: Fleet, settings: Settings, progress: Progress, movable: Sequence[Pod] = ()
@@ -69,6 +78,9 @@ class Session:
         self.plane: ControlPlane | None = None
         self.loader: Loader | None = None
         self.runs: dict[QueueingProgram, Run] = {}
+        self.plan = Plan(Cluster())
+        self.backlog: Backlog = {}
+        self.workloads: set[Named] = set()
         self._reusable: Loader | None = None
 
     def __enter__(self) -> Self:
@@ -81,7 +93,7 @@ class Session:
     def run(self, plan: Plan) -> Replay:
         fleet, settings, release = self._fleet, self._settings, self._settings.programs.release
         groups = Groups(plan.cluster, settings.programs, fleet.asked, settings.queueing)
-        self.runs = groups.runs
+        self.plan, self.runs = plan, groups.runs
         waiting = (pod for pod in groups.cluster.pods if pod.is_pending)
         questions = in_queue_order(p for p in waiting if p.key in fleet.asked or not fleet.asked)
         # A nominated pod holds its place, and a waiting group its turn, whoever is asked about.
@@ -97,7 +109,7 @@ class Session:
         plane, loader, submitter = self._loaded(cluster, judge)
         answers, displaced = self._ask(plan, groups, plane, loader, submitter)
         if plan.is_change:
-            questions += groups.admitted_pods()
+            questions += groups.admitted_pods(are_new=False)
         questions += (pod for pod in displaced.pods.values() if pod.controller)
         chancy = left_to_tie_breaks(fleet) if any(each.node for each in answers.values()) else set()
 
@@ -117,6 +129,22 @@ class Session:
             fleet.alias_tag(real_names=settings.real_names),
             judge.effects(answers, displaced) if plan.is_change else None,
         )
+        owners = Owners(plan.cluster)
+        unplaced = [p for p in questions if answers.get(p.key, _WITHHELD).outcome not in PLACED]
+        unplaced += (pod for pod in displaced.pods.values() if not pod.controller)
+        evicted = [(groups.workload(each), each) for each in displaced.groups]
+        self.backlog = backlog_of(
+            [
+                *((owners.workload(pod), pod, 1) for pod in unplaced),
+                *((workload, *part) for workload, part in groups.waiting()),
+                *_without_pods(evicted, {(pod.namespace, pod.group) for pod in unplaced}),
+            ],
+            Claims(plan.cluster),
+        )
+        self.workloads = {*map(owners.workload, plan.cluster.pods)}
+        self.workloads |= {*map(groups.workload, groups.cluster.groups)}
+        if result.effects:
+            result.effects.evicted = sorted(str(workload) for workload, _ in evicted)
         findings += lacking + [finding for finding in fleet.findings if finding.pool is None]
         findings += [*groups.findings(), *self._findings(twin, loader, result)]
         result.findings = one_per_pool_and_code(findings)
@@ -154,7 +182,8 @@ class Session:
         self, plan: Plan, groups: Groups, plane: ControlPlane, loader: Loader, submitter: Submitter
     ) -> tuple[dict[Key, Answer], Displaced]:
         """Quotas come after the pods that they have let in, and before those still to be made."""
-        own = [pod for pod in loader.workloads.pods if not (pod.node or pod.key in groups.pods)]
+        queued = groups.pods.keys() | groups.unadmitted
+        own = [pod for pod in loader.workloads.pods if not (pod.node or pod.key in queued)]
         made = [pod for pod in own if pod.key not in plan.unmade]
         answers, displaced = (
             displace(plan, made, submitter, loader)
@@ -163,11 +192,16 @@ class Session:
         )
         configs, is_held = self._settings.configs, self._settings.is_held
         theirs = groups.run(plane, loader, configs, is_held=is_held)
+        theirs |= dict.fromkeys(groups.unadmitted, _QUEUED)
+        displaced.groups, victims = groups.victims(plane)
+        for pod in (each for each in victims if each.key not in displaced.pods):
+            loader.unload(pod)
+            displaced.preempted[pod.key], theirs[pod.key] = pod, _EVICTED
         loader.load_others(Load.AFTER_PODS)
-        new = [pod for pod in own if pod.key in plan.unmade]
+        new = [pod for pod in own if pod.key in plan.unmade] + groups.admitted_pods(are_new=True)
         if plan.is_change:
-            new += groups.admitted_pods()
-        return (submitter.ask(new) if new else answers) | theirs, displaced
+            new += groups.admitted_pods(are_new=False)
+        return theirs | (submitter.ask(new) if new else answers), displaced
 
     def _findings(self, cluster: Cluster, loader: Loader, result: Replay) -> Iterator[Finding]:
         release = self._settings.programs.release
@@ -191,3 +225,12 @@ class Session:
                 "attempt and may be stale; otherwise look at each pod's caveats, and try the "
                 "source's --scheduler-config.",
             )
+
+
+def _without_pods(
+    evicted: list[tuple[Named, Group]], with_pods: set[Key]
+) -> Iterator[tuple[Named, Pod, int]]:
+    """A Workload says what its pods are, where the case does not hold them."""
+    for workload, group in evicted:
+        if isinstance(group, Workload) and group.key not in with_pods:
+            yield from ((workload, each.template, each.count) for each in group.pod_sets)

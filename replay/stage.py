@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 
 from ghostgpu.replay.changes import Plan, flags_of, plan_of
+from ghostgpu.replay.comparing import with_baseline
 from ghostgpu.replay.loading import Progress
 from ghostgpu.replay.profiles import read_configs
 from ghostgpu.replay.programs import CONTROLLERS, NAMES, find_programs
@@ -21,7 +22,8 @@ from ghostgpu.transform.questions import case_of
 
 def replayed(fleet: Fleet, plan: Plan, settings: Settings, progress: Progress) -> Replay:
     with Session(fleet, settings, progress, plan.evictions) as session:
-        return session.run(plan)
+        result = session.run(plan)
+    return with_baseline(result, session, fleet, settings, progress)
 
 
 def replay(

@@ -40,7 +40,9 @@ _NO_CONTROLLERS = warning(
 class Twin:
     """A running twin. `kubeconfig`, `api_client`, `findings` and `check` are public."""
 
-    def __init__(self, plane: ControlPlane, stand_ins: StandIns, replay: Replay) -> None:
+    def __init__(self, session: Session, stand_ins: StandIns, replay: Replay) -> None:
+        assert session.plane
+        self.session, plane = session, session.plane
         self.kubeconfig = plane.kubeconfig
         self.findings = replay.findings
         self.replay = replay
@@ -111,7 +113,7 @@ def running(
             replay.findings = [each for each in replay.findings if each.code != "object-refused"]
             replay.findings += loader.findings()
         replay.findings += _missing(programs, queueing)
-        twin = Twin(plane, stand_ins, replay)
+        twin = Twin(session, stand_ins, replay)
         try:
             yield twin
         except Exception:

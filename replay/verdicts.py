@@ -6,11 +6,13 @@ from typing import Literal
 
 import msgspec
 
+from ghostgpu.replay.baseline import Waiting
 from ghostgpu.replay.queues.groups import GroupVerdict
 from ghostgpu.replay.watching import Answer, Outcome
 from ghostgpu.snapshot.findings import Finding
 from ghostgpu.snapshot.model import phrases
 from ghostgpu.snapshot.model.core import PodDisruptionBudget
+from ghostgpu.snapshot.model.groups import Group
 from ghostgpu.snapshot.model.objects import Key
 from ghostgpu.snapshot.model.pods import DEFAULT_SCHEDULER, Pod
 from ghostgpu.snapshot.wording import notebook_table
@@ -28,6 +30,7 @@ class Displaced(msgspec.Struct):
     evicted: dict[Key, Pod] = {}
     preempted: dict[Key, Pod] = {}
     blocked: dict[Key, PodDisruptionBudget] = {}
+    groups: list[Group] = []
 
     @property
     def pods(self) -> dict[Key, Pod]:
@@ -65,7 +68,8 @@ class Blocked(msgspec.Struct):
 class Effects(msgspec.Struct):
     """What a change does to pods, each as `namespace/name`.
 
-    A `lost` one has no controller to make it again, and a `restarted` one is a Job's.
+    A `lost` one has no controller to make it again, and a `restarted` one is a Job's. The last two
+    are of workloads: those that a queue has `evicted`, and all whose place the change has taken.
     """
 
     started: list[str]
@@ -75,6 +79,8 @@ class Effects(msgspec.Struct):
     lost: list[str]
     restarted: list[str]
     blocked: list[Blocked]
+    evicted: list[str] = []
+    displaced: list[str] = []
 
 
 class Replay(msgspec.Struct, omit_defaults=True):
@@ -85,6 +91,9 @@ class Replay(msgspec.Struct, omit_defaults=True):
     kubeconfig: str | None = None
     aliases: str | None = None
     effects: Effects | None = None
+    waiting: Waiting | None = None
+    verdict: Literal["safe", "displaces", "blocked", "undecided"] | None = None
+    doubts: list[str] = []
 
     def __repr__(self) -> str:
         outcomes = Counter(pod.outcome for pod in self.pods).items()
@@ -139,7 +148,7 @@ class Judge:
                 is_doubt[text] = each.is_doubt
         if answer.node in self._not_ready:
             is_doubt[_NOT_READY] = True
-        if is_unjudged:
+        if is_unjudged or (answer.outcome == "gated" and answer.message):
             is_doubt[answer.message] = answer.outcome == "left-out"
         if is_chancy:
             is_doubt[_CHANCE] = False
@@ -149,7 +158,9 @@ class Judge:
             outcome=answer.outcome,
             node=answer.node,
             victims=["/".join(key) for key in answer.victims],
-            reasons={} if is_unjudged else phrases.counted_phrases(answer.message),
+            reasons={}
+            if is_unjudged or answer.outcome == "gated"
+            else phrases.counted_phrases(answer.message),
             source_reasons=pod.reasons or None,
             source_node=pod.nominated_node or None,
             reproduced=self.agrees(pod, answer),

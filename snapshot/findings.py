@@ -161,8 +161,12 @@ GAPS = {
         note("selector-used", "The snapshot holds only the nodes that matched its -l selector."),
     )
 }
-TOLD_ONLY = ("kinds-skipped", "field-unknown", "template-elsewhere")
-"""Their subjects are told to the user, and go into no redacted file."""
+TOLD_ONLY = {
+    "kinds-skipped": "--private names them",
+    "field-unknown": "--private names them",
+    "template-elsewhere": "a template outside the file adds",
+}
+"""Their subjects go into no redacted file. A report that hides names has these words instead."""
 _STATUSES = {each.value: each.phrase for each in HTTPStatus}
 _PODS_IGNORED = " Pods are among them; `snapshot` and `redact` keep those with --workloads."
 
@@ -209,6 +213,14 @@ def gap_findings(gaps: Iterable[Gap]) -> list[Finding]:
         )
         findings.append(msgspec.structs.replace(GAPS[code], message=message))
     return findings
+
+
+def without_subjects(finding: Finding) -> Finding:
+    """As it may stand in a report that hides names."""
+    if finding.code not in TOLD_ONLY:
+        return finding
+    message = GAPS[finding.code].message.format(count="Some", subject=TOLD_ONLY[finding.code])
+    return msgspec.structs.replace(finding, message=message)
 
 
 def one_per_pool_and_code(findings: Iterable[Finding]) -> list[Finding]:

@@ -1,6 +1,7 @@
 """Files that appear whole or not at all."""
 
 import errno
+import json
 import os
 import re
 import shutil
@@ -12,6 +13,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
+
+import msgspec
 
 from ghostgpu.snapshot.errors import GhostgpuError
 
@@ -95,3 +98,18 @@ def _write_zip(content: IO[bytes], file: IO[bytes]) -> None:
         archive.open(zipfile.ZipInfo("snapshot.parquet"), "w") as member,
     ):
         shutil.copyfileobj(content, member)
+
+
+def is_map(path: str) -> bool:
+    """Whether it is a file that `--map` wrote."""
+    if path == "-" or not os.access(path, os.R_OK) or not Path(path).is_file():
+        return False
+    with Path(path).open("rb") as file:
+        if file.read(4) in (b"PAR1", b"PK\x03\x04"):
+            return False
+    try:
+        return "node" in msgspec.convert(
+            json.loads(Path(path).read_bytes()), dict[str, dict[str, str]]
+        )
+    except (ValueError, RecursionError, msgspec.ValidationError):
+        return False

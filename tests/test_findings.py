@@ -117,6 +117,11 @@ def redacted_then(first, second):
     return both
 
 
+def unsafe_name(folder):
+    (folder / "map").write_text(json.dumps({"node": {"node-0001": "a; b"}}))
+    return run("translate", "--map=map", input="kubectl uncordon node-0001")
+
+
 def older_map(folder):
     (folder / "map").write_text(json.dumps({"node": {}, "value": {"value-0001": "a"}}))
     return run("translate", "--map=map", input="value-0001 of table-0000-0000")
@@ -218,6 +223,7 @@ RAISED = {
     "not-seen list-failed kinds-skipped": with_gaps,
     "keep-everything": lambda _: run("redact", DEMO, "--review", "--keep=*"),
     "map-older": older_map,
+    "name-unsafe": unsafe_name,
     "keep-too-late": redacted_then([], ["--keep=*"]),
     "keep-not-repeated": redacted_then(["--keep=*"], []),
     "classes-not-compared": lambda folder: run(

@@ -29,7 +29,7 @@ def case_of(
     needs_nodes: bool = True,
     applied: Sequence[str] = (),
 ) -> Fleet:
-    """Under the names that its reports show.
+    """Under the names that its reports show. With `applied`, its `before` is the case without.
 
     `workload` is a path, a dict, a model of `kubernetes.client`, or a list of those.
     """
@@ -38,13 +38,21 @@ def case_of(
         if isinstance(workload, list | tuple)
         else ([workload] if workload is not None else [])
     )
-    parts = [read_workloads(*given)] if given else []
-    parts += map(read_applied, applied)
-    rows = [row for part in parts for row in part.rows]
-    gaps = [gap for part in parts for gap in part.metadata.gaps]
-    question = Snapshot(Metadata(workloads=True, gaps=gaps), rows) if parts else None
     case = read_case(snapshot) if isinstance(snapshot, str | os.PathLike) else snapshot
-    fleet = load_case(case, question, keep, real_names=real_names, needs_nodes=needs_nodes)
+
+    def loaded(parts: list[Snapshot]) -> Fleet:
+        rows = [row for part in parts for row in part.rows]
+        gaps = [gap for part in parts for gap in part.metadata.gaps]
+        question = Snapshot(Metadata(workloads=True, gaps=gaps), rows) if parts else None
+        return load_case(case, question, keep, real_names=real_names, needs_nodes=needs_nodes)
+
+    asked = [read_workloads(*given)] if given else []
+    if not applied:
+        return loaded(asked).shown(real_names=real_names)
+    # It is read twice, and may come from a pipe.
+    rows = list(case.rows)
+    case = Snapshot(case.metadata, rows)
+    fleet = loaded([*asked, *map(read_applied, applied)])
     if not given and fleet.asked:
         # An applied workload takes the place of its own waiting pods, beside everyone else's.
         owners, pods = Owners(fleet.cluster), fleet.cluster.pods
@@ -53,7 +61,9 @@ def case_of(
         fleet = infer(
             Redacted(fleet.cluster.having(Pod, kept), fleet.aliases, fleet.findings), all_nodes=True
         )
-    return fleet.shown(real_names=real_names)
+    shown = fleet.shown(real_names=real_names)
+    shown.before = loaded(asked).shown(real_names=real_names)
+    return shown
 
 
 def why(

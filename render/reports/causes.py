@@ -188,7 +188,7 @@ def _group(group: Group) -> Iterator[str]:
         yield from wrapped(f"  {label:<7}", text)
         # A command is never wrapped, so that it can be copied.
         if fix.command:
-            yield (f"         {printable(fix.command)}")
+            yield from (f"         {printable(line)}" for line in fix.command.split("\n"))
 
 
 def issue_comment(why: Why) -> str:
@@ -209,7 +209,7 @@ def issue_comment(why: Why) -> str:
         for label, text, fix in steps(first):
             lines.append(f"- **{label}:** {markdown(text)}")
             if fix.command:
-                lines += ["", f"      {printable(fix.command)}", ""]
+                lines += ["", *(f"      {printable(x)}" for x in fix.command.split("\n")), ""]
         lines.append("")
     for title, texts in (
         ("More", rest),

@@ -11,17 +11,20 @@ from ghostgpu.replay.loading import Loader
 from ghostgpu.replay.plane import ControlPlane
 from ghostgpu.replay.programs import Programs
 from ghostgpu.replay.queues.running import GroupAnswer, GroupOutcome, Run, runner_of
-from ghostgpu.replay.watching import Answer
+from ghostgpu.replay.watching import Answer, listed_pods
 from ghostgpu.snapshot.findings import Finding, note
 from ghostgpu.snapshot.model import phrases
-from ghostgpu.snapshot.model.groups import QueueingProgram
+from ghostgpu.snapshot.model.groups import Group, QueueingProgram
+from ghostgpu.snapshot.model.kueue import FlavorSpec, ResourceFlavor
+from ghostgpu.snapshot.model.kueue_workloads import Workload
 from ghostgpu.snapshot.model.objects import Key
 from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.transform.causes.groups import pods_of
 from ghostgpu.transform.cluster.objects import Cluster
 from ghostgpu.transform.queues.gangs import members_of
+from ghostgpu.transform.queues.kueue import on_flavors
 from ghostgpu.transform.queues.programs import new_queued_groups, queued_groups_of
-from ghostgpu.transform.queues.queued import QueuedGroup
+from ghostgpu.transform.queues.queued import Part, QueuedGroup, workload_of
 from ghostgpu.transform.workloads.owners import Named, Owners
 
 _MISSING = GroupAnswer("left-out", caveat="its program was not found")
@@ -70,6 +73,14 @@ class Groups:
         self.cluster = cluster
         self.queued_groups = queued_groups_of(cluster)
         self._members = members_of(cluster)
+        # The pods of `-f` that Kueue must admit before there is any to schedule.
+        self.unadmitted = {
+            pod.key
+            for queued in self.queued_groups
+            if queued.program in self._runners and not queued.program.schedulers
+            for pod in self._members[queued.group.key]
+            if queued.workload in self._new and not pod.node
+        }
         self._answers: dict[Key, GroupAnswer] = {}
         self._owners = Owners(cluster)
         self.pods = {
@@ -82,7 +93,8 @@ class Groups:
 
     def _with_new_groups(self, cluster: Cluster, asked: set[Key]) -> Cluster:
         owners, names = Owners(cluster), {}
-        for queued in new_queued_groups(cluster, [pod for pod in cluster.pods if pod.key in asked]):
+        new = sorted((pod for pod in cluster.pods if pod.key in asked), key=attrgetter("started"))
+        for queued in new_queued_groups(cluster, new):
             workload, stored = queued.workload, type(queued.group)
             self._new.add(workload)
             youngest = max((each.created for each in cluster.groups), default=0) + 1
@@ -127,15 +139,49 @@ class Groups:
             answers |= run.answers
         return answers
 
-    def admitted_pods(self) -> list[Pod]:
-        """Those that would be made for the Workloads that Kueue has admitted here."""
+    def admitted_pods(self, *, are_new: bool) -> list[Pod]:
+        """Of the Workloads that Kueue has admitted here, with what their flavors add.
+
+        Those that `are_new` come from `-f`. The others are as a controller would make them.
+        """
         pods: list[Pod] = []
+        specs = {f.key[1]: f.spec or FlavorSpec() for f in self.cluster[ResourceFlavor]}
         for queued in self.queued_groups:
-            is_unmade = not queued.program.schedulers and queued.workload not in self._new
-            if is_unmade and self.answer(queued).outcome == "admitted":
-                for part in queued.parts:
-                    pods += pods_of(queued.workload, part, len(pods))
-        return pods
+            group, answer = queued.group, self.answer(queued)
+            if not isinstance(group, Workload) or (queued.workload in self._new) != are_new:
+                continue
+            for part, names in zip(group.pod_sets, answer.flavors, strict=False):
+                own = pods_of(queued.workload, Part(part.template, part.count), len(pods))
+                if are_new:
+                    like = part.template.spec, part.template.shares
+                    own = [p for p in self._members[group.key] if (p.spec, p.shares) == like]
+                pods += (on_flavors(pod, [specs[name] for name in names]) for pod in own)
+        return list({pod.key: pod for pod in pods}.values())
+
+    def victims(self, plane: ControlPlane) -> tuple[list[Group], list[Pod]]:
+        """The groups and the running pods that the programs have evicted."""
+        keys = {key for run in self.runs.values() for key in run.evicted}
+        groups = [each for each in self.cluster.groups if each.key in keys]
+        pods = [pod for key in sorted(keys) for pod in self._members[key] if pod.node]
+        if any(program.schedulers for program in self.runs):
+            now = listed_pods(plane)
+            pods += (
+                pod
+                for pod in self.cluster.pods
+                if pod.node and pod.group and not pod.is_terminating
+                if "deletionTimestamp" in now.get(pod.key, {}).get("metadata", {})
+            )
+        return groups, pods
+
+    def workload(self, group: Group) -> Named:
+        return workload_of(group, self._members[group.key], self._owners, type(group).__name__)
+
+    def waiting(self) -> Iterator[tuple[Named, Part]]:
+        """The pods that are not made because their group has not been let in."""
+        for queued in self.queued_groups:
+            is_made = any(not pod.node for pod in self._members[queued.group.key])
+            if not is_made and self.answer(queued).outcome not in ("admitted", "preempts"):
+                yield from ((queued.workload, part) for part in queued.parts)
 
     def answer(self, queued: QueuedGroup) -> GroupAnswer:
         names = (name for pod, _ in queued.parts for name in pod.spec.requests)

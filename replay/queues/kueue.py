@@ -93,7 +93,12 @@ def run(run: Run) -> dict[Key, GroupAnswer]:
         return all(each != _SILENT or key in behind for key, each in answers().items())
 
     plane.wait_for(has_spoken, "kueue", "gave no verdict")
-    return settled(plane, answers, _QUIET_SECONDS)
+    final, now = settled(plane, answers, _QUIET_SECONDS), plane.items(STORED[Workload])
+    for held in (each for each in cluster[Workload] if each.cluster_queue and each.key in now):
+        conditions = now[held.key].get("status", {}).get("conditions", ())
+        if any(each["type"] in ("Evicted", "Preempted") for each in conditions):
+            run.evicted.add(held.key)
+    return final
 
 
 def install(plane: ControlPlane) -> None:
@@ -219,7 +224,12 @@ def _answer(workload: Any) -> GroupAnswer:
         return GroupAnswer("left-out", caveat="the server refused it")
     conditions = {c["type"]: c for c in workload.get("status", {}).get("conditions", ())}
     if conditions.get("Admitted", {}).get("status") == "True":
-        return GroupAnswer("admitted")
+        given = {
+            each["name"]: tuple(sorted(set(each.get("flavors", {}).values())))
+            for each in workload["status"]["admission"]["podSetAssignments"]
+        }
+        flavors = (given.get(each["name"], ()) for each in workload["spec"]["podSets"])
+        return GroupAnswer("admitted", flavors=tuple(flavors))
     if not (reserved := conditions.get("QuotaReserved")):
         return _SILENT
     if reserved["status"] == "True":

@@ -22,14 +22,20 @@ _LONGEST_SECONDS = 120
 
 
 class GroupAnswer(NamedTuple):
+    """`flavors` are those that each of its parts was admitted on."""
+
     outcome: GroupOutcome
     messages: tuple[str, ...] = ()
     caveat: str = ""
+    flavors: tuple[tuple[str, ...], ...] = ()
 
 
 @dataclass
 class Run:
-    """`pods` are the groups' Pending ones, and `config` is the user's for this program."""
+    """`pods` are the groups' Pending ones, and `config` is the user's for this program.
+
+    One that evicts whole groups, and leaves their pods to a controller, names them in `evicted`.
+    """
 
     plane: ControlPlane
     loader: Loader
@@ -39,6 +45,7 @@ class Run:
     config: dict[str, Any]
     is_held: bool
     answers: dict[Key, Answer] = field(default_factory=dict)
+    evicted: set[Key] = field(default_factory=set)
 
 
 class Runner(Protocol):

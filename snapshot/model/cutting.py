@@ -36,6 +36,8 @@ from ghostgpu.snapshot.structs import LabelSelector, NodeSelector, Requirement, 
 
 _NO_CONDITION = served.Condition()
 _NO_OWNER = Owner()
+# Only these are known to replace an evicted pod at no cost beyond a restart.
+_REPLACING = ("ReplicaSet", "StatefulSet")
 
 
 class _Annotations(Shares, frozen=True):
@@ -48,6 +50,14 @@ class _Annotations(Shares, frozen=True):
     queue: str = field(default="", name=pods.VOLCANO_QUEUE)
     minimum: str = field(default="", name=pods.VOLCANO_MINIMUM)
     preemptable: str = field(default="", name="volcano.sh/preemptable")
+    do_not_disrupt: str = field(default="", name="karpenter.sh/do-not-disrupt")
+    do_not_evict: str = field(default="", name="karpenter.sh/do-not-evict")
+    safe_to_evict: str = field(default="", name="cluster-autoscaler.kubernetes.io/safe-to-evict")
+
+    @property
+    def forbid_disruption(self) -> bool:
+        is_asked = {self.do_not_disrupt, self.do_not_evict} - {"", "false"}
+        return bool(is_asked) or "false" in (self.safe_to_evict, self.preemptable)
 
     def grouping(self) -> dict[str, Any]:
         return {
@@ -102,6 +112,7 @@ class Pod(Served):
         disruption = conditions.get("DisruptionTarget", _NO_CONDITION)
         owner = next((each for each in metadata.owner_references if each.controller), _NO_OWNER)
         names = [each.name for each in spec.containers + spec.init_containers]
+        is_pinned = metadata.annotations and metadata.annotations.forbid_disruption
         return pods.Pod(
             *self.key,
             spec=_spec(self),
@@ -127,6 +138,7 @@ class Pod(Served):
             containers=_states(status),
             conditions=_unmet(status) if status.phase != "Running" else [],
             part=part_of(names, metadata.labels, owner.name if owner.kind == "DaemonSet" else ""),
+            is_replaceable=bool(node) and owner.kind in _REPLACING and not is_pinned,
             **(metadata.annotations.grouping() if metadata.annotations else {}),
         )
 

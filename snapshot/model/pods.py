@@ -196,7 +196,9 @@ class ContainerState(Fields):
 
 
 class Pod(Stored):
-    """`created` and `started` only give an order. A redacted pod has `reasons` and no `message`.
+    """`created` and `started` only give an order. For a pod of `-f`, `started` is its place there.
+
+    A redacted pod has `reasons` and no `message`.
 
     Only a pod that is not simply running has `containers` and an `age`, in seconds. Only one with
     no node has `limits`, for quotas. `part` says what it is of the GPU stack.
@@ -244,6 +246,8 @@ class Pod(Stored):
     min_member: Count = 0
     # Those that are unmet, of a pod that is not simply running.
     conditions: list[Condition] = []
+    # It has a node, its owner would replace it, and it does not ask to be left alone.
+    is_replaceable: Flag = False
 
     @property
     def is_pending(self) -> bool:

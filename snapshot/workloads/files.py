@@ -142,7 +142,7 @@ class _Made:
         check(given.spec, path, what)
         is_pinned = _submit_again(given)
         pod = given.kept()
-        pod.skips_scheduler = is_pinned
+        pod.skips_scheduler, pod.started = is_pinned, len(self.pods) + 1
         while pod.key in self.pods:
             pod.name += "-again"
         self.pods.add(pod.key)

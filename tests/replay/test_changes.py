@@ -69,8 +69,8 @@ def test_the_report_is_a_before_and_after_in_aliases(binaries, tmp_path):
         "replay", saved(tmp_path, rack()), f"--binaries={binaries}", "--drain=acme.io/rack=a"
     )
     topics = [line.split()[0] for line in said.stdout.splitlines() if line[:1].strip()]
-    assert topics[:6] == ["Moves", "Preempted", "No", "Lost", "Restarts", "Pods"]
-    assert "0 before and 1 after" in said.stdout
+    assert topics[:7] == ["No:", "Moves", "Preempted", "No", "Lost", "Restarts", "Pods"]
+    assert "0 before and 3 after" in said.stdout
     assert "reproduced" not in said.output
     assert not PRIVATE.search(said.output)
 
@@ -127,9 +127,9 @@ def test_the_changes_of_each_fix_work_in_aliases(name, binaries, tmp_path):
 def test_nothing_is_verified_unless_asked():
     [entry] = why(cluster(*STUCK["split"]))["stuck"]
     assert [(fix["summary"].split()[0], fix["verified"]) for fix in entry["fixes"]] == [
-        ("Ask", None),
         ("Move", None),
         ("Add", None),
+        ("Ask", None),
     ]
 
 

@@ -1,5 +1,6 @@
 """All that a rule may read: the objects, the evidence and the facts of one batch."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +19,7 @@ from ghostgpu.transform.causes.devices import Devices
 from ghostgpu.transform.causes.evidence import Evidence, Links
 from ghostgpu.transform.causes.facts import BarredNodes, Facts, Nearest
 from ghostgpu.transform.causes.gangs import GangRoom
+from ghostgpu.transform.causes.node_states import unfit_nodes
 from ghostgpu.transform.causes.quotas import Quotas
 from ghostgpu.transform.causes.sentences import nodes_text
 from ghostgpu.transform.causes.stack import StackPod, stack_pods
@@ -66,6 +68,16 @@ class Case:
         for pod in self.cluster.pods:
             found.setdefault(pod.node or pod.nominated_node, []).append(pod)
         return found
+
+    @cached_property
+    def unfit_nodes(self) -> dict[int, str]:
+        """By number, the state of each node that no fix may touch or move a pod to."""
+        return unfit_nodes(self.cluster)
+
+    @cached_property
+    def quota_needs(self) -> dict[tuple[Key, str], dict[Named, int]]:
+        """By a ResourceQuota and its key, what each refused workload needs. Fixes fill it."""
+        return defaultdict(dict)
 
     @cached_property
     def pools(self) -> dict[str, str]:

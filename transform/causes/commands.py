@@ -3,11 +3,17 @@
 import json
 import shlex
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
+
+from ghostgpu.snapshot import ClusterOptions
 
 
 class Kubectl(NamedTuple):
-    """`body` is its standard input, and `output` the file that it writes."""
+    """`body` is its standard input, and `output` the file that it writes.
+
+    One that `is_cleanup` runs at the end, however the steps after it turn out.
+    """
 
     arguments: tuple[str, ...]
     body: str = ""
@@ -28,14 +34,46 @@ def compact(value: object) -> str:
     return json.dumps(value, separators=(",", ":"))
 
 
-def spelled(steps: Sequence[Kubectl]) -> str | None:
-    line = ""
+def json_patch(*operations: dict[str, object]) -> tuple[str, ...]:
+    return "--type=json", "-p", compact(operations)
+
+
+def unchanged(pointer: str, value: object) -> dict[str, object]:
+    """With this, the server refuses the whole patch if the field holds another value."""
+    return {"op": "test", "path": pointer, "value": value}
+
+
+def still(path: Sequence[str | int], value: object, *target: str) -> Kubectl:
+    """A step that fails unless the field has that value. To it, 8 and "8" are the same."""
+    parts = (f"[{p}]" if isinstance(p, int) else "." + p.replace(".", r"\.") for p in path)
+    return kubectl("wait", *target, "--timeout=0", f"--for=jsonpath={{{''.join(parts)}}}={value}")
+
+
+def cluster_flags(options: ClusterOptions, *, is_private: bool) -> list[str]:
+    """As shell words. A report that hides names has variables, which stop a shell if unset."""
+    given = [("kubeconfig", options.kubeconfig), ("context", options.context)]
+    given += [("as", options.as_user), *(("as-group", each) for each in options.as_groups)]
+    return [
+        shlex.quote(f"--{flag}={Path(value).absolute() if flag == 'kubeconfig' else value}")
+        if is_private
+        else f'--{flag}="${{{flag.upper().replace("-", "_")}:?}}"'
+        for flag, value in given
+        if value
+    ]
+
+
+def spelled(steps: Sequence[Kubectl], flags: Sequence[str] = ()) -> str | None:
+    """One step on each line. The first that fails ends it, and gives its exit code."""
+    lines = []
     for step in steps:
-        if line:
-            line += "; " if step.is_cleanup else " && "
+        line = " ".join(["kubectl", *flags, shlex.join(step.arguments)])
         if step.body:
-            line += f"echo {shlex.quote(step.body)} | "
-        line += shlex.join(["kubectl", *step.arguments])
+            line = f"printf %s {shlex.quote(step.body)} | {line}"
         if step.output:
             line += f" > {shlex.quote(step.output)}"
-    return line or None
+        if step.is_cleanup:
+            lines += [f"trap {shlex.quote(line)} EXIT", "trap 'exit 1' HUP INT TERM"]
+        else:
+            lines.append(line)
+    text = " &&\n".join(lines)
+    return f"({text})" if any(step.is_cleanup for step in steps) else text or None

@@ -1,7 +1,7 @@
 """One workload's causes, fixes and evidence, as its entry in the answer."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ghostgpu.snapshot.model.objects import Condition
 from ghostgpu.snapshot.model.phrases import is_known_reason
@@ -14,8 +14,10 @@ from ghostgpu.transform.causes.rule import Found
 _OBJECTS_HEARD = 3
 
 
-def entry(subjects: list[Subject], causes: list[Found], fixes: list[tuple[str, Fix]]) -> Stuck:
-    """`fixes` each have the code of the cause that they are for."""
+def entry(
+    subjects: list[Subject], causes: list[Found], fixes: list[tuple[str, Fix]], flags: Sequence[str]
+) -> Stuck:
+    """`fixes` each have the code of the cause that they are for. `flags` are kubectl's."""
     by_code: dict[str, Cause] = {}
     advice = []
     fixed = {code for code, fix in fixes if not fix.blocked_by}
@@ -27,7 +29,7 @@ def entry(subjects: list[Subject], causes: list[Found], fixes: list[tuple[str, F
         # Where no change is known to remove a cause, a person has to look.
         if rule.code not in fixed:
             steps = [told.command] if told.command else []
-            advice.append(Fix(told.advice or rule.advice, spelled(steps)))
+            advice.append(Fix(told.advice or rule.advice, spelled(steps, flags)))
     lead = 0 if causes[0].rule.code in fixed else 1
     members = [each for subject in subjects for each in subject.members]
     counts: Counter[State] = Counter()

@@ -1,7 +1,7 @@
 """`why`, from end to end: detect what is stuck, put it to the rules, and gather their answers."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from msgspec.json import encode
@@ -31,9 +31,14 @@ from ghostgpu.transform.workloads.owners import Named
 
 
 class Explainer:
-    """Of a fleet that has been `shown`. `applied` has what each value of --apply stands for."""
+    """Of a fleet that has been `shown`. `applied` has what each value of --apply stands for.
 
-    def __init__(self, fleet: Fleet, *, real_names: bool) -> None:
+    `flags` point each command at the cluster that was read.
+    """
+
+    def __init__(self, fleet: Fleet, *, real_names: bool, flags: Sequence[str] = ()) -> None:
+        self._flags = flags
+        self._provisional: dict[Fix, Callable[[], Proposal]] = {}
         self._fleet = fleet
         self._real_names = real_names
         self._case = Case(fleet)
@@ -88,6 +93,9 @@ class Explainer:
         self._case.rivals, unpacked = rivals_among(self._case, starting)
         for batch in self._batches([workloads[each] for each in self._case.rivals]):
             stuck += self._entries([(own, _causes(own, self._case)) for own in batch])
+        final = {fix: self._fix(revised()) for fix, revised in self._provisional.items()}
+        for made in stuck:
+            made.fixes = [final.get(fix, fix) for fix in made.fixes]
         return stuck, points + unpacked
 
     def node_cards(self) -> list[NodeCards]:
@@ -114,13 +122,23 @@ class Explainer:
             entries.append((subjects, causes, own, shortfall))
         # Last, since trying where other pods could go replaces the facts.
         movable = [s for *_, own, s in entries if any(move_pods in f.rule.fixes for f in own)]
-        mover = Mover(self._fleet, [(each.subject.pod, each.crowded) for each in movable])
+        mover = Mover(
+            self._fleet,
+            self._case.unfit_nodes,
+            [(each.subject.pod, each.crowded) for each in movable],
+        )
         for each in movable:
             each.mover = mover
-        return [entry(all_of, causes, self._fixes(own, s)) for all_of, causes, own, s in entries]
+        return [
+            entry(all_of, causes, self._fixes(own, s), self._flags)
+            for all_of, causes, own, s in entries
+        ]
 
     def _fixes(self, causes: list[Found], shortfall: Shortfall) -> list[tuple[str, Fix]]:
-        """Each with the code of the cause that it is for. One that is blocked comes last."""
+        """Each with the code of the cause that it is for.
+
+        One that changes what the workload asks for comes after the rest, and a blocked one last.
+        """
         code_of = {make: found.rule.code for found in causes[::-1] for make in found.rule.fixes}
         makers = dict.fromkeys(make for found in causes for make in found.rule.fixes)
         fixes = [
@@ -128,13 +146,18 @@ class Explainer:
             for make in makers
             for each in make(shortfall, self._case)
         ]
-        return sorted(fixes, key=lambda pair: bool(pair[1].blocked_by))
+        return sorted(
+            fixes, key=lambda pair: (bool(pair[1].blocked_by), "--request" in pair[1].changes)
+        )
 
     def _fix(self, proposal: Proposal) -> Fix:
-        summary, steps, changes, blocked_by, applied = proposal
+        summary, steps, changes, blocked_by, applied, revised = proposal
         if applied:
             self.applied[changes[-1]] = applied
-        return Fix(summary, spelled(steps), tuple(changes), blocked_by=blocked_by)
+        fix = Fix(summary, spelled(steps, self._flags), tuple(changes), blocked_by=blocked_by)
+        if revised:
+            self._provisional[fix] = revised
+        return fix
 
 
 def _causes(subjects: list[Subject], case: Case) -> list[Found]:

@@ -9,7 +9,14 @@ import msgspec
 from ghostgpu.snapshot.model.objects import Object
 from ghostgpu.snapshot.model.registry import STORED
 from ghostgpu.transform.causes.case import Case, Subject
-from ghostgpu.transform.causes.commands import Kubectl, compact, kubectl
+from ghostgpu.transform.causes.commands import (
+    Kubectl,
+    compact,
+    json_patch,
+    kubectl,
+    still,
+    unchanged,
+)
 from ghostgpu.transform.causes.facts import FixNode
 from ghostgpu.transform.causes.moves import Mover
 from ghostgpu.transform.queues.queued import Remedy
@@ -18,13 +25,17 @@ SHORTAGES = ("cards-held", "other-resource")
 
 
 class Proposal(NamedTuple):
-    """`changes` are the flags of `replay` that try it, and `applied` is what --apply stands for."""
+    """`changes` are the flags of `replay` that try it, and `applied` is what --apply stands for.
+
+    One whose figures hang on other workloads is `revised` once all of them have been judged.
+    """
 
     summary: str
     steps: Sequence[Kubectl] = ()
     changes: Sequence[str] = ()
     blocked_by: str | None = None
     applied: Object | None = None
+    revised: "Callable[[], Proposal] | None" = None
 
 
 @dataclass
@@ -48,7 +59,8 @@ class Shortfall:
             return cls(subject, codes, subject.pods)
         nodes = subject.case.facts.fix_nodes_by_request[subject.request]
         wanted = (subject.queued and subject.queued.together) or subject.pods
-        lacking = max(wanted - sum(each.copies for each in nodes.get(None, ())), 1)
+        # `nodes` has only the roomiest few of each kind, so it cannot give the whole fleet's room.
+        lacking = max(wanted - subject.verdict.copies, 1)
         return cls(subject, codes, lacking, nodes)
 
     @property
@@ -75,10 +87,13 @@ class Shortfall:
         return [each for each in self.roomy if each.when_empty > each.copies]
 
     def enough(self, code: str) -> list[int]:
-        """The fewest nodes that would take all its pods, or else all that take some."""
+        """The fewest nodes that would take all its pods, or else all that take some.
+
+        A node that is unwell, or that a controller is working on, is never among them.
+        """
         found, left = [], self.pods
         for each in self.nodes.get(code, ()):
-            if left > 0 and each.copies:
+            if left > 0 and each.copies and each.node not in self.subject.case.unfit_nodes:
                 found.append(each.node)
                 left -= each.copies
         return found
@@ -99,7 +114,11 @@ def toleration_patch(shortfall: Shortfall, keys: list[str]) -> list[Kubectl]:
     ]
     if not shortfall.subject.pod.spec.tolerations:
         patch = [{"op": "add", "path": "/spec/tolerations", "value": values}]
-    arguments = ("pod", *shortfall.names, "--type=json", "-p", compact(patch))
+    arguments = (
+        "pod",
+        *shortfall.names,
+        *json_patch(unchanged("/status/phase", "Pending"), *patch),
+    )
     return [shortfall.subject.kubectl("patch", *arguments)] if shortfall.names else []
 
 
@@ -107,19 +126,31 @@ def object_patch(remedy: Remedy, shortfall: Shortfall) -> Proposal:
     queue, kind = remedy.queue, STORED[type(remedy.queue)]
     made: Any = queue.manifest()
     made.pop("status", None)
+    target = [f"{kind.plural}.{kind.group}".rstrip(".") + f"/{queue.key[1]}"]
+    target = ["-n", queue.key[0], *target] if kind.is_namespaced else target
+    checks: list[Kubectl] = []
+    names: dict[str, str] = {}
     for pointer, value in remedy.values.items():
-        *path, last = (each.replace("~1", "/") for each in pointer.split("/")[1:])
+        steps = pointer.split("/")[1:]
+        path = [int(each) if each.isdecimal() else each.replace("~1", "/") for each in steps]
         holder = made
-        for step in path:
-            holder = holder[int(step)] if isinstance(holder, list) else holder.setdefault(step, {})
-        holder[last] = value
+        for depth, step in enumerate(path[:-1], 1):
+            holder = holder[step] if isinstance(step, int) else holder.setdefault(step, {})
+            if isinstance(step, int) and "name" in holder:
+                names["/".join(["", *steps[:depth], "name"])] = holder["name"]
+        if (before := holder.get(path[-1])) is not None:
+            checks.append(still(path, _as_printed(before), *target))
+        holder[path[-1]] = value
     changed = msgspec.convert(made, type(queue))
     applied = msgspec.structs.replace(queue, spec=changed.spec)  # type: ignore[attr-defined]
-    patch = [{"op": "add", "path": path, "value": each} for path, each in remedy.values.items()]
-    target = f"{kind.plural}.{kind.group}".rstrip(".") + f"/{queue.key[1]}"
-    where = ["-n", queue.key[0]] if kind.is_namespaced else []
-    command = kubectl("patch", *where, target, "--type=json", "-p", compact(patch))
+    patch = [unchanged(pointer, name) for pointer, name in names.items()]
+    patch += ({"op": "add", "path": at, "value": each} for at, each in remedy.values.items())
+    command = kubectl("patch", *target, *json_patch(*patch))
     blocks = [each for each in shortfall.subject.blocks if not each.is_soft]
     is_enough = len(blocks) < 2 and len(shortfall.codes) < 2
     summary = remedy.summary + ("" if is_enough else " That removes only one of its causes.")
-    return Proposal(summary, [command], ["--apply", compact(made)], applied=applied)
+    return Proposal(summary, [*checks, command], ["--apply", compact(made)], applied=applied)
+
+
+def _as_printed(value: object) -> object:
+    return int(value) if isinstance(value, float) and value.is_integer() else value

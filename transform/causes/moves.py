@@ -1,22 +1,23 @@
 """The fewest pods to move off some nodes, so that a stuck workload fits there."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cache
 from itertools import combinations
 from typing import NamedTuple
 
 from ghostgpu.snapshot.model.core import PodDisruptionBudget
+from ghostgpu.snapshot.model.groups import program_for
 from ghostgpu.snapshot.model.pods import Pod
 from ghostgpu.snapshot.quantity import wholes
+from ghostgpu.snapshot.structs import Taint
 from ghostgpu.transform.causes.facts import FixNode
 from ghostgpu.transform.fitting.gangs import Place
 from ghostgpu.transform.fitting.verdicts import places_for
 from ghostgpu.transform.inference.fleet import Fleet
 from ghostgpu.transform.workloads.budgets import Budgets
 
-# Only these are known to replace an evicted pod at no cost beyond a restart.
-_REPLACING = ("ReplicaSet", "StatefulSet")
+RESERVED = "ghostgpu.dev/reserved"
 # Of the pods on a node, so many are looked at, and of all the kinds of pod, so many are tried.
 _MOST_CANDIDATES, _MOST_SPECS = 8, 64
 
@@ -27,6 +28,13 @@ class Move(NamedTuple):
     budget: PodDisruptionBudget | None
 
 
+def _may_move(pod: Pod) -> bool:
+    """One that tolerates the taint of a move could come straight back."""
+    is_in_group = pod.group or pod.spec.is_in_pod_group or program_for(pod)
+    comes_back = any(t.tolerates(Taint(RESERVED, "", "NoSchedule")) for t in pod.spec.tolerations)
+    return pod.is_replaceable and not (pod.is_terminating or is_in_group or comes_back)
+
+
 def _size(pod: Pod) -> Counter[str]:
     return Counter({"pods": 1} | wholes(pod.spec.requests))
 
@@ -34,13 +42,16 @@ def _size(pod: Pod) -> Counter[str]:
 class Mover:
     """`wanted` has each stuck pod that may be asked about, with the rows of its nodes."""
 
-    def __init__(self, fleet: Fleet, wanted: list[tuple[Pod, list[FixNode]]]) -> None:
+    def __init__(
+        self, fleet: Fleet, unfit: Container[int], wanted: list[tuple[Pod, list[FixNode]]]
+    ) -> None:
         self._cluster = fleet.cluster
+        self._unfit = unfit
         self._numbers = fleet.cluster.node_numbers()
         self._ranked = cache(self._rank)
         self._on: dict[int, list[Pod]] = defaultdict(list)
         for pod in fleet.cluster.pods if wanted else ():
-            if pod.node and not pod.is_terminating and pod.controller_kind in _REPLACING:
+            if _may_move(pod):
                 self._on[self._numbers[pod.node]].append(pod)
         pods = {
             id(pod.spec): pod
@@ -61,7 +72,10 @@ class Mover:
 
     def _candidates(self, stuck: Pod, row: FixNode) -> list[Pod]:
         ranked = self._ranked(row.node, tuple(self._lack(stuck, row).items()))
-        return [pod for pod in ranked if pod.controller != stuck.controller][:_MOST_CANDIDATES]
+        others = (pod for pod in ranked if pod.controller != stuck.controller)
+        return [pod for pod in others if pod.spec.priority <= stuck.spec.priority][
+            :_MOST_CANDIDATES
+        ]
 
     def _rank(self, node: int, lack: tuple[tuple[str, int], ...]) -> list[Pod]:
         def worth(pod: Pod) -> float:
@@ -78,7 +92,7 @@ class Mover:
             options = (
                 option
                 for row in rows
-                if row.node not in used
+                if row.node not in used and row.node not in self._unfit
                 for option in self._options(stuck, row, chosen)
             )
             best = min(options, key=_cost, default=None)
@@ -114,6 +128,7 @@ class Mover:
                 for node, place in places.items()
                 if place.copies
                 and node not in freed
+                and node not in self._unfit
                 and all(left - taken[node][name] >= size[name] for name, left in place.free.items())
             )
             if (to := min(roomy, default=(0, None))[1]) is None:

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from ghostgpu.snapshot.quantity import from_whole, wholes
 from ghostgpu.snapshot.wording import counted, some
 from ghostgpu.transform.causes.case import Case
-from ghostgpu.transform.causes.commands import Kubectl, compact, kubectl
+from ghostgpu.transform.causes.commands import Kubectl, compact, kubectl, still
 from ghostgpu.transform.causes.fixes import SHORTAGES, Proposal, Shortfall, flags, toleration_patch
-
-_RESERVED = "ghostgpu.dev/reserved"
+from ghostgpu.transform.causes.moves import RESERVED
 
 
 def ask_for_less(shortfall: Shortfall, case: Case) -> Iterator[Proposal]:
@@ -44,10 +43,12 @@ def move_pods(shortfall: Shortfall, case: Case) -> Iterator[Proposal]:
         f"{m.pod.namespace}/{m.pod.name} from {m.pod.node} to {case.cluster.nodes[m.to].name}"
         for m in moves
     ]
+    owners = sorted({str(case.owners.workload(pod)) for pod in pods})
     summary = f"Move {counted(len(moves), 'pod')}: {some(told, 3)}."
+    summary += f" That restarts {'them' if pods[1:] else 'it'}, in {some(owners, 3)}."
     changes = [
-        *flags("--taint", (f"{name}:{_RESERVED}" for name in nodes)),
-        *("--tolerate", f"{shortfall.target}:{_RESERVED}"),
+        *flags("--taint", (f"{name}:{RESERVED}" for name in nodes)),
+        *("--tolerate", f"{shortfall.target}:{RESERVED}"),
         *flags("--evict", ("/".join(pod.key) for pod in pods)),
     ]
     if budget := next((each.budget for each in moves if each.budget), None):
@@ -56,21 +57,28 @@ def move_pods(shortfall: Shortfall, case: Case) -> Iterator[Proposal]:
         return
     steps = []
     # The taint keeps the node for the stuck pods, or a replacement could land on it again.
-    if toleration := toleration_patch(shortfall, [_RESERVED]):
+    if toleration := toleration_patch(shortfall, [RESERVED]):
         wait = ("--for=condition=PodScheduled", "--timeout=5m", "pod", *shortfall.names)
+        pending = [f"pod/{name}" for name in shortfall.names]
         steps = [
-            kubectl("taint", "node", *nodes, f"{_RESERVED}:NoSchedule"),
+            still(["status", "phase"], "Pending", "-n", subject.pod.namespace, *pending),
+            *(
+                still(["spec", "nodeName"], p.node, "-n", p.namespace, f"pod/{p.name}")
+                for p in pods
+            ),
+            *(_eviction(*pod.key, "?dryRun=All") for pod in pods),
+            Kubectl(("taint", "node", *nodes, f"{RESERVED}-"), is_cleanup=True),
+            kubectl("taint", "node", *nodes, f"{RESERVED}:NoSchedule"),
             *toleration,
             *(_eviction(*pod.key) for pod in pods),
             subject.kubectl("wait", *wait),
-            Kubectl(("taint", "node", *nodes, f"{_RESERVED}-"), is_cleanup=True),
         ]
     yield Proposal(summary, steps, changes)
 
 
-def _eviction(space: str, name: str) -> Kubectl:
+def _eviction(space: str, name: str, query: str = "") -> Kubectl:
     body = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
-    path = f"/api/v1/namespaces/{space}/pods/{name}/eviction"
+    path = f"/api/v1/namespaces/{space}/pods/{name}/eviction{query}"
     return Kubectl(("create", "--raw", path, "-f", "-"), compact(body))
 
 
@@ -82,4 +90,4 @@ def add_nodes(shortfall: Shortfall, case: Case) -> Iterator[Proposal]:
         yield Proposal(summary, changes=["--add", f"{node.name}={count}"])
 
 
-MAKE_ROOM = (ask_for_less, move_pods, add_nodes)
+MAKE_ROOM = (move_pods, add_nodes, ask_for_less)

@@ -46,6 +46,7 @@ class Fleet:
     asked: set[Key]
     shown_names: dict[str, str] | None = None
     has_real_names: bool = False
+    before: "Fleet | None" = None
 
     def __repr__(self) -> str:
         nodes = counted(sum(pool.nodes for pool in self.pools), "node")
@@ -104,6 +105,14 @@ class Fleet:
         tables = map(self.aliases.of_kind, kinds)
         alias = next((table[given] for table in tables if given in table), given)
         return (self.shown_names or {}).get(alias, alias)
+
+    def names_from(self, other: "Fleet", *kinds: str) -> dict[str, str]:
+        """From what another fleet of the same source calls a thing to what this one does."""
+        return {
+            other.name_of(real, kind): self.name_of(real, kind)
+            for kind in kinds
+            for real in other.aliases.of_kind(kind)
+        }
 
     def is_private(self, *, real_names: bool) -> bool:
         """Whether a report may show a name that redaction would hide."""

@@ -7,12 +7,14 @@ import msgspec
 
 from ghostgpu.snapshot.dumps.opening import Source, opened
 from ghostgpu.snapshot.errors import GhostgpuError, printable
-from ghostgpu.snapshot.findings import Finding, note
+from ghostgpu.snapshot.findings import Finding, note, warning
+from ghostgpu.snapshot.wording import some
 from ghostgpu.transform.privacy.aliases import NUMBER_PREFIX, alias_pattern
 from ghostgpu.transform.privacy.tags import TAG, agree
 
 Names = dict[str, dict[str, str]]
 """By kind, from an alias to what it stands for."""
+_PLAIN = re.compile(r"\w[\w./:=@+-]*", re.ASCII)
 _TABLE, _TAG = "table", "tag"
 
 
@@ -52,7 +54,26 @@ class Translator:
                 "so those are left as they are. Make it again with `ghostgpu redact --map`."
             )
             findings = [note("map-older", message)]
-        return self._names.sub(lambda n: printable(real.get(n[0].lower(), n[0])), text), findings
+        left: set[str] = set()
+
+        def translated(line: str) -> str:
+            def name(found: re.Match[str]) -> str:
+                meant = real.get(found[0].lower(), found[0])
+                if "kubectl " in line and not _PLAIN.fullmatch(meant):
+                    left.add(found[0])
+                    return found[0]
+                return printable(meant)
+
+            return self._names.sub(name, line)
+
+        text = "\n".join(map(translated, text.split("\n")))
+        if left:
+            message = (
+                f"A shell would read more than a name in what {some(sorted(left))} stands for, so "
+                "commands keep the alias. Look it up in the map."
+            )
+            findings.append(warning("name-unsafe", message))
+        return text, findings
 
 
 def as_map(names: Names, tag: str | None) -> Names:

@@ -129,7 +129,9 @@ class Kueue:
         elif self._cluster[ResourceFlavor] or self._cluster.was_listed(ResourceFlavor):
             queued.blocks += [*self._behind(given, queue), *self._short(chosen, queue, member)]
         for number, flavors in enumerate(chosen.flavors):
-            queued.parts[number] = parts[number]._replace(pod=_placed(parts[number].pod, flavors))
+            queued.parts[number] = parts[number]._replace(
+                pod=on_flavors(parts[number].pod, flavors)
+            )
         if any(flavor.topology_name for flavors in chosen.flavors for flavor in flavors):
             queued.together = sum(part.number for part in parts)
             required = {each.required for each in given.pod_sets}
@@ -283,7 +285,7 @@ def _borrowed(member: Member, slot: Slot) -> int:
     return max(member.own_use[slot] - member.sums(slot)[0], 0)
 
 
-def _placed(pod: Pod, flavors: list[FlavorSpec]) -> Pod:
+def on_flavors(pod: Pod, flavors: list[FlavorSpec]) -> Pod:
     spec = replace(pod.spec, gates=[])
     for flavor in flavors:
         spec.node_selector = spec.node_selector | flavor.node_labels

@@ -66,7 +66,7 @@ def _holds_something(item: Stored) -> bool:
 
 
 def in_queue_order(pods: Iterable[Pod]) -> list[Pod]:
-    return sorted(pods, key=lambda pod: (-pod.spec.priority, pod.created, pod.key))
+    return sorted(pods, key=lambda pod: (-pod.spec.priority, pod.created, pod.started, pod.key))
 
 
 def group_numbers(pods: Iterable[Pod], more: Callable[[Pod], object] = lambda _: 0) -> list[int]:

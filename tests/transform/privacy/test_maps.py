@@ -7,7 +7,7 @@ import uuid
 import pytest
 
 from ghostgpu.transform.privacy.aliases import Survey
-from support.builders import DEMO, H100, ROOT, failure, node, run, saved
+from support.builders import DEMO, H100, ROOT, failure, fault, node, run, saved
 from support.scenario import pod
 
 GOLDEN = ROOT / "tests" / "golden"
@@ -129,3 +129,32 @@ def test_a_released_case_with_queues_opens_whole_and_its_map_serves(name):
         return entry["name"], [(each["code"], each["objects"]) for each in entry["causes"]]
 
     assert dict(map(gist, found)) == dict(map(gist, expected))
+
+
+def test_no_sequence_of_commands_loses_a_map(tmp_path):
+    first, second = (saved(tmp_path, [node(f"acme-{name}")], name) for name in "ab")
+    commands = [
+        ["redact", first, "-o", "a.zip", "--map=names.json"],
+        ["redact", second, "-o", "b.zip", "--map=names.json"],
+        ["snapshot", "--from", DEMO, "--redact", "--map=names.json"],
+        ["redact", first, "--review", "--keep=*", "--map=names.json"],
+        ["redact", "a.zip", "-o", "c.zip", "--map=names.json"],
+        ["snapshot", "--from", first, "-o", "names.json"],
+        ["redact", second, "-o", "names.json"],
+    ]
+    written = set()
+    for command in [*commands, *random.Random(0).choices(commands, k=10)]:
+        run(*command, code=None)
+        kept = {str(json.loads(each.read_text())["node"]) for each in tmp_path.glob("names*")}
+        assert kept >= written, command
+        written = kept
+    assert len(written) == 3
+    assert {each.stat().st_mode & 0o077 for each in tmp_path.glob("names*")} == {0}
+
+
+def test_translate_puts_no_shell_syntax_into_a_command():
+    run("redact", fault("commands/translate-unquoted.json"), "--workloads", "-o", "c", "--map=m")
+    said = run("translate", "--map=m", input=run("why", "c").stdout)
+    commands = [line for line in said.stdout.splitlines() if "kubectl " in line]
+    assert commands and ";" not in str(commands)
+    assert (";" in said.stdout, "[name-unsafe]" in said.stderr) == (True, True)

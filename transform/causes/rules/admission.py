@@ -1,8 +1,10 @@
 """The API server refuses a workload's pods."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 
-from ghostgpu.snapshot.model.admission import ResourceQuota
+from ghostgpu.snapshot.model.objects import Key
 from ghostgpu.snapshot.quantity import from_whole
 from ghostgpu.transform.causes.case import Case, Subject
 from ghostgpu.transform.causes.commands import kubectl
@@ -55,16 +57,28 @@ def _refusal(subject: Subject, case: Case, *, is_quota: bool) -> Iterator[Explan
 
 
 def raise_quota(shortfall: Shortfall, case: Case) -> Iterator[Proposal]:
-    by_quota: dict[str, tuple[ResourceQuota, dict[str, str]]] = {}
+    by_quota: dict[Key, list[Charge]] = defaultdict(list)
     for each in _charges(shortfall.subject, case):
         if each.refuses(shortfall.pods):
-            total = from_whole(each.resource, each.used + each.wanted * shortfall.pods)
-            by_quota.setdefault(each.quota.key[1], (each.quota, {}))[1][each.key] = total
-    for name, (quota, enough) in by_quota.items():
-        limits = " and ".join(f"{key} to {number}" for key, number in enough.items())
-        values = {f"/spec/hard/{key.replace('/', '~1')}": n for key, n in enough.items()}
-        remedy = Remedy(f"In ResourceQuota {name}, raise {limits}.", quota, values)
-        yield object_patch(remedy, shortfall)
+            by_quota[each.quota.key].append(each)
+            needs = case.quota_needs[each.quota.key, each.key]
+            needs[shortfall.subject.workload] = each.wanted * shortfall.pods
+    for charges in by_quota.values():
+        revised = partial(_quota_patch, charges, shortfall, case)
+        yield revised()._replace(revised=revised)
+
+
+def _quota_patch(charges: list[Charge], shortfall: Shortfall, case: Case) -> Proposal:
+    """One figure for all that the quota refuses, or a later fix would lower an earlier one."""
+    quota = charges[0].quota
+    needs = {each.key: case.quota_needs[quota.key, each.key] for each in charges}
+    enough = {c.key: from_whole(c.resource, c.used + sum(needs[c.key].values())) for c in charges}
+    limits = " and ".join(f"{key} to {number}" for key, number in enough.items())
+    summary = f"In ResourceQuota {quota.key[1]}, raise {limits}."
+    if (served := max(map(len, needs.values()))) > 1:
+        summary += f" That serves all {served} workloads that it refuses."
+    values = {f"/spec/hard/{key.replace('/', '~1')}": n for key, n in enough.items()}
+    return object_patch(Remedy(summary, quota, values), shortfall)
 
 
 @rule(

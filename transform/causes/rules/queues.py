@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from ghostgpu.transform.causes.blocks import explained_block, remedies
 from ghostgpu.transform.causes.case import Case, Subject
-from ghostgpu.transform.causes.commands import compact, kubectl
+from ghostgpu.transform.causes.commands import json_patch, kubectl, unchanged
 from ghostgpu.transform.causes.reported import by_queue
 from ghostgpu.transform.causes.rule import Explanation, rule
+from ghostgpu.transform.workloads.owners import direct_owner
 
 
 def _held_text(subject: Subject) -> str:
@@ -28,8 +29,11 @@ def suspended(subject: Subject, case: Case) -> Iterator[Explanation]:
         return
     summary = f"{_held_text(subject)}, and it names no queue that would release it."
     if subject.is_suspended:
-        patch = ("--type=merge", "-p", compact({"spec": {"suspend": False}}))
-        command = subject.kubectl("patch", subject.workload_argument, *patch)
+        # A CronJob's own `suspend` only stops new Jobs, and may be meant.
+        own = direct_owner(subject.pod) if subject.workload.kind == "CronJob" else subject.workload
+        resume = {"op": "add", "path": "/spec/suspend", "value": False}
+        patch = json_patch(unchanged("/spec/suspend", True), resume)
+        command = subject.kubectl("patch", f"{own.kind.lower()}/{own.name}", *patch)
         yield Explanation(summary, command=command)
     else:
         advice = "Find the controller that owns the gate, and see that it runs."

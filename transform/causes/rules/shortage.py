@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ghostgpu.snapshot.wording import counted
 from ghostgpu.transform.causes.case import Case, Subject
-from ghostgpu.transform.causes.commands import compact
+from ghostgpu.transform.causes.commands import json_patch, unchanged
 from ghostgpu.transform.causes.facts import CardHolders
 from ghostgpu.transform.causes.room import MAKE_ROOM
 from ghostgpu.transform.causes.rule import Explanation, rule
@@ -16,9 +16,17 @@ from ghostgpu.transform.causes.sentences import (
     plain,
     quantity_text,
 )
+from ghostgpu.transform.workloads.owners import Named
 
 _HELD = ("cards-held", "sharing", "device-claim")
-_NO_SURGE = {"spec": {"strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}}}
+_NO_SURGE = json_patch(
+    unchanged("/spec/strategy/type", "RollingUpdate"),
+    {
+        "op": "add",
+        "path": "/spec/strategy/rollingUpdate",
+        "value": {"maxSurge": 0, "maxUnavailable": 1},
+    },
+)
 
 
 def _holders(subject: Subject, case: Case) -> CardHolders:
@@ -30,20 +38,39 @@ def _holders(subject: Subject, case: Case) -> CardHolders:
 @rule(
     "rollout",
     gate="scheduler",
-    advice="Let an old pod stop first, with maxSurge 0 and maxUnavailable 1.",
+    advice="Let an old pod stop first, with maxSurge 0 and maxUnavailable 1, at the cost of a pod.",
     explains={"sharing", "device-claim", "volume", "pod-affinity", "host-port"},
 )
 def rollout(subject: Subject, case: Case) -> Iterator[Explanation]:
-    """Pods of its own Deployment's earlier revision hold the cards."""
-    if older := _holders(subject, case).older_pods:
-        patch = subject.kubectl("patch", subject.workload_argument, "-p", compact(_NO_SURGE))
+    """Pods of its own Deployment's earlier revision hold the cards, or repel it."""
+    older, lead = _holders(subject, case).older_pods, "The cards that it needs are held"
+    if not older:
+        older, lead = _older_peers(subject, case), "It is repelled from the nodes with room"
+    if older:
+        patch = subject.kubectl("patch", subject.workload_argument, *_NO_SURGE)
         yield Explanation(
-            f"The cards that it needs are held by {counted(len(older), 'older pod')} of its own "
+            f"{lead} by {counted(len(older), 'older pod')} of its own "
             f"({few([each.name for each in older])}), which a rolling update stops only once the "
             "new pod is ready.",
             older,
             command=patch if subject.workload.kind == "Deployment" else None,
         )
+
+
+def _older_peers(subject: Subject, case: Case) -> list[Named]:
+    """Those among the pods that repel it."""
+    own, family = subject.pod, case.owners.family(subject.pod)
+    if not family or "pod-affinity" not in subject.barred:
+        return []
+    peers = case.facts.peers[subject.number]
+    older = {
+        pod.key
+        for pod in case.cluster.pods
+        if pod.node and pod.controller != own.controller and pod.created <= own.created
+        if pod.namespace == own.namespace and case.owners.family(pod) == family
+    }
+    is_repelled = peers.kind in ("repel", "repelled") and not peers.lacks_label
+    return [each for each in peers.pods if is_repelled and (each.namespace, each.name) in older]
 
 
 @rule(
