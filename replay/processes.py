@@ -61,7 +61,7 @@ class Processes:
         Thread(target=self._watch, args=(name, started), daemon=True).start()
 
     def new_group(self) -> int:
-        """A process group in this session, for another program to join. It ends with the rest."""
+        """A process group for another program to join. It ends with the rest."""
         leader = subprocess.Popen(
             ["/bin/sleep", _FOR_EVER],
             env={},

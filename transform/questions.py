@@ -100,4 +100,6 @@ def fit(
         fleet.require_questions("Give --gpus N, or a workload with -f")
         return counts.fit(fleet, fleet.questions, within=within, real_names=real_names)
     pod, among = counts.simple_pod(fleet, gpus, product)
-    return counts.fit(fleet, [pod], within=within, real_names=real_names, among=among)
+    result = counts.fit(fleet, [pod], within=within, real_names=real_names, among=among)
+    counts.mind_claims(result.pods[0], fleet, gpus, product)
+    return result

@@ -1,6 +1,7 @@
 """Builds programs from the Go modules that are pinned beside this file."""
 
 import os
+import re
 import shutil
 import subprocess
 from collections import deque
@@ -10,9 +11,21 @@ from pathlib import Path
 from ghostgpu.replay.installing.parts import HERE, Module, definitions_beside
 from ghostgpu.snapshot.errors import GhostgpuError
 
+OLDEST_GO = "1.26.3"
 _LINES_SHOWN = 5
 # Inlining and debug data take much of a build, and a twin needs neither.
 _QUICK = ("-gcflags", "all=-l -dwarf=false")
+
+
+def is_new_enough(go: str) -> bool:
+    def numbers(text: str) -> list[int]:
+        return [int(each) for each in re.findall("[0-9]+", text)[:3]]
+
+    try:
+        said = subprocess.run([go, "env", "GOVERSION"], capture_output=True, text=True).stdout
+    except OSError:
+        return False
+    return numbers(said) >= numbers(OLDEST_GO)
 
 
 def build(

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from ghostgpu.replay.installing.building import build
+from ghostgpu.replay.installing.building import OLDEST_GO, build, is_new_enough
 from ghostgpu.replay.installing.parts import KUBERNETES, PARTS, Part, cache_folder
 from ghostgpu.snapshot.errors import GhostgpuError
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ghostgpu.replay.installing.conda import Download
 
 _CONDA_PLATFORMS = {("Linux", "x86_64"): "linux-64"}
-_GO = ["go-nocgo>=1.26.3"]
+_GO = "go"
 
 
 class Setup:
@@ -33,10 +33,16 @@ class Setup:
             for name, part in self.missing.items()
             if _CONDA_PLATFORMS.get(self._system) in part.platforms
         }
-        own_go = self.cache / "go"
-        self._go = shutil.which("go") or shutil.which("go", path=own_go / "bin")
-        is_building = len(self.missing) > len(self._downloads)
-        self._go_download = self._download(_GO) if is_building and not self._go else None
+        self._go = str(self.cache / _GO / "bin" / _GO)
+        self._go_download: Download | None = None
+        if len(self.missing) > len(self._downloads):
+            self._find_go()
+
+    def _find_go(self) -> None:
+        if (found := shutil.which(_GO)) and is_new_enough(found):
+            self._go = found
+        elif not (self._stamp(_GO).exists() and is_new_enough(self._go)):
+            self._go_download = self._download([f"go-nocgo>={OLDEST_GO}"])
 
     def _stamp(self, name: str) -> Path:
         return self.cache / f"{name}.installed"
@@ -96,10 +102,11 @@ class Setup:
         if download := self._downloads.get(name):
             download.into(work)
             return [work / "bin" / each for each in part.programs]
-        if not self._go:
-            assert self._go_download
-            self._go_download.into(self.cache / "go")
-            self._go = str(self.cache / "go" / "bin" / "go")
+        if download := self._go_download:
+            shutil.rmtree(self.cache / _GO, ignore_errors=True)
+            download.into(self.cache / _GO)
+            self._stamp(_GO).touch()
+            self._go_download = None
         for folder, module in part.modules.items():
             build(self._go, folder, module, work, progress)
         return list(work.iterdir())

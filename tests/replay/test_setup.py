@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from ghostgpu.replay.installing.building import is_new_enough
 from ghostgpu.replay.installing.parts import HERE, PARTS
 from ghostgpu.replay.installing.stage import Setup
 from ghostgpu.replay.plane import free_port
@@ -41,6 +42,7 @@ def go(cache, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{tmp_path}:/usr/bin:/bin")
     (tmp_path / "go").write_text(f"""#!/bin/sh
 case "$*" in
+*GOVERSION) echo go1.26.8;;
 *Version*) echo v1.35.4;;
 *Dir*) echo {tmp_path};;
 *cmd/kueue) [ -e {tmp_path}/broken ] && {{ echo no route; exit 1; }};;
@@ -86,3 +88,10 @@ def test_every_program_is_a_tool_of_its_module():
     for name, module in (pair for part in PARTS.values() for pair in part.modules.items()):
         tools = (HERE / name / "go.mod").read_text().partition("\ntool ")[2].split()
         assert {str(Path(module.path, each)) for each in module.programs.values()} <= set(tools)
+
+
+@pytest.mark.parametrize(("version", "is_used"), [("go1.19.8", False), ("go1.27", True)])
+def test_an_old_go_is_passed_over(version, is_used, tmp_path):
+    (tmp_path / "go").write_text(f"#!/bin/sh\necho {version}\n")
+    (tmp_path / "go").chmod(0o755)
+    assert is_new_enough(str(tmp_path / "go")) == is_used

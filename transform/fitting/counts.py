@@ -29,20 +29,25 @@ from ghostgpu.transform.fitting.lacks import lack_text
 from ghostgpu.transform.fitting.likeness import leveller
 from ghostgpu.transform.fitting.verdicts import Verdict, copies_in, fit_at_once, topology_of
 from ghostgpu.transform.inference.fleet import Fleet
-from ghostgpu.transform.workloads.caveats import Caveats
+from ghostgpu.transform.inference.pools import Pool
+from ghostgpu.transform.workloads.caveats import CLAIMS, Caveats
 from ghostgpu.transform.workloads.pending import EMPTY_FLEET, group_numbers
 
 _Rows = list[dict[str, Any]]
 _LACKS_ROOM = {"resource", "pod-slot", "port"}
 _RELATIONS = ("fit_pools", "fit_misses", "fit_in_the_way", "fit_domains")
 
+_REPLICATED = "time-slicing", "mps"
+_NO_NODE = "ghostgpu-no-node"
+
 
 def simple_pod(fleet: Fleet, gpus: int, product: str | None) -> tuple[Pod, list[str]]:
     """It asks for the commonest resource of cards, and tolerates the taint of that name.
 
-    With a `product`, it may use only the nodes that are returned.
+    If any nodes are returned, it may use only those. Several shares may all be of one card, so
+    for more than one card the nodes that offer replicas are left out.
     """
-    pools = [each for each in fleet.pools if _letters(product) in _letters(each.product)]
+    pools = _pools_of(fleet, product)
     if not pools:
         known = some(sorted({each.product for each in fleet.pools if each.product}), 8)
         raise MisuseError(
@@ -60,8 +65,36 @@ def simple_pod(fleet: Fleet, gpus: int, product: str | None) -> tuple[Pod, list[
         )
     resource = next(iter(resources), "nvidia.com/gpu")
     spec = PodSpec({resource: str(gpus)}, tolerations=[Toleration(resource, "Exists")])
-    nodes = [node.name for pool in pools if product for node in fleet.members[pool.name]]
-    return Pod("default", f"gpus-{gpus}", spec), nodes
+    whole = [
+        each for each in pools if gpus == 1 or (each.replicas or 1) == 1 or each.sharing_renamed
+    ]
+    nodes = [node.name for pool in whole for node in fleet.members[pool.name]] or [_NO_NODE]
+    return Pod("default", f"gpus-{gpus}", spec), nodes if len(whole) < len(fleet.pools) else []
+
+
+def _pools_of(fleet: Fleet, product: str | None) -> list[Pool]:
+    return [each for each in fleet.pools if _letters(product) in _letters(each.product)]
+
+
+def mind_claims(answer: PodFit, fleet: Fleet, gpus: int, product: str | None) -> None:
+    """A pod of `simple_pod` has no claim, so its refusal says nothing of cards that need one."""
+    if answer.fits is not False:
+        return
+    devices, held = fleet.cluster.local_devices(), fleet.cluster.allocated()
+    free = [
+        sum(
+            "gpu" in piece.driver and (piece.driver, piece.slice_pool.name, each.name) not in held
+            for piece, each in devices.get(node.name, ())
+        )
+        for pool in _pools_of(fleet, product)
+        for node in fleet.members[pool.name]
+        if pool.dra and not pool.device_plugin and node.in_service
+    ]
+    if max(free, default=0) >= gpus:
+        answer.fits, answer.undecided = None, [*answer.undecided, CLAIMS]
+        answer.caveats.append(
+            f"{sum(free):,} devices are free by DRA, which takes a claim. Ask for those with -f"
+        )
 
 
 def _letters(text: str | None) -> str:

@@ -6,7 +6,18 @@ import random
 import pytest
 
 from support import scenario
-from support.builders import DEMO, EXAMPLES, H100, case, device_class, failure, node, run, saved
+from support.builders import (
+    DEMO,
+    EXAMPLES,
+    H100,
+    case,
+    device_class,
+    failure,
+    fault,
+    node,
+    run,
+    saved,
+)
 from support.draws import draw_node, draw_pod
 from support.scenario import CLIQUE, GPU, TEAM, counted_phrases, pod, settle, taint, thing
 
@@ -126,9 +137,9 @@ def test_it_says_what_it_knew_of_the_load():
     run("snapshot", "--from", DEMO, "--from", EXAMPLES / "demo-pods.json", "--usage", "-o", "usage")
     found = [fitted(file, "--gpus=8") for file in (DEMO, "usage", EXAMPLES / "case.zip")]
     assert [(each["basis"], each["pods"][0]["copies"]) for each in found] == [
-        ("empty", 17),
-        ("usage", 3),
-        ("workloads", 3),
+        ("empty", 7),
+        ("usage", 0),
+        ("workloads", 0),
     ]
     assert "--gpus N" in failure("fit", DEMO)
 
@@ -177,3 +188,11 @@ def test_a_pods_own_toleration_keeps_admission_from_adding_one(effect, fits, tmp
     asked = saved(tmp_path, [pod("a", {GPU: 1}, tolerations=[own])], "pod.json")
     said = run("fit", fleet, "-f", asked, "--format=json").stdout
     assert json.loads(said)["pods"][0]["fits"] is fits
+
+
+@pytest.mark.parametrize("flags", [["--gpus=8"], ["--gpus=1", "--product=h200"]])
+def test_shares_are_not_cards_and_cards_that_need_a_claim_are_not_ruled_out(flags):
+    said = run("fit", fault("what-if/l4-and-dra.parquet"), *flags, "--format=json")
+    [found] = json.loads(said.stdout)["pods"]
+    assert (found["fits"], found["copies"]) == (None, 0)
+    assert "8 devices are free by DRA" in found["caveats"][-1]
