@@ -1,12 +1,19 @@
 -- One row per pod request and node that at most one kind of problem keeps it off: the roomiest few of each.
+-- A cordon with a taint counts as one kind, `closed`.
 -- `copies` would fit there now but for a barrier, and `when_empty` with no other pod on it.
 with troubles as (
-    select pod_request, node_class, min(code) as code, min(code) = max(code) as is_single from problems group by pod_request, node_class
+    select
+        pod_request,
+        node_class,
+        if(list_sort(list(distinct code)) = ['cordoned', 'taint'], 'closed', min(code)) as kind,
+        kind = 'closed' or min(code) = max(code) as is_single
+    from problems
+    group by pod_request, node_class
 ),
 
 -- Of nodes that are all as roomy, only the first few can be chosen.
 tried as materialized (
-    select pod_request, node_class, node, code, free as free_cards, copies as even_copies
+    select pod_request, node_class, node, kind as code, free as free_cards, copies as even_copies
     from candidates
     left join fit_evenly using (pod_request, node_class)
     left join troubles using (pod_request, node_class)

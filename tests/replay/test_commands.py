@@ -81,6 +81,12 @@ def closed(**state):
     return lambda plane: plane.create([host(1, **state), job("stuck", 8)])
 
 
+def full_or_closed(plane):
+    plane.create([host(1), job("holder", 8)])
+    settle(plane, 1)
+    plane.create([host(2, unschedulable=True, taints=[taint("acme.io/team")]), job("stuck", 8)])
+
+
 def patch(target, change):
     return ["patch", "-n", "acme-ml", target, "--type=merge", "-p", json.dumps({"spec": change})]
 
@@ -90,6 +96,7 @@ TAINTED = closed(taints=[taint("acme.io/team")])
 CASES = {
     "uncordon": (closed(unschedulable=True), None),
     "taint node": (TAINTED, None),
+    "team- &&": (full_or_closed, None),
     "tolerations": (TAINTED, None),
     "/spec/suspend": (suspended, None),
     "maxSurge": (
@@ -110,7 +117,7 @@ def test_a_command_starts_the_workload_and_cannot_be_run_twice(word, operator, m
     CASES[word][0](managed)
     command = wait_for(lambda: operator.command(word), "the command")
     assert operator.sh(command) == 0
-    settle(managed, 1)
+    settle(managed, 2 if CASES[word][0] is full_or_closed else 1)
     after = state(managed)
     # A second `maxSurge` of 0 is the same patch.
     assert bool(operator.sh(command)) == (word != "maxSurge")

@@ -8,6 +8,7 @@ from ghostgpu.transform.causes.case import Case
 from ghostgpu.transform.causes.commands import Kubectl, compact, kubectl, still
 from ghostgpu.transform.causes.fixes import SHORTAGES, Proposal, Shortfall, flags, toleration_patch
 from ghostgpu.transform.causes.moves import RESERVED
+from ghostgpu.transform.causes.opening import open_closed
 
 
 def ask_for_less(shortfall: Shortfall, case: Case) -> Iterator[Proposal]:
@@ -90,4 +91,4 @@ def add_nodes(shortfall: Shortfall, case: Case) -> Iterator[Proposal]:
         yield Proposal(summary, changes=["--add", f"{node.name}={count}"])
 
 
-MAKE_ROOM = (move_pods, add_nodes, ask_for_less)
+MAKE_ROOM = (open_closed, move_pods, add_nodes, ask_for_less)

@@ -66,7 +66,9 @@ def simple_pod(fleet: Fleet, gpus: int, product: str | None) -> tuple[Pod, list[
     resource = next(iter(resources), "nvidia.com/gpu")
     spec = PodSpec({resource: str(gpus)}, tolerations=[Toleration(resource, "Exists")])
     whole = [
-        each for each in pools if gpus == 1 or (each.replicas or 1) == 1 or each.sharing_renamed
+        each
+        for each in pools
+        if gpus == 1 or each.sharing not in _REPLICATED or each.sharing_renamed
     ]
     nodes = [node.name for pool in whole for node in fleet.members[pool.name]] or [_NO_NODE]
     return Pod("default", f"gpus-{gpus}", spec), nodes if len(whole) < len(fleet.pools) else []

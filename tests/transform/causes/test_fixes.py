@@ -167,3 +167,8 @@ def test_an_unknown_fields_name_stays_off_standard_output(form):
 def test_a_page_with_kept_names_says_that_it_is_private():
     said = run("why", fault("commands/spot-taint.json"), "--keep=*", "--format=html").stdout
     assert "do not share" in said
+
+
+def test_an_empty_node_that_is_cordoned_and_tainted_comes_before_any_move():
+    [entry] = answered("what-if/page.parquet", "--private", "--only=job/pretrain-resume")
+    assert entry["fixes"][0]["changes"][::2] == ["--uncordon", "--untaint"]
