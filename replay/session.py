@@ -22,7 +22,7 @@ from ghostgpu.replay.tie_breaks import left_to_tie_breaks
 from ghostgpu.replay.verdicts import PLACED, Displaced, Judge, Replay, Verdict
 from ghostgpu.replay.watching import Answer
 from ghostgpu.snapshot.findings import Finding, one_per_pool_and_code, warning
-from ghostgpu.snapshot.model.groups import Group, QueueingProgram
+from ghostgpu.snapshot.model.groups import QueueingProgram
 from ghostgpu.snapshot.model.kueue_workloads import Workload
 from ghostgpu.snapshot.model.objects import Key
 from ghostgpu.snapshot.model.pods import Pod
@@ -129,22 +129,11 @@ class Session:
             fleet.alias_tag(real_names=settings.real_names),
             judge.effects(answers, displaced) if plan.is_change else None,
         )
-        owners = Owners(plan.cluster)
-        unplaced = [p for p in questions if answers.get(p.key, _WITHHELD).outcome not in PLACED]
-        unplaced += (pod for pod in displaced.pods.values() if not pod.controller)
-        evicted = [(groups.workload(each), each) for each in displaced.groups]
-        self.backlog = backlog_of(
-            [
-                *((owners.workload(pod), pod, 1) for pod in unplaced),
-                *((workload, *part) for workload, part in groups.waiting()),
-                *_without_pods(evicted, {(pod.namespace, pod.group) for pod in unplaced}),
-            ],
-            Claims(plan.cluster),
-        )
-        self.workloads = {*map(owners.workload, plan.cluster.pods)}
+        self.backlog = _backlog(plan.cluster, groups, questions, answers, displaced)
+        self.workloads = {*map(Owners(plan.cluster).workload, plan.cluster.pods)}
         self.workloads |= {*map(groups.workload, groups.cluster.groups)}
         if result.effects:
-            result.effects.evicted = sorted(str(workload) for workload, _ in evicted)
+            result.effects.evicted = sorted(str(groups.workload(g)) for g in displaced.groups)
         findings += lacking + [finding for finding in fleet.findings if finding.pool is None]
         findings += [*groups.findings(), *self._findings(twin, loader, result)]
         result.findings = one_per_pool_and_code(findings)
@@ -227,10 +216,20 @@ class Session:
             )
 
 
-def _without_pods(
-    evicted: list[tuple[Named, Group]], with_pods: set[Key]
-) -> Iterator[tuple[Named, Pod, int]]:
-    """A Workload says what its pods are, where the case does not hold them."""
-    for workload, group in evicted:
+def _backlog(
+    cluster: Cluster, groups: Groups, asked: list[Pod], answers: dict[Key, Answer], gone: Displaced
+) -> Backlog:
+    owners = Owners(cluster)
+    unplaced = [pod for pod in asked if answers.get(pod.key, _WITHHELD).outcome not in PLACED]
+    unplaced += (pod for pod in gone.pods.values() if not pod.controller)
+    # The victims of the last pods to be submitted have had no turn of their own.
+    victims = {key for each in answers.values() for key in each.victims} - gone.pods.keys()
+    unplaced += (pod for pod in cluster.pods if pod.key in victims and not pod.is_terminating)
+    waiting = [(owners.workload(pod), pod, 1) for pod in unplaced]
+    waiting += ((workload, *part) for workload, part in groups.waiting())
+    with_pods = {(pod.namespace, pod.group) for pod in unplaced}
+    for group in gone.groups:
+        # A Workload says what its pods are, where the case does not hold them.
         if isinstance(group, Workload) and group.key not in with_pods:
-            yield from ((workload, each.template, each.count) for each in group.pod_sets)
+            waiting += ((groups.workload(group), p.template, p.count) for p in group.pod_sets)
+    return backlog_of(waiting, Claims(cluster))

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from support.builders import DEMO, failure, fault, node, run, saved
-from support.incidents import cluster, owned, running, waiting
+from support.incidents import cluster, controller, event, owned, running, waiting
+from support.scenario import GPU, pod, thing
 from support.twins import job
 
 
@@ -72,3 +73,23 @@ def test_workloads_are_submitted_in_the_files_order(names, binaries, tmp_path):
     flags = ["-f", asked, f"--binaries={binaries}", "--private", "--format=json"]
     pods = json.loads(run("replay", "-", *flags, input=cluster(node())).stdout)["pods"]
     assert [each["namespace"] for each in pods if each["node"]] == [names[0]]
+
+
+def test_the_victim_of_a_pod_that_a_raised_quota_lets_in_is_displaced(binaries, tmp_path):
+    def quota(cards):
+        spec = {"hard": {f"requests.{GPU}": cards}}
+        status = spec | {"used": {f"requests.{GPU}": "8"}}
+        return thing("v1", "ResourceQuota", "acme-q", "acme-ml", spec=spec, status=status)
+
+    urgent = controller("Job", "acme-urgent", pod("x", {GPU: 8}, priorityClassName="acme-high"))
+    items = cluster(
+        node(),
+        owned(running("low", "n1", 8), "ReplicaSet", "acme-low"),
+        thing("scheduling.k8s.io/v1", "PriorityClass", "acme-high", value=10),
+        quota("8"),
+        urgent,
+        event(urgent, "FailedCreate", 'pods "x" is forbidden: exceeded quota: acme-q'),
+    )
+    flags = ["--apply", saved(tmp_path, [quota("16")], "more"), "--private", "--format=json"]
+    found = json.loads(run("replay", "-", f"--binaries={binaries}", *flags, input=items).stdout)
+    assert found["effects"]["displaced"] == ["acme-ml/ReplicaSet acme-low"]
