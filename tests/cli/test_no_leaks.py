@@ -27,8 +27,8 @@ USES = {
     "why": [*(["FILE", f"--format={each}"] for each in FORMATS), ["FILE", "-f", "WORKLOAD"]],
     "fit": [["FILE", "--within=acme.io/team"], ["FILE", "-f", "WORKLOAD", "--format=json"]],
 }
-# The tests of `replay` search its output, and real names are what `translate` is for.
-NOT_TRIED_HERE = {"synth", "rbac", "replay", "translate"}
+# The tests of `replay` search its output, and real names are what `up` and `translate` are for.
+NOT_TRIED_HERE = {"synth", "rbac", "setup", "replay", "up", "translate"}
 
 
 def test_every_command_and_target_is_tried():

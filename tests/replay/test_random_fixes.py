@@ -92,7 +92,8 @@ def test_a_verified_command_does_no_harm(seed, managed, binaries, tmp_path):
             return
         fix = draw.choice(fixes)
         print("Ran:", fix["summary"])
-        Shell(tmp_path, [], [binaries])(fix["command"])
+        # It would wait five minutes for pods that do not start.
+        Shell(tmp_path, [], [binaries])(fix["command"].replace("=5m", "=1m"))
         wait_for(lambda: placed(managed) == wanted, f"every pod to run after: {fix['summary']}")
     assert not any(each["status"].get("failed") for each in managed.list("Job"))
     assert "reserved" not in str([each["spec"] for each in managed.list("Node")])

@@ -111,8 +111,8 @@ class ControlPlane(plane.ControlPlane):
                     "DELETE", f"{path_of(item)}/{item['metadata']['name']}?gracePeriodSeconds=0"
                 )
             elif item["spec"].get("nodeName") and item["status"]["phase"] == "Pending":
-                ready = {"type": "Ready", "status": "True"}
-                self.set_status(item, phase="Running", conditions=[ready])
+                met = [{"type": each, "status": "True"} for each in ("PodScheduled", "Ready")]
+                self.set_status(item, phase="Running", conditions=met)
 
     @contextmanager
     def kubelets(self):
@@ -157,7 +157,17 @@ class ControlPlane(plane.ControlPlane):
         return write_kubeconfig(path, self.cluster, {"token": f"{user}-secret-token"})
 
     def create(self, objects):
-        return [self.call("POST", path_of(item), item) for item in objects]
+        def made(item):
+            try:
+                return self.call("POST", path_of(item), item)
+            except plane.Refused as refusal:
+                # Admission reads classes from a cache, which may be a moment behind.
+                if "no PriorityClass with name" not in str(refusal):
+                    raise
+                time.sleep(1)
+                return self.call("POST", path_of(item), item)
+
+        return list(map(made, objects))
 
     def list(self, kind):
         return self.call("GET", find_kind(kind).path())["items"]

@@ -20,7 +20,6 @@ from ghostgpu.transform.privacy.aliases import Aliases
 from ghostgpu.transform.queues.programs import queue_uses
 from ghostgpu.transform.queues.queued import QueueUse
 from ghostgpu.transform.workloads.naming import with_names
-from ghostgpu.transform.workloads.pending import in_queue_order
 
 
 @dataclass
@@ -142,7 +141,8 @@ class Fleet:
     def questions(self) -> list[Pod]:
         """The pods of the workload file, or else the case's Pending ones."""
         pending = (pod for pod in self.cluster.pods if pod.is_pending)
-        return in_queue_order(p for p in pending if p.key in self.asked or not self.asked)
+        asked = (pod for pod in pending if pod.key in self.asked or not self.asked)
+        return sorted(asked, key=lambda pod: (-pod.spec.priority, pod.created, pod.key))
 
     def require_questions(self, way_out: str) -> None:
         if not self.questions:
